@@ -1,0 +1,38 @@
+// The one exception that the library throws. Its message gives the cause, then the next step.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace weigh {
+
+enum class ErrorKind : std::uint8_t {
+  kUsage,      // the request itself is wrong
+  kInput,      // bad or unreachable input, or output that cannot be written
+  kCancelled,  // the caller asked to stop
+};
+
+class Error : public std::runtime_error {
+ public:
+  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  ErrorKind kind() const { return kind_; }
+
+ private:
+  ErrorKind kind_;
+};
+
+template <typename... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(ErrorKind::kInput, fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+[[noreturn]] void fail_usage(fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(ErrorKind::kUsage, fmt::format(format, std::forward<Args>(args)...));
+}
+
+}  // namespace weigh

@@ -1,0 +1,56 @@
+// A model's files: a local folder, or a repository at one commit.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/byte_source.h"
+
+namespace weigh {
+
+struct FileEntry {
+  std::string path;  // relative, with '/'
+  std::uint64_t size = 0;
+  std::string sha256;  // hex; empty when the listing does not give it
+};
+
+inline constexpr std::uint64_t kWholeFile = UINT64_MAX;
+
+struct FileRequest {
+  std::string path;
+  // How much of the start the caller is about to ask read_header for. May exceed the file's size.
+  std::uint64_t head_bytes = 0;
+  // Optional. Given that head, says how long the header really is, so that the rest is fetched at once
+  // beside the other files. May run on any thread, and must not throw.
+  std::function<std::uint64_t(std::string_view head)> header_bytes;
+};
+
+// What has crossed the network.
+struct Transfer {
+  std::uint64_t requests = 0;  // redirects and retries included
+  std::uint64_t bytes = 0;     // of response bodies
+};
+
+class FileSet {
+ public:
+  virtual ~FileSet() = default;
+
+  // For messages: the folder, or "owner/name".
+  virtual const std::string& name() const = 0;
+
+  // Every file, sorted by path; empty when the server cannot list them. Only the first call costs anything.
+  virtual const std::optional<std::vector<FileEntry>>& list() = 0;
+
+  // Opens the files together, fetching their heads in parallel. A file that does not exist gives null.
+  // A path that would leave the set (absolute, or with "..") throws.
+  virtual std::vector<SourcePtr> open(std::span<const FileRequest> requests) = 0;
+
+  virtual Transfer transfer() const = 0;
+};
+
+}  // namespace weigh

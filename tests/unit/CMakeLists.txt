@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+
+# One test program per layer, from the folder of the same name.
+add_custom_target(unit_tests)
+file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+foreach(layer ${folders})
+  if(NOT TARGET weigh_${layer})
+    continue()
+  endif()
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  add_executable(${layer}_test EXCLUDE_FROM_ALL ${sources})
+  target_include_directories(${layer}_test PRIVATE .)
+  # Test bodies gain nothing from optimisation, and compile twice as fast without it.
+  target_compile_options(${layer}_test PRIVATE -O0)
+  target_link_libraries(${layer}_test PRIVATE weigh_${layer} GTest::gtest_main)
+  add_dependencies(unit_tests ${layer}_test)
+  add_test(NAME ${layer} COMMAND ${layer}_test)
+endforeach()
