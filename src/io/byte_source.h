@@ -44,4 +44,7 @@ class ByteSource {
 
 using SourcePtr = std::shared_ptr<const ByteSource>;
 
+// Throws unless `source` holds all of `range`.
+void require_inside(const ByteSource& source, ByteRange range);
+
 }  // namespace weigh

@@ -53,4 +53,7 @@ class FileSet {
   virtual Transfer transfer() const = 0;
 };
 
+// Throws unless `path` stays inside `files`. Such names come from indexes and listings, which anyone writes.
+void require_inside(const FileSet& files, std::string_view path);
+
 }  // namespace weigh

@@ -1,6 +1,7 @@
 // A file that appears under its final name only when whole.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -21,6 +22,7 @@ class OutputFile {
 
   // Safe to call concurrently. Bytes never written are zero.
   void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
+  // Waits for the disk before renaming, so that a power cut cannot leave holes under the final name.
   void commit();
 
  private:
@@ -28,6 +30,7 @@ class OutputFile {
   std::filesystem::path partial_path_;
   bool overwrite_;
   int descriptor_ = -1;
+  mutable std::atomic<std::uint64_t> written_bytes_ = 0;
 };
 
 }  // namespace weigh

@@ -1,0 +1,18 @@
+#include "io/file_set.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace weigh {
+
+void require_inside(const FileSet& files, std::string_view path) {
+  const std::vector<std::string_view> steps = split(path, '/');
+  const bool climbs = std::ranges::find(steps, "..") != steps.end();
+  if (!steps.front().empty() && !climbs && path.find('\0') == std::string_view::npos) return;
+  fail("{} names the file '{}', which is outside the model's folder. Get the model from a source you trust.",
+       files.name(), printable(path));
+}
+
+}  // namespace weigh

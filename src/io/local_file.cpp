@@ -1,0 +1,120 @@
+#include "io/local_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+
+#include "core/error.h"
+#include "core/sizes.h"
+#include "io/descriptor.h"
+
+namespace weigh {
+namespace {
+
+// macOS allows a process 256 descriptors, and a model may have thousands of shards.
+constexpr int kMaxHeldDescriptors = 64;
+std::atomic<int> open_files = 0;
+
+// macOS refuses a single read of 2 GiB.
+constexpr std::uint64_t kMaxReadBytes = kGiB;
+
+[[noreturn]] void fail_to_read(const std::string& name, int code) {
+  fail(
+      "cannot read {}: {}. {}", name, errno_text(code),
+      code == EACCES ? "Check the permissions of the file and its folders." : "Check the path and its disk.");
+}
+
+Descriptor open_for_reading(const std::string& name) {
+  Descriptor file(::open(name.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file) fail_to_read(name, errno);
+  return file;
+}
+
+void hint_read_ahead(int descriptor, ByteRange range) {
+#ifdef __APPLE__
+  radvisory advice{static_cast<off_t>(range.offset), static_cast<int>(std::min(range.length, kMaxReadBytes))};
+  ::fcntl(descriptor, F_RDADVISE, &advice);
+#else
+  ::posix_fadvise(descriptor, static_cast<off_t>(range.offset), static_cast<off_t>(range.length),
+                  POSIX_FADV_WILLNEED);
+#endif
+}
+
+class LocalFile final : public ByteSource {
+ public:
+  LocalFile(std::string name, const struct stat& status)
+      : name_(std::move(name)), size_(status.st_size), inode_(status.st_ino), held_(open_for_reading(name_)) {
+    if (++open_files > kMaxHeldDescriptors) held_ = Descriptor();
+  }
+  ~LocalFile() override { --open_files; }
+
+  const std::string& name() const override { return name_; }
+  std::uint64_t size() const override { return size_; }
+  bool is_remote() const override { return false; }
+
+  void read(std::uint64_t offset, std::span<std::byte> out) const override {
+    require_inside(*this, {offset, out.size()});
+    const Descriptor reopened = held_ ? Descriptor() : reopen();
+    const int descriptor = held_ ? held_.get() : reopened.get();
+    while (!out.empty()) {
+      const ssize_t count =
+          ::pread(descriptor, out.data(), std::min<std::uint64_t>(out.size(), kMaxReadBytes),
+                  static_cast<off_t>(offset));
+      if (count < 0 && errno == EINTR) continue;
+      if (count < 0) fail_to_read(name_, errno);
+      if (count == 0) fail_changed();
+      offset += count;
+      out = out.subspan(count);
+    }
+  }
+
+  Lease prefetch(ByteRange range) const override {
+    require_inside(*this, range);
+    if (range.length > 0) hint_read_ahead(held_ ? held_.get() : reopen().get(), range);
+    return nullptr;
+  }
+
+ private:
+  [[noreturn]] void fail_changed() const {
+    fail("{} changed while it was being read. Wait for whatever is writing it, then try again.", name_);
+  }
+
+  Descriptor reopen() const {
+    Descriptor file = open_for_reading(name_);
+    struct stat status{};
+    if (::fstat(file.get(), &status) != 0 || status.st_ino != inode_) fail_changed();
+    return file;
+  }
+
+  std::string name_;
+  std::uint64_t size_;
+  ino_t inode_;
+  Descriptor held_;
+};
+
+}  // namespace
+
+SourcePtr open_local_file(const std::filesystem::path& path) {
+  const std::string name = path.string();
+  struct stat status{};
+  if (::stat(name.c_str(), &status) != 0) {
+    if (errno != ENOENT && errno != ENOTDIR) fail_to_read(name, errno);
+    std::error_code not_a_link;
+    const std::filesystem::path target = std::filesystem::read_symlink(path, not_a_link);
+    if (not_a_link) return nullptr;
+    fail("{} is a link to {}, which does not exist. Download it again, or copy it with its target (cp -L).",
+         name, target.string());
+  }
+  if (S_ISDIR(status.st_mode))
+    fail("{} is a folder where a file was expected. Check the model's files.", name);
+  if (!S_ISREG(status.st_mode)) {
+    fail("{} is a {}, which cannot be read by offset. Save it as a file first.", name,
+         S_ISFIFO(status.st_mode) ? "pipe" : "device or socket");
+  }
+  return std::make_shared<LocalFile>(name, status);
+}
+
+}  // namespace weigh

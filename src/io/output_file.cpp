@@ -1,0 +1,151 @@
+#include "io/output_file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+
+#include "core/error.h"
+#include "core/sizes.h"
+#include "core/text.h"
+#include "core/units.h"
+#include "io/descriptor.h"
+
+namespace weigh {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The disk works while the caller computes, which leaves commit() little to wait for.
+constexpr std::uint64_t kWriteBackBytes = 16 * kMiB;
+
+// Each of these returns 0, or -1 and sets errno.
+#ifdef __APPLE__
+int allocate(int descriptor, off_t size) {
+  fstore_t store{F_ALLOCATEALL, F_PEOFPOSMODE, 0, size, 0};
+  return ::fcntl(descriptor, F_PREALLOCATE, &store);
+}
+int start_write_back(int /*descriptor*/) { return 0; }
+int wait_for_disk(int descriptor) { return ::fsync(descriptor); }
+int rename_if_absent(const char* from, const char* to) { return ::renamex_np(from, to, RENAME_EXCL); }
+#else
+// Not posix_fallocate, which writes the whole file where the file system cannot reserve space.
+int allocate(int descriptor, off_t size) { return ::fallocate(descriptor, 0, 0, size); }
+int start_write_back(int descriptor) { return ::sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WRITE); }
+int wait_for_disk(int descriptor) { return ::fdatasync(descriptor); }
+int rename_if_absent(const char* from, const char* to) {
+  return ::renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
+}
+#endif
+
+fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
+
+bool is_out_of_space(int code) { return code == ENOSPC || code == EDQUOT; }
+
+[[noreturn]] void fail_to_write(const fs::path& path, int code) {
+  if (is_out_of_space(code)) {
+    fail("cannot write {}: the disk is full. Free some space, or write to another disk.", path.string());
+  }
+  if (code == ENOENT) {
+    fail("cannot write {}: its folder does not exist. Create it first: mkdir -p {}", path.string(),
+         shell_quote(folder_of(path).string()));
+  }
+  fail("cannot write {}: {}. Choose another place for the output.", path.string(), errno_text(code));
+}
+
+[[noreturn]] void fail_exists(const fs::path& path) {
+  fail("{} already exists. Pass --force to replace it, or choose another name.", path.string());
+}
+
+void check_destination(const fs::path& path, bool overwrite) {
+  std::error_code ignored;
+  const fs::file_status status = fs::status(path, ignored);
+  if (fs::is_directory(status) || !path.has_filename()) {
+    fail("cannot write '{}': it names a folder. Give the name of a file.", path.string());
+  }
+  if (fs::exists(status) && !fs::is_regular_file(status)) {
+    fail("cannot write {}: it is a pipe or a device. Give the name of a file.", path.string());
+  }
+  if (!overwrite && fs::exists(fs::symlink_status(path, ignored))) fail_exists(path);
+}
+
+// Takes over what a killed process left, since its lock died with it.
+Descriptor lock_partial(const fs::path& partial, const fs::path& path) {
+  Descriptor file(::open(partial.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666));
+  if (!file) fail_to_write(path, errno);
+  const bool locked_by_other = ::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  // The other writer may have committed between our open and our lock.
+  struct stat opened{};
+  struct stat named{};
+  if (locked_by_other || ::fstat(file.get(), &opened) != 0 || ::stat(partial.c_str(), &named) != 0 ||
+      opened.st_ino != named.st_ino) {
+    fail("another process is writing {}. Wait for it, or choose another name.", path.string());
+  }
+  return file;
+}
+
+void claim_space(int descriptor, std::uint64_t size, const fs::path& path) {
+  if (::ftruncate(descriptor, 0) != 0) fail_to_write(path, errno);
+  // Asked first, because a failing allocation fills the disk for everyone until it is undone.
+  std::error_code unknown;
+  const fs::space_info space = fs::space(folder_of(path), unknown);
+  if (!unknown && space.capacity > 0 && size > space.available) {
+    fail(
+        "cannot write {}: the disk is too full ({} needed, {} free). Free some space, or write to another "
+        "disk.",
+        path.string(), format_bytes(size), format_bytes(space.available));
+  }
+  const auto length = static_cast<off_t>(size);
+  if (size > 0 && allocate(descriptor, length) != 0 && is_out_of_space(errno)) fail_to_write(path, errno);
+  if (::ftruncate(descriptor, length) != 0) fail_to_write(path, errno);
+}
+
+}  // namespace
+
+OutputFile::OutputFile(fs::path path, std::uint64_t size, bool overwrite)
+    : path_(std::move(path)), partial_path_(path_.string() + ".weigh-partial"), overwrite_(overwrite) {
+  check_destination(path_, overwrite_);
+  Descriptor file = lock_partial(partial_path_, path_);
+  try {
+    claim_space(file.get(), size, path_);
+  } catch (...) {
+    ::unlink(partial_path_.c_str());
+    throw;
+  }
+  descriptor_ = file.release();
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ < 0) return;
+  ::unlink(partial_path_.c_str());
+  ::close(descriptor_);
+}
+
+void OutputFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  const std::uint64_t length = bytes.size();
+  while (!bytes.empty()) {
+    const ssize_t count = ::pwrite(descriptor_, bytes.data(), std::min<std::uint64_t>(bytes.size(), kGiB),
+                                   static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_to_write(path_, errno);
+    offset += count;
+    bytes = bytes.subspan(count);
+  }
+  const std::uint64_t before = written_bytes_.fetch_add(length);
+  if (before / kWriteBackBytes != (before + length) / kWriteBackBytes) start_write_back(descriptor_);
+}
+
+void OutputFile::commit() {
+  if (wait_for_disk(descriptor_) != 0 && errno != EINVAL) fail_to_write(path_, errno);
+  if (overwrite_ || rename_if_absent(partial_path_.c_str(), path_.c_str()) != 0) {
+    // Also reached on file systems, such as NFS, that cannot rename exclusively.
+    check_destination(path_, overwrite_);
+    if (std::rename(partial_path_.c_str(), path_.c_str()) != 0) fail_to_write(path_, errno);
+  }
+  ::close(std::exchange(descriptor_, -1));
+}
+
+}  // namespace weigh
