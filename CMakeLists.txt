@@ -29,4 +29,5 @@ endforeach()
 
 if(WEIGH_TESTS)
   add_subdirectory(tests/unit)
+  add_subdirectory(bench)
 endif()
