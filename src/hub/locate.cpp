@@ -3,27 +3,72 @@
 #include <filesystem>
 
 #include "core/error.h"
+#include "core/text.h"
+#include "hub/address.h"
+#include "hub/repository.h"
+#include "hub/settings.h"
 #include "io/local_file.h"
 #include "io/local_folder.h"
+#include "io/web_folder.h"
 
 namespace weigh {
+namespace {
 
 namespace fs = std::filesystem;
 
-Location locate(std::string_view source, std::string_view revision) {
+std::optional<Location> locate_path(std::string_view source) {
   const fs::path path(source);
-  Location location{.label = std::string(source)};
-  std::error_code ignored;
-  if (fs::is_directory(path, ignored)) {
-    location.files = local_folder(path);
-  } else if (open_local_file(path)) {
-    location.files = local_folder(path.parent_path());
-    location.file = path.filename().string();
-  } else {
-    fail("there is no file or folder at '{}'. Check the path.", source);
+  std::error_code error;
+  if (fs::is_directory(path, error)) return Location{.files = local_folder(path), .label = path.string()};
+  // A signed address can be longer than any path, and must not be repeated in a message.
+  if (error && contains(source, "://")) return std::nullopt;
+  if (!open_local_file(path)) return std::nullopt;
+  return Location{local_folder(path.parent_path()), path.filename().string(), path.string()};
+}
+
+Location locate_url(std::string_view source, const NetworkHooks& hooks) {
+  const std::optional<Url> url = parse_url(std::string(source));
+  if (!url) {
+    fail("the {}:// address cannot be read. Give a well-formed http://, https:// or hf:// address.",
+         printable(source.substr(0, source.find("://"))));
   }
-  if (!revision.empty()) location.warnings.emplace_back("--revision is ignored for files on this machine.");
-  return location;
+  return {web_folder(*url, anonymous_settings(hooks)), named_file(*url), url->origin + url->path};
+}
+
+[[noreturn]] void fail_unknown(std::string_view source) {
+  const std::string shown = printable(source);
+  if (!contains(source, "/")) {
+    fail(
+        "'{}' is not a file, a folder or a built-in profile. A model on the Hub is written owner/name, such "
+        "as Qwen/Qwen3-8B.",
+        shown);
+  }
+  const bool may_mean_hub =
+      !source.starts_with('/') && !source.starts_with('.') && split(source, '/').size() > 2;
+  fail("there is no file or folder at '{}'. Check the path{}.", shown,
+       may_mean_hub ? fmt::format(", or write hf://{} if it is on the Hub", shown) : "");
+}
+
+}  // namespace
+
+Location locate(std::string_view source, std::string_view revision, const NetworkHooks& hooks) {
+  std::optional<Location> location = locate_path(source);
+  if (!location) {
+    const Url endpoint = hub_endpoint();
+    if (std::optional<HubAddress> address = parse_hub_address(source, endpoint)) {
+      if (address->revision.empty()) address->revision = revision;
+      if (!revision.empty() && address->revision != revision) {
+        fail_usage("the source names revision '{}', but --revision is '{}'. Give only one.",
+                   printable(address->revision), printable(revision));
+      }
+      return locate_on_hub(*address, endpoint, hooks);
+    }
+    if (!contains(source, "://")) fail_unknown(source);
+    location = locate_url(source, hooks);
+  }
+  if (!revision.empty())
+    location->warnings.emplace_back("--revision is ignored: only models on the Hub have revisions.");
+  return *std::move(location);
 }
 
 }  // namespace weigh

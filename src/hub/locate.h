@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/file_set.h"
+#include "io/network_hooks.h"
 
 namespace weigh {
 
@@ -21,6 +22,6 @@ struct Location {
 
 // `source` is a file, a folder, owner/name[@revision][:quant], an hf:// or pasted Hub address, or any
 // http(s) URL. An existing path wins. `revision` may be empty. For a file, `files` is its folder.
-Location locate(std::string_view source, std::string_view revision);
+Location locate(std::string_view source, std::string_view revision, const NetworkHooks& hooks = {});
 
 }  // namespace weigh

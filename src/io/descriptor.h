@@ -3,6 +3,9 @@
 
 #include <unistd.h>
 
+#include <cstddef>
+#include <cstdint>
+#include <span>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -28,6 +31,10 @@ class Descriptor {
  private:
   int number_;
 };
+
+// These return 0 or an errno, which is ENODATA for a file that ends too soon.
+int read_fully(int descriptor, std::uint64_t offset, std::span<std::byte> out);
+int write_fully(int descriptor, std::uint64_t offset, std::span<const std::byte> bytes);
 
 inline std::string errno_text(int code) { return std::generic_category().message(code); }
 

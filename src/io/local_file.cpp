@@ -18,9 +18,6 @@ namespace {
 constexpr int kMaxHeldDescriptors = 64;
 std::atomic<int> open_files = 0;
 
-// macOS refuses a single read of 2 GiB.
-constexpr std::uint64_t kMaxReadBytes = kGiB;
-
 [[noreturn]] void fail_to_read(const std::string& name, int code) {
   fail(
       "cannot read {}: {}. {}", name, errno_text(code),
@@ -35,7 +32,7 @@ Descriptor open_for_reading(const std::string& name) {
 
 void hint_read_ahead(int descriptor, ByteRange range) {
 #ifdef __APPLE__
-  radvisory advice{static_cast<off_t>(range.offset), static_cast<int>(std::min(range.length, kMaxReadBytes))};
+  radvisory advice{static_cast<off_t>(range.offset), static_cast<int>(std::min(range.length, kGiB))};
   ::fcntl(descriptor, F_RDADVISE, &advice);
 #else
   ::posix_fadvise(descriptor, static_cast<off_t>(range.offset), static_cast<off_t>(range.length),
@@ -58,17 +55,9 @@ class LocalFile final : public ByteSource {
   void read(std::uint64_t offset, std::span<std::byte> out) const override {
     require_inside(*this, {offset, out.size()});
     const Descriptor reopened = held_ ? Descriptor() : reopen();
-    const int descriptor = held_ ? held_.get() : reopened.get();
-    while (!out.empty()) {
-      const ssize_t count =
-          ::pread(descriptor, out.data(), std::min<std::uint64_t>(out.size(), kMaxReadBytes),
-                  static_cast<off_t>(offset));
-      if (count < 0 && errno == EINTR) continue;
-      if (count < 0) fail_to_read(name_, errno);
-      if (count == 0) fail_changed();
-      offset += count;
-      out = out.subspan(count);
-    }
+    const int code = read_fully(held_ ? held_.get() : reopened.get(), offset, out);
+    if (code == ENODATA) fail_changed();
+    if (code != 0) fail_to_read(name_, code);
   }
 
   Lease prefetch(ByteRange range) const override {

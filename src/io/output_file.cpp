@@ -4,7 +4,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 
@@ -126,14 +125,7 @@ OutputFile::~OutputFile() {
 
 void OutputFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
   const std::uint64_t length = bytes.size();
-  while (!bytes.empty()) {
-    const ssize_t count = ::pwrite(descriptor_, bytes.data(), std::min<std::uint64_t>(bytes.size(), kGiB),
-                                   static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_to_write(path_, errno);
-    offset += count;
-    bytes = bytes.subspan(count);
-  }
+  if (const int code = write_fully(descriptor_, offset, bytes); code != 0) fail_to_write(path_, code);
   const std::uint64_t before = written_bytes_.fetch_add(length);
   if (before / kWriteBackBytes != (before + length) / kWriteBackBytes) start_write_back(descriptor_);
 }

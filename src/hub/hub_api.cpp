@@ -1,0 +1,144 @@
+#include "hub/hub_api.h"
+
+#include "core/error.h"
+#include "core/json_node.h"
+#include "core/text.h"
+#include "hub/refusal.h"
+#include "hub/settings.h"
+
+namespace weigh {
+namespace {
+
+constexpr std::uint64_t kMaxApiReplyBytes = 64 * kMiB;
+constexpr const char* kCommitHeader = "x-repo-commit";
+
+std::string as_commit(const std::string& text) {
+  const bool is_commit = text.size() == 40 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+  return is_commit ? text : "";
+}
+
+[[noreturn]] void fail_refused(const HubApi& hub, const HttpReply& reply) {
+  fail("cannot read {}: {}", hub.address.repo, hub.server->explain(reply));
+}
+
+std::string api_url(const HubApi& hub, std::string_view route, const std::string& revision,
+                    std::string_view query) {
+  return fmt::format("{}/api/{}/{}/{}/{}?{}", hub.endpoint, hub.address.kind, hub.address.repo, route,
+                     percent_encode(revision), query);
+}
+
+Downloaded ask(const HubApi& hub, const std::string& url, bool wait_for_server) {
+  return fetch(*hub.server->client, hub.address.repo, url,
+               {.traffic = Traffic::kMetadata,
+                .range = {0, kMaxApiReplyBytes},
+                .whole_file = true,
+                .wait_for_server = wait_for_server});
+}
+
+// Missing unless the reply is JSON: some mirrors answer every unknown route with a web page.
+JsonNode json_of(const HubApi& hub, const Downloaded& answer) {
+  try {
+    return answer.ok ? JsonNode::parse(answer.bytes, "the listing of " + hub.address.repo) : JsonNode();
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+Listing siblings_of(const JsonNode& info) {
+  if (!info["siblings"].is_array()) return std::nullopt;
+  std::vector<FileEntry> files;
+  for (const JsonNode& file : info["siblings"].items()) {
+    if (!file["size"]) return std::nullopt;  // a mirror that ignores blobs=true
+    files.push_back({file["rfilename"].text(), file["size"].count(), file["lfs"]["sha256"].text_or("")});
+  }
+  return files;
+}
+
+// The commit and its files in one reply. If the API is busy, /resolve/ has a limit of its own.
+Resolution resolve_by_api(const HubApi& hub) {
+  const Downloaded answer =
+      ask(hub, api_url(hub, "revision", hub.address.revision, "blobs=true"), /*wait_for_server=*/false);
+  const JsonNode info = json_of(hub, answer);
+  if (!info.is_object() || !info["sha"].is_string() || as_commit(info["sha"].text()).empty()) return {};
+  return {info["sha"].text(), siblings_of(info)};
+}
+
+Downloaded probe(const HubApi& hub, const std::string& path) {
+  Downloaded answer = fetch(*hub.server->client, hub.address.repo, file_url(hub, hub.address.revision, path),
+                            {.traffic = Traffic::kMetadata, .probe_header = kCommitHeader});
+  if (!answer.ok && !is_missing_file(answer.reply)) fail_refused(hub, answer.reply);
+  return answer;
+}
+
+// The Hub names the commit even for a file that is missing; a mirror may only for one that exists.
+Resolution resolve_by_files(const HubApi& hub) {
+  const std::string folder = hub.address.path.empty() ? "" : hub.address.path + '/';
+  Downloaded answer;
+  for (const char* file :
+       {"config.json", "model.safetensors.index.json", "model.safetensors", "README.md", ".gitattributes"}) {
+    answer = probe(hub, folder + file);
+    const std::string commit = as_commit(answer.reply.header(kCommitHeader));
+    if (answer.ok || !commit.empty()) return {commit};
+  }
+  if (answer.reply.header("x-error-code").empty()) fail_refused(hub, answer.reply);
+  return {};
+}
+
+Resolution ask_for_commit(const HubApi& hub) {
+  if (!hub.address.path.empty()) {
+    const Downloaded answer = probe(hub, hub.address.path);
+    const std::string commit = as_commit(answer.reply.header(kCommitHeader));
+    if (answer.ok || !commit.empty()) return {.commit = commit, .path_is_file = answer.ok};
+  }
+  Resolution resolution = resolve_by_api(hub);
+  return resolution.commit.empty() ? resolve_by_files(hub) : std::move(resolution);
+}
+
+}  // namespace
+
+HubApi connect_to_hub(HubAddress address, const Url& endpoint, const NetworkHooks& hooks) {
+  if (address.revision.empty()) address.revision = "main";
+  const Token token = find_token();
+  HttpSettings settings = anonymous_settings(hooks);
+  settings.token = token.value;
+  settings.token_origins = {endpoint.origin, "https://huggingface.co", "https://hf.co"};
+  Server server{std::make_shared<HttpClient>(std::move(settings)),
+                [](const std::string& /*path*/, const HttpReply& reply) { return is_missing_file(reply); },
+                [=](const HttpReply& reply) { return explain_refusal(reply, address, endpoint, token); }};
+  return {endpoint.root + endpoint.path, std::move(address), std::make_shared<Server>(std::move(server))};
+}
+
+std::string file_url(const HubApi& hub, const std::string& revision, const std::string& path) {
+  const std::string kind = hub.address.kind == "models" ? "" : hub.address.kind + '/';
+  return fmt::format("{}/{}{}/resolve/{}/{}", hub.endpoint, kind, hub.address.repo, percent_encode(revision),
+                     percent_encode_path(path));
+}
+
+Resolution resolve_revision(const HubApi& hub) {
+  Resolution resolution = ask_for_commit(hub);
+  if (resolution.commit.empty()) resolution.commit = as_commit(hub.address.revision);
+  return resolution;
+}
+
+Listing list_repository(const HubApi& hub, const std::string& revision) {
+  std::vector<FileEntry> files;
+  std::optional<std::string> url = api_url(hub, "tree", revision, "recursive=true");
+  for (int page = 0; url; ++page) {
+    const Downloaded answer = ask(hub, *url, /*wait_for_server=*/true);
+    const JsonNode entries = json_of(hub, answer);
+    if (!entries.is_array() && page == 0 && answer.reply.status != 429) return std::nullopt;
+    if (!answer.ok && is_transient(answer.reply.status)) fail_refused(hub, answer.reply);
+    if (!entries.is_array() || page == kMaxListingPages) {
+      fail("cannot list {}: page {} of its files is broken or never ends. Try again, or name one file.",
+           hub.address.repo, page + 1);
+    }
+    for (const JsonNode& entry : entries.items()) {
+      if (entry["type"].text_or("") != "file") continue;
+      files.push_back({entry["path"].text(), entry["size"].count(), entry["lfs"]["oid"].text_or("")});
+    }
+    url = follow_link(answer.url, next_page(answer.reply));
+  }
+  return files;
+}
+
+}  // namespace weigh

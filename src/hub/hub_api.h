@@ -1,0 +1,44 @@
+// The questions that can be put to the Hub, or to a mirror of it, about one repository.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hub/address.h"
+#include "io/file_set.h"
+#include "io/remote_file.h"
+
+namespace weigh {
+
+using Listing = std::optional<std::vector<FileEntry>>;
+
+// At 1,000 files a page, ten times what the Hub lets a repository hold.
+inline constexpr int kMaxListingPages = 1000;
+
+struct HubApi {
+  std::string endpoint;  // may hold a password: not for messages
+  HubAddress address;    // with a revision
+  std::shared_ptr<const Server> server;
+};
+
+struct Resolution {
+  std::string commit;  // empty when the server does not say
+  Listing listing;     // of that commit, if it came with the same reply
+  bool path_is_file = false;
+};
+
+// Makes no request.
+HubApi connect_to_hub(HubAddress address, const Url& endpoint, const NetworkHooks& hooks);
+
+std::string file_url(const HubApi& hub, const std::string& revision, const std::string& path);
+
+// One request on the Hub itself, a few on a mirror without the API. Throws if the repository or the
+// revision is not there.
+Resolution resolve_revision(const HubApi& hub);
+
+// Every file of the repository, in the server's order. Empty when the server cannot list them.
+Listing list_repository(const HubApi& hub, const std::string& revision);
+
+}  // namespace weigh

@@ -1,0 +1,80 @@
+#include "hub/settings.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <fstream>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace weigh {
+namespace {
+
+constexpr double kMaxTimeoutSeconds = 3600;
+
+bool is_switched_on(const char* variable) {
+  const std::string value = to_lower(environment(variable));
+  return value == "1" || value == "on" || value == "yes" || value == "true";
+}
+
+std::string path_setting(const char* variable, const std::string& fallback) {
+  const std::string value = environment(variable);
+  const std::string& path = value.empty() ? fallback : value;
+  return path == "~" || path.starts_with("~/") ? environment("HOME") + path.substr(1) : path;
+}
+
+void read_timeout(const char* variable, std::chrono::seconds& timeout) {
+  const std::string text(trim(environment(variable)));
+  if (text.empty()) return;
+  char* end = nullptr;
+  const double seconds = std::strtod(text.c_str(), &end);
+  if (*end != '\0' || !(seconds > 0)) {
+    fail("{} is '{}', which is not a number of seconds. Correct it or unset it.", variable, printable(text));
+  }
+  timeout = std::chrono::seconds(static_cast<long>(std::ceil(std::min(seconds, kMaxTimeoutSeconds))));
+}
+
+Token read_token() {
+  for (const char* variable : {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}) {
+    Token token{std::string(trim(environment(variable))), variable};
+    if (!token.value.empty()) return token;
+  }
+  const std::string home =
+      path_setting("HF_HOME", path_setting("XDG_CACHE_HOME", "~/.cache") + "/huggingface");
+  const std::string path = path_setting("HF_TOKEN_PATH", home + "/token");
+  std::string text;
+  std::getline(std::ifstream(path), text, '\0');
+  return {std::string(trim(text)), path};
+}
+
+}  // namespace
+
+Url hub_endpoint() {
+  const std::string chosen(trim(environment("HF_ENDPOINT")));
+  std::optional<Url> url = parse_url(chosen.empty() ? "https://huggingface.co" : chosen);
+  if (!url) fail("HF_ENDPOINT is not a web address. It should start with https:// or http://.");
+  while (url->path.ends_with('/')) url->path.pop_back();
+  return *url;
+}
+
+HttpSettings anonymous_settings(const NetworkHooks& hooks) {
+  HttpSettings settings{.hooks = hooks};
+  read_timeout("HF_HUB_ETAG_TIMEOUT", settings.metadata_timeout);
+  read_timeout("HF_HUB_DOWNLOAD_TIMEOUT", settings.download_timeout);
+  return settings;
+}
+
+Token find_token() {
+  if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return {};
+  Token token = read_token();
+  if (!std::ranges::all_of(token.value, [](char c) { return c > ' ' && c <= '~'; })) {
+    fail(
+        "the token in {} has a space or a character that no token has. Copy it again from "
+        "https://huggingface.co/settings/tokens.",
+        token.where);
+  }
+  return token;
+}
+
+}  // namespace weigh

@@ -1,0 +1,17 @@
+// How a caller follows and stops work that waits on the network.
+#pragma once
+
+#include <functional>
+#include <string>
+
+namespace weigh {
+
+// Both are optional, run on the network's thread for as long as any file is open, and must not throw.
+struct NetworkHooks {
+  // Told why nothing will happen for a while, such as a rate limit that lifts in four minutes.
+  std::function<void(const std::string& notice)> on_wait;
+  // Asked ten times a second. Once true, whatever waits throws an Error of kind kCancelled.
+  std::function<bool()> cancelled;
+};
+
+}  // namespace weigh
