@@ -9,6 +9,7 @@
 #include <exception>
 #include <fstream>
 #include <limits>
+#include <numeric>
 #include <vector>
 
 #include "codecs/codec.h"
@@ -26,17 +27,20 @@ struct Result {
   double encode_per_second, decode_per_second, error;
 };
 
-// Values per second in the fastest of the repeats. `work` takes the index of a span's first value.
+// Values per second, from each span's fastest repeat, which leaves out most disturbance by other
+// programs. `work` takes the index of a span's first value.
 template <class Work>
 double best_speed(const Work& work) {
-  double seconds = std::numeric_limits<double>::max();
+  using Clock = std::chrono::steady_clock;
+  std::vector<double> seconds(kValues / kSpanValues, std::numeric_limits<double>::max());
   for (int repeat = 0; repeat < kRepeats; ++repeat) {
-    const auto start = std::chrono::steady_clock::now();
-    for (std::size_t first = 0; first < kValues; first += kSpanValues) work(first);
-    seconds =
-        std::min(seconds, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    for (std::size_t span = 0; span < seconds.size(); ++span) {
+      const auto start = Clock::now();
+      work(span * kSpanValues);
+      seconds[span] = std::min(seconds[span], std::chrono::duration<double>(Clock::now() - start).count());
+    }
   }
-  return kValues / seconds;
+  return kValues / std::accumulate(seconds.begin(), seconds.end(), 0.0);
 }
 
 template <class Encode, class Decode>

@@ -15,27 +15,30 @@ namespace {
 struct Codec {
   codecs::Encoder* encode = nullptr;
   codecs::Decoder* decode = nullptr;
+  // What the two assume. Checked against the caller's spans here, so that only Highway needs linking.
+  std::size_t block_values = 1;
+  std::size_t block_bytes = 0;
 };
 
 Codec codec_of(DType type) {
   using namespace codecs;
   // clang-format off
   switch (type) {
-    case DType::kF64:  return {nullptr,     decode_f64};
-    case DType::kF32:  return {encode_f32,  decode_f32};
-    case DType::kF16:  return {encode_f16,  decode_f16};
-    case DType::kBF16: return {encode_bf16, decode_bf16};
-    case DType::kQ8_0: return {encode_q8_0, decode_q8_0};
-    case DType::kQ5_0: return {encode_q5_0, decode_q5_0};
-    case DType::kQ4_K: return {encode_q4_k, decode_q4_k};
-    case DType::kQ6_K: return {encode_q6_k, decode_q6_k};
+    case DType::kF64:  return {nullptr,     decode_f64,    1,   8};
+    case DType::kF32:  return {encode_f32,  decode_f32,    1,   4};
+    case DType::kF16:  return {encode_f16,  decode_f16,    1,   2};
+    case DType::kBF16: return {encode_bf16, decode_bf16,   1,   2};
+    case DType::kQ8_0: return {encode_q8_0, decode_q8_0,  32,  34};
+    case DType::kQ5_0: return {encode_q5_0, decode_q5_0,  32,  22};
+    case DType::kQ4_K: return {encode_q4_k, decode_q4_k, 256, 144};
+    case DType::kQ6_K: return {encode_q6_k, decode_q6_k, 256, 210};
     default:           return {};
   }
   // clang-format on
 }
 
-[[maybe_unused]] bool sizes_match(DType type, std::size_t values, std::size_t bytes) {
-  return values % dtype_info(type).block_values == 0 && bytes == stored_bytes(type, values);
+[[maybe_unused]] bool sizes_match(const Codec& codec, std::size_t values, std::size_t bytes) {
+  return values % codec.block_values == 0 && bytes == values / codec.block_values * codec.block_bytes;
 }
 
 }  // namespace
@@ -44,12 +47,12 @@ bool can_encode(DType type) { return codec_of(type).encode != nullptr; }
 bool can_decode(DType type) { return codec_of(type).decode != nullptr; }
 
 bool encode(DType type, std::span<const float> values, std::span<std::byte> out) {
-  assert(can_encode(type) && sizes_match(type, values.size(), out.size()));
+  assert(can_encode(type) && sizes_match(codec_of(type), values.size(), out.size()));
   return values.empty() || codec_of(type).encode(values.data(), values.size(), out.data());
 }
 
 void decode(DType type, std::span<const std::byte> bytes, std::span<float> out) {
-  assert(can_decode(type) && sizes_match(type, out.size(), bytes.size()));
+  assert(can_decode(type) && sizes_match(codec_of(type), out.size(), bytes.size()));
   if (!out.empty()) codec_of(type).decode(bytes.data(), out.size(), out.data());
 }
 

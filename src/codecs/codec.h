@@ -18,7 +18,7 @@ bool can_decode(DType type);
 // Returns false, leaving `out` unspecified, if a value is NaN, infinite or too large for the type.
 [[nodiscard]] bool encode(DType type, std::span<const float> values, std::span<std::byte> out);
 
-// `bytes` holds exactly stored_bytes(type, out.size()).
+// `bytes` holds exactly stored_bytes(type, out.size()). NaNs and infinities pass through.
 void decode(DType type, std::span<const std::byte> bytes, std::span<float> out);
 
 // The instruction set in use, such as "AVX2".

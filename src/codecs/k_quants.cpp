@@ -106,13 +106,13 @@ HWY_INLINE Line round_line(const Strip<G>& strip, const Line& fitted, Floats sca
 
 // For types with a scale and a minimum of up to `steps` units each.
 template <class G>
-HWY_INLINE bool search_affine(const float* values, std::span<const EndCodes> candidates, int refinements,
-                              float steps, Tile<G>& tile) {
+HWY_INLINE bool search_affine(const float* values, std::span<const EndCodes> candidates, float steps,
+                              Tile<G>& tile) {
   Strip<G> strips[kTileStrips];
   PerSubBlock scales, minimums;
   for (std::size_t i = 0; i < kTileStrips; ++i) {
     if (!load_strip(values + i * kLanes * G::kValues, strips[i])) return false;
-    const Line fitted = fit_line(strips[i], candidates, refinements);
+    const Line fitted = fit_line(strips[i], candidates);
     scales.set_strip(i, fitted.scale);
     minimums.set_strip(i, hn::Neg(fitted.offset));
   }
@@ -186,11 +186,12 @@ HWY_INLINE void unpack_six_bit_pairs(const std::uint8_t* bytes, float* scales, f
 }
 
 bool encode_q4_k_tile(const float* values, BlockQ4_K* blocks) {
-  static constexpr EndCodes kCandidates[] = {{0, 15},     {0, 14.55f},     {0, 15.5f},
-                                             {-0.5f, 15}, {-0.5f, 14.55f}, {-0.5f, 15.5f},
-                                             {0.45f, 15}, {0.45f, 14.55f}, {0.45f, 15.5f}};
+  // Tuned on trained and on heavy-tailed weights. Three more candidates gain 0.3% in squared error, and
+  // rounding again with the best line 0.1%.
+  static constexpr EndCodes kCandidates[] = {{0.15f, 15},      {-0.1f, 14.7f}, {0, 15.4f},
+                                             {-0.35f, 15.05f}, {0.85f, 14.8f}, {0, 14.1f}};
   Tile<BlockQ4_K::SubBlock> tile;
-  if (!search_affine(values, kCandidates, /*refinements=*/2, /*steps=*/63, tile)) return false;
+  if (!search_affine(values, kCandidates, /*steps=*/63, tile)) return false;
   for (std::size_t first = 0; first < kTileSubBlocks; first += 8) {
     BlockQ4_K& block = blocks[first / 8];
     block.scale_unit = to_stored_half(tile.scale_units.at[first]);
@@ -207,7 +208,7 @@ bool encode_q4_k_tile(const float* values, BlockQ4_K* blocks) {
 
 bool encode_q6_k_tile(const float* values, BlockQ6_K* block) {
   constexpr SymmetricSearch kSearch{
-      .steps = 127, .coarsest_code = 30.5f, .finest_code = 32.4f, .candidates = 10};
+      .steps = 127, .coarsest_code = 30.75f, .finest_code = 32.1f, .candidates = 8};
   Tile<BlockQ6_K::SubBlock> tile;
   if (!search_symmetric(values, kSearch, tile)) return false;
   block->scale_unit = to_stored_half(tile.scale_units.at[0]);

@@ -12,8 +12,9 @@
 #define WEIGH_CODECS_SEARCH_INL_H
 #endif
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <limits>
 #include <span>
@@ -28,16 +29,19 @@ namespace weigh::codecs::HWY_NAMESPACE {
 // sub-block. Every search minimises the error under this weighting. It must be positive.
 HWY_INLINE Floats error_weight(Floats relative_magnitude) { return splat(1.0f) + relative_magnitude; }
 
-// Sub-blocks of kValues values, whose codes run from kLowest to kHighest.
-template <std::size_t kValuesIn, int kLowestIn, int kHighestIn>
+// Sub-blocks of kValues values, whose codes run from kLowest to kHighest. kMayClip is false where
+// every line that is tried spans all the values.
+template <std::size_t kValuesIn, int kLowestIn, int kHighestIn, bool kMayClipIn = true>
 struct Grid {
   static constexpr std::size_t kValues = kValuesIn;
   static constexpr int kLowest = kLowestIn;
   static constexpr int kHighest = kHighestIn;
+  static constexpr bool kMayClip = kMayClipIn;
   static_assert(kValues % 16 == 0 && -128 <= kLowest && kLowest <= 0 && kHighest <= 127);
 };
 
-// kLanes sub-blocks, one in each lane. The searches accept any weights that are not negative.
+// kLanes sub-blocks, one in each lane. The searches take each value's weight from here, and accept any
+// that are not negative and average about 1.
 template <class G>
 struct Strip {
   Floats value[G::kValues];
@@ -45,6 +49,9 @@ struct Strip {
   Floats weighted_value[G::kValues];  // 17 significant bits: its product with a code is exact
   Floats lowest, highest;
   Floats sum_weight, sum_weighted_value;
+
+  // GCC would compile an implicit constructor for the baseline CPU, and then fail to inline NEON's.
+  HWY_INLINE Strip() {}
 };
 
 template <int kBits>
@@ -92,14 +99,17 @@ HWY_INLINE bool load_strip(const float* values, Strip<G>& strip) {
   const Floats inverse_rms = inverse_or_zero(hn::Sqrt(sum_squares * splat(1.0f / G::kValues)));
   Floats sum_weight = splat(0.0f);
   Floats sum_weighted_value = splat(0.0f);
+  for (std::size_t first = 0; first < G::kValues; first += 4) {
 #pragma GCC unroll 4
-  for (std::size_t i = 0; i < G::kValues; ++i) {
-    const Floats weight = keep_significant_bits<10>(error_weight(hn::Abs(strip.value[i]) * inverse_rms));
-    const Floats weighted_value = keep_significant_bits<17>(weight * strip.value[i]);
-    strip.weight[i] = weight;
-    strip.weighted_value[i] = weighted_value;
-    sum_weight += weight;
-    sum_weighted_value += weighted_value;
+    for (std::size_t j = 0; j < 4; ++j) {
+      const std::size_t i = first + j;
+      const Floats weight = keep_significant_bits<10>(error_weight(hn::Abs(strip.value[i]) * inverse_rms));
+      const Floats weighted_value = keep_significant_bits<17>(weight * strip.value[i]);
+      strip.weight[i] = weight;
+      strip.weighted_value[i] = weighted_value;
+      sum_weight += weight;
+      sum_weighted_value += weighted_value;
+    }
   }
   strip.lowest = lowest;
   strip.highest = highest;
@@ -133,8 +143,9 @@ struct Rounder {
   // integers, negative floats lie above all others, in order of magnitude.
   HWY_INLINE Floats operator()(Floats value) const {
     if constexpr (G::kLowest == 0) value -= offset;
-    Ints code = hn::BitCast(kInts, hn::Round(value * inverse_scale));
-    code = hn::Min(code, hn::BitCast(kInts, splat(G::kHighest)));
+    const Floats nearest = hn::Round(value * inverse_scale);
+    if constexpr (!G::kMayClip) return nearest;
+    const Ints code = hn::Min(hn::BitCast(kInts, nearest), hn::BitCast(kInts, splat(G::kHighest)));
     if constexpr (G::kLowest == 0) return hn::BitCast(kFloats, hn::Max(code, hn::Zero(kInts)));
     return from_bits(hn::Min(hn::BitCast(kWords, code), bits_of(splat(G::kLowest))));
   }
@@ -149,13 +160,16 @@ template <class G>
 HWY_INLINE Sums sum_codes(const Strip<G>& strip, const Line& line) {
   const Rounder<G> round(line);
   Sums sums{splat(0.0f), splat(0.0f), splat(0.0f)};
-#pragma GCC unroll 8
-  for (std::size_t i = 0; i < G::kValues; ++i) {
-    const Floats code = round(strip.value[i]);
-    const Floats weighted_code = strip.weight[i] * code;
-    if constexpr (G::kLowest == 0) sums.code += weighted_code;
-    sums.code_squared = hn::MulAdd(weighted_code, code, sums.code_squared);
-    sums.code_value = hn::MulAdd(strip.weighted_value[i], code, sums.code_value);
+  for (std::size_t first = 0; first < G::kValues; first += 4) {
+#pragma GCC unroll 4
+    for (std::size_t j = 0; j < 4; ++j) {
+      const std::size_t i = first + j;
+      const Floats code = round(strip.value[i]);
+      const Floats weighted_code = strip.weight[i] * code;
+      if constexpr (G::kLowest == 0) sums.code += weighted_code;
+      sums.code_squared = hn::MulAdd(weighted_code, code, sums.code_squared);
+      sums.code_value = hn::MulAdd(strip.weighted_value[i], code, sums.code_value);
+    }
   }
   return sums;
 }
@@ -230,16 +244,15 @@ struct EndCodes {
   float low, high;
 };
 
-// Fits a scale and an offset, then rounds again with the best pair `refinements` times.
+// Fits a scale and an offset.
 template <class G>
-HWY_INLINE Line fit_line(const Strip<G>& strip, std::span<const EndCodes> candidates, int refinements) {
+HWY_INLINE Line fit_line(const Strip<G>& strip, std::span<const EndCodes> candidates) {
   const Floats lowest = hn::Min(strip.lowest, splat(0.0f));
   Best best = nothing_tried();
   for (const EndCodes& ends : candidates) {
     const Floats scale = (strip.highest - lowest) * splat(1 / (ends.high - ends.low));
     try_refitted(strip, {scale, lowest - scale * splat(ends.low)}, best);
   }
-  for (int i = 0; i < refinements; ++i) try_refitted(strip, Line(best.line), best);
   return best.line;
 }
 
@@ -279,6 +292,14 @@ struct TileCodes {
   }
 };
 
+// A tile is read across its sub-blocks, a pattern that the CPU's own prefetcher does not follow.
+template <std::size_t kCount>
+HWY_INLINE void prefetch(const float* values) {
+  constexpr std::size_t kCacheLineValues = 64 / sizeof(float);
+#pragma GCC unroll 32
+  for (std::size_t i = 0; i < kCount; i += kCacheLineValues) hwy::Prefetch(values + i);
+}
+
 // Runs `encode_tile(values, blocks)` over all values, padding the last tile with zeros.
 template <class Block>
 HWY_INLINE bool encode_tiles(const float* values, std::size_t count, std::byte* out,
@@ -287,6 +308,7 @@ HWY_INLINE bool encode_tiles(const float* values, std::size_t count, std::byte* 
   constexpr std::size_t kTileBlocks = kTileValues / Block::kValues;
   auto* blocks = reinterpret_cast<Block*>(out);
   for (; count >= kTileValues; count -= kTileValues, values += kTileValues, blocks += kTileBlocks) {
+    if (count >= 2 * kTileValues) prefetch<kTileValues>(values + kTileValues);
     if (!encode_tile(values, blocks)) return false;
   }
   if (count == 0) return true;

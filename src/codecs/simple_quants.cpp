@@ -22,7 +22,8 @@ namespace weigh::codecs::HWY_NAMESPACE {
 namespace {
 
 struct BlockQ8_0 {
-  using SubBlock = Grid<32, -127, 127>;  // ggml's dot products negate codes, so -128 is left out
+  // ggml's dot products negate codes, so -128 is left out.
+  using SubBlock = Grid<32, -127, 127, /*kMayClip=*/false>;
   static constexpr std::size_t kValues = 32;
 
   StoredHalf scale;
@@ -52,7 +53,7 @@ HWY_INLINE Floats choose_scale(const Strip<BlockQ8_0::SubBlock>& strip) {
 }
 
 HWY_INLINE Floats choose_scale(const Strip<BlockQ5_0::SubBlock>& strip) {
-  static constexpr float kExtremeCodes[] = {-16, -16.7f, -16.35f, -15.65f, -15.3f, -14.9f, -14.2f};
+  static constexpr float kExtremeCodes[] = {-16, -16.35f, -15.7f, -15.05f};
   return round_out_to_half(fit_scale(strip, kExtremeCodes));
 }
 
