@@ -23,11 +23,12 @@ if(WEIGH_TESTS)
   enable_testing()
 endif()
 
-foreach(layer core codecs io hub)
+foreach(layer core codecs io hub formats model recipe fit convert report cli)
   add_subdirectory(src/${layer})
 endforeach()
 
 if(WEIGH_TESTS)
   add_subdirectory(tests/unit)
+  add_subdirectory(tests/peers)
   add_subdirectory(bench)
 endif()

@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# What ./weigh, scripts/* and .ci/run share: installing what is missing, and building. Talks on stderr only.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+BUILD_PACKAGES=(ca-certificates cmake g++ ninja-build pkg-config libcli11-dev libcurl4-openssl-dev libfmt-dev
+  libhwy-dev libjsoncpp-dev libsimdjson-dev libtbb-dev)
+
+say() { printf 'weigh: %s\n' "$*" >&2; }
+
+# Elsewhere than on Debian and its kin, CMake names whatever is missing.
+install_packages() {
+  command -v apt-get >/dev/null || return 0
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  say "installing Debian packages: ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || { say "that needs root. Run as root: apt-get install ${missing[*]}"; exit 3; }
+    as_root=(sudo)
+  fi
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 </dev/null
+}
+
+# build PRESET TARGETS [CMAKE_OPTION...]
+build() {
+  local preset=$1 targets
+  read -ra targets <<<"$2"
+  shift 2
+  install_packages "${BUILD_PACKAGES[@]}"
+  cmake -S "$ROOT" --preset "$preset" --log-level=WARNING "$@" >/dev/null
+  cmake --build "$ROOT/build/$preset" --target "${targets[@]}" >&2
+}
+
+# Exports WEIGH_PEERS: a prefix with the programs that weigh is judged against, as tests/peers.yml lists them.
+install_peers() {
+  [[ -z ${WEIGH_PEERS:-} ]] || return 0
+  local conda
+  WEIGH_PEERS=${XDG_CACHE_HOME:-$HOME/.cache}/weigh-peers/$(cksum <"$ROOT/tests/peers.yml" | cut -d' ' -f1)
+  export WEIGH_PEERS
+  [[ ! -e $WEIGH_PEERS/complete ]] || return 0
+  conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+    { say "the peers come from conda-forge. Put micromamba, mamba or conda on PATH, or set WEIGH_PEERS."; exit 3; }
+  say "installing llama.cpp, PyTorch and transformers (about 3 GB) in $WEIGH_PEERS"
+  rm -rf "$WEIGH_PEERS"
+  "$conda" env create --yes --quiet --prefix "$WEIGH_PEERS" --file "$ROOT/tests/peers.yml" >&2
+  touch "$WEIGH_PEERS/complete"
+}

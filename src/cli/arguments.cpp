@@ -1,0 +1,137 @@
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <functional>
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "core/units.h"
+
+namespace weigh {
+namespace {
+
+// Adds a command that runs the returned request once its options are parsed.
+template <typename Request>
+std::pair<CLI::App*, Request*> add_command(CLI::App& app, ExitStatus& status, const char* name,
+                                           const char* summary) {
+  CLI::App* command = app.add_subcommand(name, summary);
+  const auto request = std::make_shared<Request>();
+  const CLI::Option* json = command->add_flag("--json")->description("Print one JSON object");
+  command->callback([request, json, &status] { status = run_command(*request, json->count() > 0); });
+  return {command, request.get()};
+}
+
+CLI::Option* add_source(CLI::App& command, SourceRequest& source) {
+  command.add_option("--revision", source.revision, "Branch, tag or commit on the Hub")->type_name("REV");
+  return command
+      .add_option("SOURCE", source.name,
+                  "File, folder, owner/name on the Hub, URL, or a profile such as qwen3-8b")
+      ->type_name("");
+}
+
+// An option whose value has a unit.
+template <typename Number>
+CLI::Option* add_amount(CLI::App& command, const char* names, const char* placeholder, Number& number,
+                        std::uint64_t (*parse)(std::string_view), const char* summary) {
+  const auto store = [&number, parse](const std::string& text) { number = parse(text); };
+  return command.add_option_function<std::string>(names, store, summary)->type_name(placeholder);
+}
+
+void add_inspect(CLI::App& app, ExitStatus& status) {
+  const auto [command, request] =
+      add_command<InspectRequest>(app, status, "inspect", "What is in a model, from its headers alone");
+  add_source(*command, request->source)->required();
+  command->add_flag("--tensors", request->with_tensors, "List every shard and tensor");
+}
+
+void add_fit(CLI::App& app, ExitStatus& status) {
+  const auto [command, request] = add_command<FitRequest>(app, status, "fit", "Which quants fit a card");
+  add_source(*command, request->source);
+  add_amount(*command, "--params", "COUNT", request->parameters, parse_count,
+             "Instead of a model, a size such as 27B");
+  CLI::Option* gpu =
+      command->add_option("--gpu", request->gpu, "A card, such as rtx4090 or h100")->type_name("NAME");
+  add_amount(*command, "--vram", "SIZE", request->vram_bytes, parse_memory,
+             "Any other card's memory; 24 means 24 GiB")
+      ->excludes(gpu);
+  add_amount(*command, "-c,--context", "TOKENS", request->context_tokens, parse_tokens,
+             "Tokens in each sequence, such as 32k (default: 8192, or the model's limit if lower)");
+  command->add_option("--sequences", request->sequences, "Sequences at once (default: 1)")
+      ->check(CLI::Range(1, 1'000'000).description(""))
+      ->type_name("N");
+}
+
+void add_quantize(CLI::App& app, ExitStatus& status) {
+  const auto [command, request] = add_command<QuantizeRequest>(app, status, "quantize", "Write a quant");
+  command->alias("convert");
+  add_source(*command, request->source)->required();
+  command->add_option("--to", request->target, "What to write, such as Q4_K_M, Q8_0 or BF16")
+      ->required()
+      ->type_name("TARGET");
+  command
+      ->add_option("-o,--output", request->output, "File or folder to write to (default: NAME-TARGET.gguf)")
+      ->type_name("OUT");
+  command->add_flag("--force", request->overwrite, "Replace an existing file");
+  command->add_option("--threads", request->run.threads, "Threads to encode with (default: every core)")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->type_name("N");
+}
+
+// `weigh SOURCE` is short for `weigh inspect SOURCE`.
+bool implies_inspect(CLI::App& app, const std::string& first) {
+  const bool is_command =
+      !app.get_subcommands([&](CLI::App* command) { return command->check_name(first); }).empty();
+  return !is_command && app.get_option_no_throw(first) == nullptr;
+}
+
+ExitStatus parse_and_run(std::vector<std::string> arguments) {
+  CLI::App app("Tells what is in a language model and what fits your GPU, and writes that quant.", "weigh");
+  app.set_version_flag("--version", "weigh " WEIGH_VERSION);
+  app.require_subcommand(1);
+  app.footer("`weigh SOURCE` is short for `weigh inspect SOURCE`. Try: weigh fit qwen3-8b --gpu rtx4090");
+  ExitStatus status = kDone;
+  add_inspect(app, status);
+  add_fit(app, status);
+  add_quantize(app, status);
+
+  if (arguments.empty()) {
+    std::fputs(app.help().c_str(), stderr);
+    return kWrongUsage;
+  }
+  if (arguments.front() == "help") arguments = {arguments.size() > 1 ? arguments[1] : "--help", "--help"};
+  if (implies_inspect(app, arguments.front())) arguments.insert(arguments.begin(), "inspect");
+  const std::string command = arguments.front();
+  std::ranges::reverse(arguments);  // as CLI11 takes them
+  try {
+    app.parse(arguments);
+  } catch (const CLI::Success& help_or_version) {
+    app.exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    fail_usage("{}. See `weigh {} --help`.", error.what(), command);
+  }
+  return status;
+}
+
+}  // namespace
+
+int run_command_line(std::vector<std::string> arguments) {
+  try {
+    return parse_and_run(std::move(arguments));
+  } catch (const Error& error) {
+    print_note("weigh", error.what());
+    return error.kind() == ErrorKind::kUsage       ? kWrongUsage
+           : error.kind() == ErrorKind::kCancelled ? kInterrupted
+                                                   : kBadInput;
+  } catch (const std::bad_alloc&) {
+    print_note("weigh", "out of memory. Close other programs, or use a machine with more.");
+  } catch (const std::exception& error) {
+    print_note("weigh", error.what());
+  }
+  return kBadInput;
+}
+
+}  // namespace weigh

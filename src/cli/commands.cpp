@@ -1,0 +1,50 @@
+#include "cli/commands.h"
+
+#include "cli/interrupt.h"
+#include "cli/progress_bar.h"
+#include "cli/render.h"
+#include "cli/terminal.h"
+
+namespace weigh {
+namespace {
+
+template <typename Report>
+void print_report(const Report& report, bool as_json) {
+  if (as_json) {
+    print_verbatim(to_json(report));
+  } else {
+    render(report);
+  }
+  finish_printing();
+  print_warnings(report.warnings);
+}
+
+QuantizeReport quantize_with_progress(QuantizeRequest request) {
+  ProgressBar bar;
+  request.run.cancel = catch_interrupts();
+  request.run.on_progress = [&](const Progress& progress) {
+    bar.update(static_cast<double>(progress.done_values) / static_cast<double>(progress.total_values),
+               progress.read_bytes);
+  };
+  return quantize(request);
+}
+
+}  // namespace
+
+ExitStatus run_command(const InspectRequest& request, bool as_json) {
+  print_report(inspect(request), as_json);
+  return kDone;
+}
+
+ExitStatus run_command(const FitRequest& request, bool as_json) {
+  const FitReport report = fit(request);
+  print_report(report, as_json);
+  return report.nothing_fits() ? kAnswerIsNo : kDone;
+}
+
+ExitStatus run_command(QuantizeRequest request, bool as_json) {
+  print_report(quantize_with_progress(std::move(request)), as_json);
+  return kDone;
+}
+
+}  // namespace weigh

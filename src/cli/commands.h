@@ -1,0 +1,24 @@
+// Runs each command and prints its result. Each returns the exit status.
+#pragma once
+
+#include <cstdint>
+
+#include "report/fit.h"
+#include "report/inspect.h"
+#include "report/quantize.h"
+
+namespace weigh {
+
+enum ExitStatus : std::uint8_t {
+  kDone = 0,
+  kAnswerIsNo = 1,
+  kWrongUsage = 2,
+  kBadInput = 3,
+  kInterrupted = 130,
+};
+
+ExitStatus run_command(const InspectRequest& request, bool as_json);
+ExitStatus run_command(const FitRequest& request, bool as_json);
+ExitStatus run_command(QuantizeRequest request, bool as_json);
+
+}  // namespace weigh

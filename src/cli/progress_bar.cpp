@@ -1,0 +1,35 @@
+#include "cli/progress_bar.h"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "cli/terminal.h"
+#include "core/units.h"
+
+namespace weigh {
+namespace {
+
+constexpr const char* kClearLine = "\r\x1b[K";
+
+}  // namespace
+
+ProgressBar::ProgressBar() : is_shown_(is_decorated(stderr)) {}
+
+ProgressBar::~ProgressBar() {
+  if (is_shown_) std::fputs(kClearLine, stderr);
+}
+
+void ProgressBar::update(double share, std::uint64_t bytes) {
+  const Clock::time_point now = Clock::now();
+  if (!is_shown_ || share <= 0 || now - drawn_ < std::chrono::milliseconds(100)) return;
+  drawn_ = now;
+  const double seconds = std::chrono::duration<double>(now - start_).count();
+  const auto speed = static_cast<std::uint64_t>(static_cast<double>(bytes) / seconds);
+  std::fputs(fmt::format("{}{:3.0f}% |{:<30}| {}/s, {} left", kClearLine, share * 100, bar(share, 30),
+                         format_bytes(speed), format_duration(seconds * (1 - share) / share))
+                 .c_str(),
+             stderr);
+}
+
+}  // namespace weigh

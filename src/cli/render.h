@@ -1,0 +1,14 @@
+// Each command's result as text for people.
+#pragma once
+
+#include "report/fit.h"
+#include "report/inspect.h"
+#include "report/quantize.h"
+
+namespace weigh {
+
+void render(const InspectReport& report);
+void render(const FitReport& report);
+void render(const QuantizeReport& report);
+
+}  // namespace weigh

@@ -1,0 +1,165 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "cli/render.h"
+#include "cli/table.h"
+#include "core/text.h"
+#include "core/units.h"
+
+namespace weigh {
+namespace {
+
+constexpr std::size_t kMostGroupRows = 40;
+
+double share(std::uint64_t part, std::uint64_t whole) {
+  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
+std::string percent(double share) {
+  return share > 0 && share < 0.0005 ? "<0.1%" : fmt::format("{:.1f}%", share * 100);
+}
+
+std::string short_and_exact(std::uint64_t count) {
+  return count < 1000 ? format_exact(count)
+                      : fmt::format("{} ({})", format_count(count), format_exact(count));
+}
+
+Style group_style(std::string_view group) {
+  static const std::map<std::string_view, Style> kStyles = {
+      {"embedding", Style::kPurple},    {"output_head", Style::kPurple},   {"attention", Style::kBlue},
+      {"mlp", Style::kGreen},           {"linear_attention", Style::kSky}, {"experts", Style::kOrange},
+      {"shared_expert", Style::kYellow}};
+  const auto found = kStyles.find(group);
+  return found != kStyles.end() ? found->second : group.starts_with("other:") ? Style::kRed : Style::kDim;
+}
+
+std::string describe_layers(const Architecture& architecture) {
+  std::map<Mixer, std::uint64_t> counts;
+  for (const LayerFigures& layer : architecture.layers) ++counts[layer.mixer];
+  std::vector<std::string> kinds;
+  for (const auto& [mixer, count] : counts) {
+    if (mixer != Mixer::kUnknown) kinds.push_back(fmt::format("{} {}", count, mixer_name(mixer)));
+  }
+  return kinds.empty() ? format_exact(architecture.layers.size()) : join(kinds, ", ");
+}
+
+void add_architecture(Table& facts, const Architecture& architecture) {
+  std::vector<std::string> figures;
+  if (!architecture.name.empty()) figures.push_back(architecture.name);
+  const auto add = [&](std::string_view name, std::uint64_t figure) {
+    if (figure != 0) figures.push_back(fmt::format("{} {}", name, format_exact(figure)));
+  };
+  add("hidden", architecture.hidden);
+  add("vocabulary", architecture.vocabulary);
+  add("context", architecture.context);
+  if (!figures.empty()) facts.add_row({"Architecture", join(figures, ", ")});
+  if (!architecture.layers.empty()) facts.add_row({"Layers", describe_layers(architecture)});
+  const auto attending = std::ranges::find_if(architecture.layers, [](const LayerFigures& layer) {
+    return layer.mixer == Mixer::kFull || layer.mixer == Mixer::kSliding;
+  });
+  if (attending != architecture.layers.end()) {
+    facts.add_row({"Attention", fmt::format("{} heads of {}, {} KV heads", attending->heads,
+                                            attending->key_length, attending->kv_heads)});
+  }
+  if (architecture.experts_used != 0) {
+    facts.add_row(
+        {"Experts", fmt::format("{} of {} for each token", architecture.experts_used, architecture.experts)});
+  }
+}
+
+void print_facts(const InspectReport& report) {
+  const Census& census = report.census;
+  const Checkpoint& checkpoint = report.source.model.checkpoint;
+  Table facts({"", ""});
+  if (!report.source.revision.empty()) facts.add_row({"Revision", report.source.revision});
+  const std::string origin =
+      checkpoint.files.empty()
+          ? "computed from architecture figures"
+          : fmt::format("{} in {}", format_name(checkpoint.format), counted(checkpoint.files.size(), "file"));
+  facts.add_row({"Tensors", fmt::format("{}, {}", format_exact(checkpoint.tensors.size()), origin)});
+  add_architecture(facts, report.source.model.architecture);
+  facts.add_row({"Backbone", Text(short_and_exact(census.parameters.backbone), Style::kBold)});
+  facts.add_row({"Active", short_and_exact(census.parameters.active)});
+  if (census.parameters.total != census.parameters.backbone) {
+    facts.add_row({"Total", short_and_exact(census.parameters.total) + ", with MTP and towers"});
+  }
+  facts.add_row(
+      {"Size", fmt::format("{} ({} bytes), {:.2f} bits per parameter", format_bytes(census.bytes),
+                           format_exact(census.bytes), 8 * share(census.bytes, census.parameters.total))});
+  std::vector<std::string> types;
+  types.reserve(census.types.size());
+  for (const NamedTally& type : census.types) {
+    types.push_back(fmt::format("{} {}", type.name, percent(share(type.tally.bytes, census.bytes))));
+  }
+  if (!types.empty()) facts.add_row({"Types", join(types, ", ")});
+  for (const NamedTally& row : census.not_parameters) {
+    facts.add_row({"Not parameters", fmt::format("{} of {}", format_bytes(row.tally.bytes), row.name)});
+  }
+  facts.print();
+}
+
+void print_groups(const Census& census) {
+  Table table({"Group", ">Parameters", ">Bytes", ">Share", ""});
+  const std::size_t shown = std::min(census.groups.size(), kMostGroupRows);
+  for (const NamedTally& group : std::span(census.groups).first(shown)) {
+    const double part = share(group.tally.bytes, census.bytes);
+    table.add_row({group.name, format_exact(group.tally.parameters), format_bytes(group.tally.bytes),
+                   percent(part), Text(bar(part, 24), group_style(group.name))});
+  }
+  table.print();
+  if (shown < census.groups.size())
+    print_line(fmt::format("and {} more; --json lists them all", census.groups.size() - shown));
+}
+
+void print_cost(const InspectReport& report) {
+  if (report.source.model.checkpoint.files.empty()) return;
+  const std::string size = format_bytes(report.census.bytes);
+  print_line();
+  print_line(report.transfer.requests == 0
+                 ? fmt::format("{} described by {} of headers", size, format_bytes(report.header_bytes))
+                 : fmt::format("{} described by {} in {}", size, format_bytes(report.transfer.bytes),
+                               counted(report.transfer.requests, "request")));
+}
+
+void print_tensors(const Checkpoint& checkpoint) {
+  if (!checkpoint.files.empty()) {
+    Table shards({">Shard", "File", ">Header bytes", ">File bytes"});
+    for (std::size_t i = 0; i < checkpoint.files.size(); ++i) {
+      const WeightFile& file = checkpoint.files[i];
+      shards.add_row({std::to_string(i + 1), file.path, format_exact(file.header_bytes),
+                      format_exact(file.source->size())});
+    }
+    print_line();
+    shards.print();
+  }
+  Table table({"Tensor", "Type", "Shape", ">Bytes", ">Begin", ">End", ">Shard"});
+  for (const StoredTensor& tensor : checkpoint.tensors) {
+    std::vector<Text> row = {tensor.name, dtype_name(tensor.type), format_shape(tensor.shape),
+                             format_exact(tensor.bytes)};
+    if (!checkpoint.files.empty()) {
+      const std::uint64_t begin = tensor.offset - checkpoint.files[tensor.file].data_offset;
+      row.insert(row.end(),
+                 {format_exact(begin), format_exact(begin + tensor.bytes), std::to_string(tensor.file + 1)});
+    }
+    table.add_row(std::move(row));
+  }
+  print_line();
+  table.print();
+}
+
+}  // namespace
+
+void render(const InspectReport& report) {
+  print_line({report.source.label, Style::kBold});
+  print_facts(report);
+  if (!report.census.groups.empty()) {
+    print_line();
+    print_groups(report.census);
+  }
+  if (report.request.with_tensors) print_tensors(report.source.model.checkpoint);
+  print_cost(report);
+}
+
+}  // namespace weigh

@@ -1,0 +1,22 @@
+// Gives a weight's rows as floats, whatever its encoding. Safe to call concurrently.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "model/model.h"
+#include "model/view.h"
+
+namespace weigh {
+
+// Throws unless read_rows can decode the weight.
+void require_readable(const Model& model, const Weight& weight);
+
+// `out` holds exactly the piece's rows.
+void read_rows(const Model& model, const Piece& piece, std::span<float> out);
+
+// Starts fetching what read_rows will need for `piece`, and returns its size.
+std::uint64_t prefetch_rows(const Model& model, const Piece& piece, std::vector<Lease>& leases);
+
+}  // namespace weigh

@@ -1,0 +1,27 @@
+// Computes the rows of a View.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "model/model.h"
+#include "model/view.h"
+
+namespace weigh {
+
+// Rows of a view that all come from one of its pieces.
+struct RowRange {
+  std::uint64_t first = 0;
+  std::uint64_t count = 0;
+};
+
+std::uint64_t rows_per_piece(const View& view);
+
+// The source rows behind `rows`, in as few pieces as possible.
+std::vector<Piece> sources_of(const View& view, RowRange rows);
+
+// `out` holds exactly those rows. A transposed view reads its whole piece on each call, so ask for many.
+void read_view(const Model& model, const View& view, RowRange rows, std::span<float> out);
+
+}  // namespace weigh

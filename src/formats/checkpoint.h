@@ -1,0 +1,62 @@
+// What headers say: the stored tensors of one set of weights, whatever its format.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/dtype.h"
+#include "core/json_node.h"
+#include "core/sizes.h"
+#include "formats/metadata.h"
+#include "io/byte_source.h"
+
+namespace weigh {
+
+// The largest released models have a 60 MB index and 500,000 tensors.
+inline constexpr std::uint64_t kMaxHeaderBytes = 256 * kMiB;
+inline constexpr std::uint64_t kMaxTensors = 4'000'000;
+inline constexpr std::uint64_t kMaxRank = 16;
+
+enum class Format : std::uint8_t {
+  kSafetensors,
+  kGguf,
+  kFormula,  // no files: the tensors are derived from architecture figures
+};
+
+std::string_view format_name(Format format);
+
+struct StoredTensor {
+  std::string name;
+  Shape shape;
+  DType type = DType::kUnknown;
+  std::uint32_t file = 0;    // index into Checkpoint::files
+  std::uint64_t offset = 0;  // from the start of that file
+  std::uint64_t bytes = 0;
+};
+
+struct WeightFile {
+  std::string path;  // within the model's folder
+  SourcePtr source;
+  std::uint64_t header_bytes = 0;  // as the format counts it
+  std::uint64_t data_offset = 0;   // the position that the format's own offsets count from
+};
+
+// Readers have checked that names are unique and that every tensor lies inside its file.
+struct Checkpoint {
+  Format format = Format::kSafetensors;
+  std::vector<WeightFile> files;
+  std::vector<StoredTensor> tensors;
+  Metadata metadata;  // of the first file
+  JsonNode config;    // the config.json beside the weights, if any
+  std::vector<std::string> warnings;
+};
+
+// Moves the files and tensors of `part`, which holds one file, to the end of `whole`.
+void append_shard(Checkpoint& whole, Checkpoint part);
+
+// Throws if two tensors share a name.
+void require_unique_names(const Checkpoint& checkpoint);
+
+}  // namespace weigh

@@ -1,0 +1,46 @@
+#include "formats/side_files.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/units.h"
+#include "formats/sniff.h"
+
+namespace weigh {
+
+void require_within_limit(const ByteSource& source, std::uint64_t bytes, std::uint64_t limit) {
+  if (bytes <= limit) return;
+  fail("{} needs {} read into memory, over the limit of {} for such a file. Check that it is the right one.",
+       source.name(), format_binary_bytes(bytes), format_binary_bytes(limit));
+}
+
+std::string read_head(const ByteSource& source, std::uint64_t length) {
+  std::string head(std::min(length, source.size()), '\0');
+  source.read_header(0, std::as_writable_bytes(std::span(head)));
+  return head;
+}
+
+std::string read_text(const ByteSource& source) {
+  require_within_limit(source, source.size(), kMaxSideFileBytes);
+  std::string text = read_head(source, source.size());
+  refuse_placeholder(source, text);
+  return text;
+}
+
+JsonNode read_json(const SourcePtr& source) {
+  if (!source) return {};
+  JsonNode root = JsonNode::parse(read_text(*source), source->name());
+  if (!root.is_object()) fail("{} does not hold a JSON object. Download it again.", source->name());
+  return root;
+}
+
+std::vector<SourcePtr> open_whole(FileSet& files, const std::vector<std::string>& paths) {
+  std::vector<FileRequest> requests;
+  requests.reserve(paths.size());
+  for (const std::string& path : paths) requests.push_back({path, kWholeFile});
+  return files.open(requests);
+}
+
+std::string folder_of(std::string_view path) { return std::string(path.substr(0, path.rfind('/') + 1)); }
+
+}  // namespace weigh

@@ -1,0 +1,45 @@
+// A model's config.json, with its family's defaults filled in.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "core/json_node.h"
+
+namespace weigh {
+
+inline constexpr std::uint64_t kMaxLayers = 10'000;
+inline constexpr std::uint64_t kMaxExperts = 1'000'000;
+
+struct Family;
+
+struct Config {
+  JsonNode root;                   // the file as it is; missing when there is none
+  JsonNode text;                   // the language model's part, over the family's defaults
+  std::string model_type;          // of the language model
+  const Family* family = nullptr;  // null for one that weigh can count but not convert
+
+  JsonNode operator[](std::string_view key) const { return text[key]; }
+
+  // The figures that go by several names. Each is zero when the config does not give it.
+  std::uint64_t layers() const;
+  std::uint64_t hidden() const;
+  std::uint64_t heads() const;
+  std::uint64_t kv_heads() const;
+  std::uint64_t head_dim() const;
+  std::uint64_t context() const;
+  std::uint64_t experts() const;
+  std::uint64_t experts_used() const;
+
+  bool tied() const;
+
+  // A rope setting from rope_scaling or rope_parameters, else from the top level.
+  JsonNode rope(std::string_view key) const;
+  // "default" when nothing is scaled.
+  std::string rope_type() const;
+};
+
+Config read_config(const JsonNode& root);
+
+}  // namespace weigh

@@ -1,0 +1,78 @@
+// Llama, SmolLM2 and Mistral.
+#include <cmath>
+#include <numbers>
+
+#include "model/family.h"
+
+namespace weigh {
+namespace {
+
+constexpr std::string_view kLlamaDefaults = R"({
+  "vocab_size": 32000, "hidden_size": 4096, "intermediate_size": 11008, "num_hidden_layers": 32,
+  "num_attention_heads": 32, "max_position_embeddings": 2048, "rms_norm_eps": 1e-6, "rope_theta": 10000})";
+
+constexpr std::string_view kMistralDefaults = R"({
+  "vocab_size": 32000, "hidden_size": 4096, "intermediate_size": 14336, "num_hidden_layers": 32,
+  "num_attention_heads": 32, "num_key_value_heads": 8, "max_position_embeddings": 131072,
+  "rms_norm_eps": 1e-6, "rope_theta": 10000, "sliding_window": 4096})";
+
+void formula(Formula& model) {
+  const bool attention_bias = model.config["attention_bias"].flag_or(false);
+  model.decoder([&](std::uint64_t) {
+    model.layer_norms();
+    model.attention(attention_bias, attention_bias);
+    model.gated_mlp("mlp", model.config["intermediate_size"].count(),
+                    model.config["mlp_bias"].flag_or(false));
+  });
+}
+
+void gguf_keys(GgufKeys& keys) {
+  const Config& config = keys.config;
+  keys.require(config["hidden_act"], {R"("silu")"});
+  keys.decoder();
+  keys.count("vocab_size", config["vocab_size"].count());
+  keys.count("rope.dimension_count", config.head_dim());
+  if (config.rope_type() != "llama3") keys.rope_scaling();
+}
+
+// transformers rotates the two halves of a head against each other; llama.cpp rotates neighbours.
+void interleave_halves(const Config& config, View& view) {
+  const std::uint64_t width = config.head_dim();
+  std::vector<std::uint32_t>& order = view.shape.size() == 1 ? view.column_order : view.row_order;
+  order.resize(view.shape.front());
+  for (std::uint64_t row = 0; row < order.size(); ++row) {
+    const std::uint64_t within = row % width;
+    order[row] = static_cast<std::uint32_t>(row - within + within / 2 + within % 2 * (width / 2));
+  }
+}
+
+// Llama 3 slows long wavelengths down, which GGUF stores as one divisor for each pair.
+std::vector<NamedView> rope_divisors(const Config& config) {
+  if (config.rope_type() != "llama3") return {};
+  const double theta = config.rope("rope_theta").real();
+  const double factor = config.rope("factor").real_or(8);
+  const double low = config.rope("low_freq_factor").real_or(1);
+  const double high = config.rope("high_freq_factor").real_or(4);
+  const double original_context = config.rope("original_max_position_embeddings").real_or(8192);
+  View view{{config.head_dim() / 2}};
+  for (std::uint64_t pair = 0; pair < view.shape[0]; ++pair) {
+    const double exponent = static_cast<double>(pair) / static_cast<double>(view.shape[0]);
+    const double turns = original_context / (2 * std::numbers::pi * std::pow(theta, exponent));
+    const double blend = turns >= high ? 1 : turns <= low ? 0 : (turns - low) / (high - low);
+    view.constants.push_back(static_cast<float>(1 / ((1 - blend) / factor + blend)));
+  }
+  return {{"rope_freqs.weight", std::move(view)}};
+}
+
+}  // namespace
+
+std::vector<Family> llama_families() {
+  const TensorRules rules = with_usual_rules({
+      {"N.self_attn.q_proj", "attn_q", interleave_halves},
+      {"N.self_attn.k_proj", "attn_k", interleave_halves},
+  });
+  return {{"llama", "llama", kLlamaDefaults, formula, gguf_keys, rules, rope_divisors},
+          {"mistral", "llama", kMistralDefaults, formula, gguf_keys, rules, rope_divisors}};
+}
+
+}  // namespace weigh

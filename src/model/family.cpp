@@ -1,0 +1,56 @@
+#include "model/family.h"
+
+#include <algorithm>
+#include <array>
+
+namespace weigh {
+
+#define WEIGH_FAMILY_FILE(function) std::vector<Family> function();
+#include "family_files.inc"
+#undef WEIGH_FAMILY_FILE
+
+namespace {
+
+constexpr auto kUsualRules = std::to_array<TensorRule>({
+    {"embed_tokens", "token_embd"},
+    {"norm", "output_norm"},
+    {"lm_head", "output"},
+    {"N.input_layernorm", "attn_norm"},
+    {"N.post_attention_layernorm", "ffn_norm"},
+    {"N.self_attn.q_proj", "attn_q"},
+    {"N.self_attn.k_proj", "attn_k"},
+    {"N.self_attn.v_proj", "attn_v"},
+    {"N.self_attn.o_proj", "attn_output"},
+    {"N.self_attn.q_norm", "attn_q_norm"},
+    {"N.self_attn.k_norm", "attn_k_norm"},
+    {"N.mlp.gate_proj", "ffn_gate"},
+    {"N.mlp.up_proj", "ffn_up"},
+    {"N.mlp.down_proj", "ffn_down"},
+});
+
+}  // namespace
+
+const std::vector<Family>& all_families() {
+  static const std::vector<Family> families = [] {
+    std::vector<Family> all;
+#define WEIGH_FAMILY_FILE(function) std::ranges::move(function(), std::back_inserter(all));
+#include "family_files.inc"
+#undef WEIGH_FAMILY_FILE
+    return all;
+  }();
+  return families;
+}
+
+const Family* find_family(std::string_view model_type) {
+  const auto found = std::ranges::find(all_families(), model_type, &Family::model_type);
+  return found == all_families().end() ? nullptr : &*found;
+}
+
+TensorRules with_usual_rules(TensorRules own) {
+  for (const TensorRule& usual : kUsualRules) {
+    if (std::ranges::count(own, usual.source, &TensorRule::source) == 0) own.push_back(usual);
+  }
+  return own;
+}
+
+}  // namespace weigh

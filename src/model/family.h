@@ -1,0 +1,52 @@
+// What weigh knows about one kind of model: its defaults, its tensors, and their GGUF form.
+// Each file in families/ defines a few.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/config.h"
+#include "model/formula.h"
+#include "model/gguf_keys.h"
+#include "model/view.h"
+
+namespace weigh {
+
+// Gives a weight its GGUF name. Several rules with one source split that weight.
+struct TensorRule {
+  // Without the model's prefix and ".weight" or ".bias". "N." stands for a layer's prefix.
+  std::string_view source;
+  // Without "blk.N.". The source's ".weight" or ".bias" is appended.
+  std::string_view target;
+  // Optional. Changes a view that starts as the whole weight, whose shape is the formula's.
+  void (*transform)(const Config&, View&) = nullptr;
+};
+
+using TensorRules = std::vector<TensorRule>;
+
+struct NamedView {
+  std::string name;
+  View view;
+};
+
+struct Family {
+  std::string_view model_type;
+  std::string_view gguf_architecture;
+  // JSON: what transformers assumes for the keys that a config leaves out.
+  std::string_view defaults;
+  void (*formula)(Formula&);
+  // Throws for a setting that GGUF cannot express.
+  void (*gguf_keys)(GgufKeys&);
+  TensorRules rules;
+  // Optional. Tensors that GGUF computes from the config.
+  std::vector<NamedView> (*computed_tensors)(const Config&) = nullptr;
+};
+
+const std::vector<Family>& all_families();
+const Family* find_family(std::string_view model_type);
+
+// `own`, then the names that most decoders share for the sources that `own` leaves out.
+TensorRules with_usual_rules(TensorRules own);
+
+}  // namespace weigh

@@ -1,0 +1,79 @@
+#include "model/formula.h"
+
+#include "core/error.h"
+#include "core/units.h"
+
+namespace weigh {
+namespace {
+
+DType declared_type(const Config& config) {
+  const std::string name = config.root.first_of({"dtype", "torch_dtype"})
+                               .text_or(config.text.first_of({"dtype", "torch_dtype"}).text_or(""));
+  return name == "float32" ? DType::kF32 : name == "float16" ? DType::kF16 : DType::kBF16;
+}
+
+}  // namespace
+
+Formula::Formula(const Config& of) : config(of), hidden(of.hidden()), type_(declared_type(of)) {
+  if (hidden == 0 || config.heads() == 0 || config.layers() == 0) {
+    fail("{} gives no hidden size, head count or layer count above zero. Mend the config.",
+         config.text.where());
+  }
+}
+
+void Formula::tensor(std::string_view name, Shape shape) {
+  if (tensors_.size() == kMaxTensors) {
+    fail("{} describes more than the limit of {} tensors. Mend the config.", config.text.where(),
+         format_exact(kMaxTensors));
+  }
+  const std::uint64_t bytes = stored_bytes(type_, element_count(shape));
+  tensors_.push_back(
+      {.name = prefix_ + std::string(name), .shape = std::move(shape), .type = type_, .bytes = bytes});
+}
+
+void Formula::linear(std::string_view module, std::uint64_t outputs, std::uint64_t inputs, bool has_bias) {
+  tensor(fmt::format("{}.weight", module), {outputs, inputs});
+  if (has_bias) tensor(fmt::format("{}.bias", module), {outputs});
+}
+
+void Formula::norm(std::string_view module, std::uint64_t width) {
+  tensor(fmt::format("{}.weight", module), {width});
+}
+
+void Formula::each_layer(std::string_view stack, const std::function<void(std::uint64_t)>& body) {
+  for (std::uint64_t layer = 0; layer < config.layers(); ++layer) {
+    prefix_ = fmt::format("{}.{}.", stack, layer);
+    body(layer);
+  }
+  prefix_.clear();
+}
+
+void Formula::decoder(const std::function<void(std::uint64_t)>& layer) {
+  const std::uint64_t vocabulary = config["vocab_size"].count();
+  linear("model.embed_tokens", vocabulary, hidden);
+  each_layer("model.layers", layer);
+  norm("model.norm", hidden);
+  if (!config.tied()) linear("lm_head", vocabulary, hidden);
+}
+
+void Formula::layer_norms() {
+  norm("input_layernorm", hidden);
+  norm("post_attention_layernorm", hidden);
+}
+
+void Formula::attention(bool has_qkv_bias, bool has_output_bias) {
+  const std::uint64_t query_width = config.heads() * config.head_dim();
+  const std::uint64_t kv_width = config.kv_heads() * config.head_dim();
+  linear("self_attn.q_proj", query_width, hidden, has_qkv_bias);
+  linear("self_attn.k_proj", kv_width, hidden, has_qkv_bias);
+  linear("self_attn.v_proj", kv_width, hidden, has_qkv_bias);
+  linear("self_attn.o_proj", hidden, query_width, has_output_bias);
+}
+
+void Formula::gated_mlp(std::string_view module, std::uint64_t width, bool has_bias) {
+  linear(fmt::format("{}.gate_proj", module), width, hidden, has_bias);
+  linear(fmt::format("{}.up_proj", module), width, hidden, has_bias);
+  linear(fmt::format("{}.down_proj", module), hidden, width, has_bias);
+}
+
+}  // namespace weigh

@@ -1,0 +1,31 @@
+// How a tensor of another format is drawn from a model's weights. A description only: nothing is read.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/sizes.h"
+
+namespace weigh {
+
+// Consecutive rows of one weight, which is seen as a matrix whatever its rank.
+struct Piece {
+  std::uint32_t weight = 0;  // index into Model::weights
+  std::uint64_t first_row = 0;
+  std::uint64_t rows = 0;
+};
+
+// The pieces are stacked, and each gives an equal share of the rows. The steps below apply to each piece,
+// in this order.
+struct View {
+  Shape shape;  // of the result
+  std::vector<Piece> pieces;
+  bool transposed = false;
+  std::vector<std::uint32_t> row_order;     // the source of each row; empty keeps them all, in place
+  std::vector<std::uint32_t> column_order;  // likewise
+  float (*map)(float) = nullptr;
+
+  std::vector<float> constants;  // the values themselves, for a tensor that no weight holds
+};
+
+}  // namespace weigh

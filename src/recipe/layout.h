@@ -1,0 +1,38 @@
+// The tensors of a model's GGUF form, before any type is chosen. One layout serves every target.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/model.h"
+#include "model/view.h"
+
+namespace weigh {
+
+struct OutputTensor {
+  std::string name;
+  std::int32_t layer = kNoLayer;
+  View view;
+  std::optional<DType> fixed_type;  // for those that are never quantized
+};
+
+struct DroppedTensor {
+  std::string name;
+  std::string reason;
+};
+
+// Every weight is in some tensor's view, or among the dropped.
+struct Layout {
+  std::string architecture;           // llama.cpp's name
+  std::vector<OutputTensor> tensors;  // by layer, then by name, as llama-quantize orders them
+  std::vector<DroppedTensor> dropped;
+  std::vector<std::string> warnings;
+};
+
+// Throws for whatever would make an unloadable file: an unknown family, or a tensor that is unknown,
+// missing or of the wrong shape.
+Layout gguf_layout(const Model& model);
+
+}  // namespace weigh

@@ -1,0 +1,1 @@
+weigh_layer(report USES hub fit convert LIBS JsonCpp::JsonCpp)

@@ -1,0 +1,85 @@
+#include "report/inspect.h"
+#include "report/json_output.h"
+
+namespace weigh {
+namespace {
+
+Json::Value parameters_json(const ParameterCounts& counts) {
+  Json::Value object;
+  object["total"] = json(counts.total);
+  object["backbone"] = json(counts.backbone);
+  object["active"] = json(counts.active);
+  object["vision"] = json(counts.vision);
+  object["audio"] = json(counts.audio);
+  object["mtp"] = json(counts.mtp);
+  return object;
+}
+
+Json::Value architecture_json(const Architecture& architecture) {
+  const auto known = [](std::uint64_t figure) { return figure == 0 ? Json::Value() : json(figure); };
+  Json::Value object;
+  object["name"] = text_or_null(architecture.name);
+  object["layers"] = known(architecture.layers.size());
+  object["hidden_size"] = known(architecture.hidden);
+  object["vocabulary"] = known(architecture.vocabulary);
+  object["context"] = known(architecture.context);
+  object["experts"] = known(architecture.experts);
+  object["experts_used"] = known(architecture.experts_used);
+  return object;
+}
+
+Json::Value layer_json(const LayerCensus& layer) {
+  Json::Value object = tally_json(layer.total);
+  object["index"] = layer.index;
+  object["kind"] = json(mixer_name(layer.mixer));
+  object["groups"] = tallies_json(layer.groups);
+  return object;
+}
+
+void add_tensors(Json::Value& root, const Checkpoint& checkpoint) {
+  root["shards"] = json_list(checkpoint.files, [](const WeightFile& file) {
+    Json::Value object;
+    object["path"] = file.path;
+    object["header_bytes"] = json(file.header_bytes);
+    object["bytes"] = json(file.source->size());
+    return object;
+  });
+  root["tensors"] = json_list(checkpoint.tensors, [&](const StoredTensor& tensor) {
+    Json::Value object;
+    object["name"] = tensor.name;
+    object["type"] = json(dtype_name(tensor.type));
+    object["shape"] = json(tensor.shape);
+    object["bytes"] = json(tensor.bytes);
+    if (checkpoint.files.empty()) return object;
+    const WeightFile& file = checkpoint.files[tensor.file];
+    object["shard"] = file.path;
+    object["offsets"] =
+        json(Shape{tensor.offset - file.data_offset, tensor.offset - file.data_offset + tensor.bytes});
+    return object;
+  });
+}
+
+}  // namespace
+
+std::string to_json(const InspectReport& report) {
+  const Model& model = report.source.model;
+  Json::Value root;
+  root["source"] = report.source.label;
+  root["revision"] = text_or_null(report.source.revision);
+  root["format"] = json(format_name(model.checkpoint.format));
+  root["architecture"] = architecture_json(model.architecture);
+  root["tensor_count"] = json(model.checkpoint.tensors.size());
+  root["bytes"] = json(report.census.bytes);
+  root["header_bytes"] = json(report.header_bytes);
+  root["parameters"] = parameters_json(report.census.parameters);
+  root["groups"] = tallies_json(report.census.groups);
+  root["types"] = tallies_json(report.census.types);
+  root["not_parameters"] = tallies_json(report.census.not_parameters);
+  root["layers"] = json_list(report.census.layers, layer_json);
+  root["transfer"]["requests"] = json(report.transfer.requests);
+  root["transfer"]["bytes"] = json(report.transfer.bytes);
+  if (report.request.with_tensors) add_tensors(root, model.checkpoint);
+  return finish_json(std::move(root), report.warnings);
+}
+
+}  // namespace weigh

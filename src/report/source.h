@@ -1,0 +1,32 @@
+// Opens whatever the user named as a model. Only headers are read.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "io/file_set.h"
+#include "model/model.h"
+
+namespace weigh {
+
+struct SourceRequest {
+  std::string name;      // a path, a Hub name, an address or a built-in profile
+  std::string revision;  // optional
+};
+
+struct Source {
+  std::string label;
+  std::string revision;            // the commit that was read, if there is one
+  std::shared_ptr<FileSet> files;  // null for a profile
+  std::string folder;              // where in `files` the config and tokenizer are; empty or ending in '/'
+  Model model;
+  std::vector<std::string> warnings;
+};
+
+Source open_source(const SourceRequest& request);
+
+// The model's own name, without owner or folders: "Qwen3-8B".
+std::string short_name(const Source& source);
+
+}  // namespace weigh

@@ -1,0 +1,41 @@
+"""Real models, from their Hub names to stock llama.cpp."""
+
+import numpy as np
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import llama_cpp
+
+TEXT = (
+    "It's 2,026 miles; they'll drive 12345 km.\n\n  def f(x):\n\treturn x**2  # ok\n"
+    "Съешь ещё булок. Zażółć gęślą jaźń. 今天天气很好。🙂<|endoftext|> The end"
+)
+
+
+@pytest.mark.parametrize("name", llama_cpp.REAL_MODELS)
+def test_f32_gives_the_tokens_and_logits_of_transformers(weigh, download, tmp_path, name):
+    folder, gguf = download(name), tmp_path / "f32.gguf"
+    weigh.run("quantize", folder, "--to", "F32", "-o", gguf)
+    ids = AutoTokenizer.from_pretrained(folder)(TEXT).input_ids
+    assert llama_cpp.token_ids(gguf, TEXT) == ids
+    with torch.no_grad():
+        model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+        expected = model(torch.tensor([ids])).logits[0].numpy()
+    # llama.cpp takes GPT-2's GELU from a 16-bit table.
+    tolerance = 2e-2 if "gpt2" in name else 1e-3
+    assert np.abs(llama_cpp.logits(gguf, ids) - expected).max() < tolerance * expected.std()
+
+    for target in ("Q4_K_M", "Q8_0", "F16", "BF16"):
+        weigh.run("quantize", folder, "--to", target, "-o", tmp_path / "quant.gguf", "--force")
+        written = weigh.json("inspect", tmp_path / "quant.gguf", "--tensors")["tensors"]
+        assert {tensor["name"]: tensor["type"] for tensor in written} == llama_cpp.mix_types(gguf, target)
+
+
+@pytest.mark.parametrize("name", llama_cpp.REAL_MODELS)
+def test_a_hub_name_becomes_a_quant_that_talks_sense(weigh, real_hub, tmp_path, name):
+    report = weigh.json("quantize", name, "--to", "Q4_K_M", cwd=tmp_path, env=real_hub, timeout=900)
+    assert len(report["revision"]) == 40
+    text = llama_cpp.complete(tmp_path / report["outputs"][0]["path"], "Monday, Tuesday, Wednesday,", 6)
+    assert "Thursday" in text
+    assert "Friday" in text

@@ -1,0 +1,31 @@
+#include "fit/plan.h"
+
+#include "model/profiles.h"
+#include "support/errors.h"
+
+namespace weigh {
+namespace {
+
+// The figures are from llama.cpp's log for this shape.
+TEST(Plan, MatchesLlamaCppOnQwen3) {
+  const Architecture architecture = model_from_profile(*find_profile("qwen3-0.6b")).architecture;
+  FitOption option;
+  plan_memory(option, architecture, {1000}, std::nullopt);
+  EXPECT_EQ(option.kv_bytes, 112 * kMiB);
+  EXPECT_EQ(option.buffer_bytes, 300 * kMiB + 768 * kKiB);
+}
+
+TEST(Plan, VerdictChangesAtNineTenthsAndAtTheLimit) {
+  EXPECT_EQ(verdict_for(90, 100), Verdict::kYes);
+  EXPECT_EQ(verdict_for(91, 100), Verdict::kTight);
+  EXPECT_EQ(verdict_for(100, 100), Verdict::kTight);
+  EXPECT_EQ(verdict_for(101, 100), Verdict::kNo);
+}
+
+TEST(Devices, MatchForgivingly) {
+  EXPECT_EQ(find_device("NVIDIA GeForce RTX-4090").name, "RTX 4090");
+  EXPECT_TRUE(fails_with([] { find_device("voodoo2"); }, {"--vram"}));
+}
+
+}  // namespace
+}  // namespace weigh

@@ -1,0 +1,52 @@
+#include "model/census.h"
+
+#include "model/profiles.h"
+#include "support/errors.h"
+
+namespace weigh {
+namespace {
+
+Census census_of(std::string_view config, const std::vector<std::pair<std::string, Shape>>& tensors) {
+  Checkpoint checkpoint;
+  checkpoint.config = JsonNode::parse(config, "config.json");
+  for (const auto& [name, shape] : tensors) {
+    checkpoint.tensors.push_back(
+        {.name = name, .shape = shape, .type = DType::kBF16, .bytes = 2 * element_count(shape)});
+  }
+  return take_census(interpret(std::move(checkpoint)));
+}
+
+TEST(Census, AnUnknownTensorKeepsItsName) {
+  const Census census = census_of("{}", {{"mystery.weight", {4, 4}}});
+  EXPECT_EQ(census.groups, (std::vector<NamedTally>{{"other:mystery.weight", {16, 32, 1}}}));
+}
+
+TEST(Census, AStoredTiedHeadIsBytesOnly) {
+  const Census census = census_of(R"({"tie_word_embeddings": true})",
+                                  {{"model.embed_tokens.weight", {8, 4}}, {"lm_head.weight", {8, 4}}});
+  EXPECT_EQ(census.parameters.total, 32U);
+  EXPECT_EQ(census.bytes, 128U);
+}
+
+TEST(Census, ActiveLeavesOutUnusedExpertsAndMtp) {
+  const Census census = census_of(R"({"num_experts": 8, "num_experts_per_tok": 2, "num_hidden_layers": 1})",
+                                  {{"model.layers.0.mlp.experts.down_proj", {8, 5, 5}},
+                                   {"model.layers.0.mlp.gate.weight", {8, 5}},
+                                   {"model.layers.1.mlp.experts.down_proj", {8, 5, 5}}});
+  EXPECT_EQ(census.parameters.backbone, 240U);
+  EXPECT_EQ(census.parameters.active, 90U);
+  EXPECT_EQ(census.parameters.mtp, 200U);
+}
+
+TEST(Profiles, Qwen3MatchesItsHeaders) {
+  const Model model = model_from_profile(*find_profile("Qwen3-8B"));
+  EXPECT_EQ(model.weights.size(), 399U);
+  EXPECT_EQ(take_census(model).bytes, 16'381'470'720U);
+}
+
+TEST(Config, AnAbsurdLayerCountIsRefusedAtOnce) {
+  EXPECT_TRUE(fails_with([] { census_of(R"({"num_hidden_layers": 4000000000})", {}); }, {"limit of 10,000"}));
+}
+
+}  // namespace
+}  // namespace weigh
