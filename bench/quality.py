@@ -1,4 +1,4 @@
-"""Mean KL divergence of weigh's quants and llama-quantize's from the same weights, judged by llama-perplexity."""
+"""Mean KL divergence of weigh's and llama-quantize's quants of the same weights, by llama-perplexity."""
 
 import argparse
 import tempfile

@@ -1,4 +1,4 @@
-"""Fails if a layer includes one that its CMakeLists.txt does not use, or if layers use each other in a circle."""
+"""Fails if a layer includes one that its CMakeLists.txt does not use, or if layers form a circle."""
 
 import re
 import sys

@@ -26,6 +26,7 @@ std::pair<CLI::App*, Request*> add_command(CLI::App& app, ExitStatus& status, co
 }
 
 CLI::Option* add_source(CLI::App& command, SourceRequest& source) {
+  source.network.on_wait = [](const std::string& notice) { print_note("waiting", notice); };
   command.add_option("--revision", source.revision, "Branch, tag or commit on the Hub")->type_name("REV");
   return command
       .add_option("SOURCE", source.name,

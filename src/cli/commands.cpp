@@ -22,6 +22,7 @@ void print_report(const Report& report, bool as_json) {
 QuantizeReport quantize_with_progress(QuantizeRequest request) {
   ProgressBar bar;
   request.run.cancel = catch_interrupts();
+  request.source.network.cancelled = [flag = request.run.cancel] { return flag->load(); };
   request.run.on_progress = [&](const Progress& progress) {
     bar.update(static_cast<double>(progress.done_values) / static_cast<double>(progress.total_values),
                progress.read_bytes);

@@ -46,9 +46,13 @@ Codec codec_of(DType type) {
 bool can_encode(DType type) { return codec_of(type).encode != nullptr; }
 bool can_decode(DType type) { return codec_of(type).decode != nullptr; }
 
-bool encode(DType type, std::span<const float> values, std::span<std::byte> out) {
+bool encode(DType type, std::span<const float> values, std::span<std::byte> out,
+            std::span<const float> importance) {
+  assert(importance.empty() || importance.size() == values.size());
   assert(can_encode(type) && sizes_match(codec_of(type), values.size(), out.size()));
-  return values.empty() || codec_of(type).encode(values.data(), values.size(), out.data());
+  return values.empty() ||
+         codec_of(type).encode({values.data(), importance.empty() ? nullptr : importance.data()},
+                               values.size(), out.data());
 }
 
 void decode(DType type, std::span<const std::byte> bytes, std::span<float> out) {

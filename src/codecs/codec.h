@@ -15,8 +15,11 @@ bool can_decode(DType type);
 
 // `values` holds whole blocks, and `out` exactly stored_bytes(type, values.size()). Each block's bytes
 // depend on that block alone, and are the same on every CPU.
+// `importance` is empty, or says for each value how much its squared error counts: finite, not negative,
+// and on any scale.
 // Returns false, leaving `out` unspecified, if a value is NaN, infinite or too large for the type.
-[[nodiscard]] bool encode(DType type, std::span<const float> values, std::span<std::byte> out);
+[[nodiscard]] bool encode(DType type, std::span<const float> values, std::span<std::byte> out,
+                          std::span<const float> importance = {});
 
 // `bytes` holds exactly stored_bytes(type, out.size()). NaNs and infinities pass through.
 void decode(DType type, std::span<const std::byte> bytes, std::span<float> out);

@@ -121,7 +121,8 @@ HWY_INLINE void widen_all(const std::byte* bytes, std::size_t count, float* out)
   std::copy_n(last, rest, out + whole);
 }
 
-bool encode_f16_simd(const float* values, std::size_t count, std::byte* out) {
+bool encode_f16_simd(Input input, std::size_t count, std::byte* out) {
+  const float* values = input.values;
   return narrow_all<Half>(values, count, out);
 }
 
@@ -129,7 +130,8 @@ void decode_f16_simd(const std::byte* bytes, std::size_t count, float* out) {
   widen_all<Half>(bytes, count, out);
 }
 
-bool encode_bf16_simd(const float* values, std::size_t count, std::byte* out) {
+bool encode_bf16_simd(Input input, std::size_t count, std::byte* out) {
+  const float* values = input.values;
   return narrow_all<BrainFloat>(values, count, out);
 }
 
@@ -137,7 +139,8 @@ void decode_bf16_simd(const std::byte* bytes, std::size_t count, float* out) {
   widen_all<BrainFloat>(bytes, count, out);
 }
 
-bool encode_f32_simd(const float* values, std::size_t count, std::byte* out) {
+bool encode_f32_simd(Input input, std::size_t count, std::byte* out) {
+  const float* values = input.values;
   std::memcpy(out, values, count * sizeof(float));
   Words largest = word(0);
   std::size_t i = 0;

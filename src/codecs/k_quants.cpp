@@ -106,12 +106,11 @@ HWY_INLINE Line round_line(const Strip<G>& strip, const Line& fitted, Floats sca
 
 // For types with a scale and a minimum of up to `steps` units each.
 template <class G>
-HWY_INLINE bool search_affine(const float* values, std::span<const EndCodes> candidates, float steps,
-                              Tile<G>& tile) {
+HWY_INLINE bool search_affine(Input input, std::span<const EndCodes> candidates, float steps, Tile<G>& tile) {
   Strip<G> strips[kTileStrips];
   PerSubBlock scales, minimums;
   for (std::size_t i = 0; i < kTileStrips; ++i) {
-    if (!load_strip(values + i * kLanes * G::kValues, strips[i])) return false;
+    if (!load_strip(input.from(i * kLanes * G::kValues), strips[i])) return false;
     const Line fitted = fit_line(strips[i], candidates);
     scales.set_strip(i, fitted.scale);
     minimums.set_strip(i, hn::Neg(fitted.offset));
@@ -142,11 +141,11 @@ struct SymmetricSearch {
 // For types with a signed scale alone. One unit moves the outer codes by a good part of a step, which
 // would undo a free fit, so successive storable scales are tried instead.
 template <class G>
-HWY_INLINE bool search_symmetric(const float* values, const SymmetricSearch& search, Tile<G>& tile) {
+HWY_INLINE bool search_symmetric(Input input, const SymmetricSearch& search, Tile<G>& tile) {
   Strip<G> strips[kTileStrips];
   PerSubBlock extremes;
   for (std::size_t i = 0; i < kTileStrips; ++i) {
-    if (!load_strip(values + i * kLanes * G::kValues, strips[i])) return false;
+    if (!load_strip(input.from(i * kLanes * G::kValues), strips[i])) return false;
     extremes.set_strip(i, hn::Abs(extreme_value(strips[i])));
   }
   if (!choose_units<G>(extremes, search.steps * search.coarsest_code, tile.scale_units)) return false;
@@ -185,13 +184,13 @@ HWY_INLINE void unpack_six_bit_pairs(const std::uint8_t* bytes, float* scales, f
   }
 }
 
-bool encode_q4_k_tile(const float* values, BlockQ4_K* blocks) {
+bool encode_q4_k_tile(Input input, BlockQ4_K* blocks) {
   // Tuned on trained and on heavy-tailed weights. Three more candidates gain 0.3% in squared error, and
   // rounding again with the best line 0.1%.
   static constexpr EndCodes kCandidates[] = {{0.15f, 15},      {-0.1f, 14.7f}, {0, 15.4f},
                                              {-0.35f, 15.05f}, {0.85f, 14.8f}, {0, 14.1f}};
   Tile<BlockQ4_K::SubBlock> tile;
-  if (!search_affine(values, kCandidates, /*steps=*/63, tile)) return false;
+  if (!search_affine(input, kCandidates, /*steps=*/63, tile)) return false;
   for (std::size_t first = 0; first < kTileSubBlocks; first += 8) {
     BlockQ4_K& block = blocks[first / 8];
     block.scale_unit = to_stored_half(tile.scale_units.at[first]);
@@ -206,11 +205,11 @@ bool encode_q4_k_tile(const float* values, BlockQ4_K* blocks) {
   return true;
 }
 
-bool encode_q6_k_tile(const float* values, BlockQ6_K* block) {
+bool encode_q6_k_tile(Input input, BlockQ6_K* block) {
   constexpr SymmetricSearch kSearch{
       .steps = 127, .coarsest_code = 30.75f, .finest_code = 32.1f, .candidates = 8};
   Tile<BlockQ6_K::SubBlock> tile;
-  if (!search_symmetric(values, kSearch, tile)) return false;
+  if (!search_symmetric(input, kSearch, tile)) return false;
   block->scale_unit = to_stored_half(tile.scale_units.at[0]);
   for (std::size_t i = 0; i < 16; ++i) block->scales[i] = static_cast<std::int8_t>(tile.scales.at[i]);
 #pragma GCC unroll 8
@@ -228,12 +227,12 @@ bool encode_q6_k_tile(const float* values, BlockQ6_K* block) {
   return true;
 }
 
-bool encode_q4_k_simd(const float* values, std::size_t count, std::byte* out) {
-  return encode_tiles(values, count, out, encode_q4_k_tile);
+bool encode_q4_k_simd(Input input, std::size_t count, std::byte* out) {
+  return encode_tiles(input, count, out, encode_q4_k_tile);
 }
 
-bool encode_q6_k_simd(const float* values, std::size_t count, std::byte* out) {
-  return encode_tiles(values, count, out, encode_q6_k_tile);
+bool encode_q6_k_simd(Input input, std::size_t count, std::byte* out) {
+  return encode_tiles(input, count, out, encode_q6_k_tile);
 }
 
 void decode_q4_k_simd(const std::byte* bytes, std::size_t count, float* out) {

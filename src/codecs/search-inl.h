@@ -19,6 +19,7 @@
 #include <limits>
 #include <span>
 
+#include "codecs/families.h"
 #include "codecs/lanes-inl.h"
 #include "codecs/packing.h"
 
@@ -79,15 +80,31 @@ HWY_INLINE Floats round_out_to_half(Floats values) {
 
 HWY_INLINE bool fits_half(Floats values) { return hn::AllTrue(kFloats, hn::Abs(values) <= splat(kMaxHalf)); }
 
+// Sets the weights to the importances over their sub-block's mean. None is zero, so that no value is
+// left out of the fit altogether.
+template <class G>
+HWY_INLINE void load_importance(const float* importance, Strip<G>& strip) {
+  Floats sum = splat(0.0f);
+  for (std::size_t i = 0; i < G::kValues; i += 4) {
+    Floats x[4];
+    load_columns(importance + i, G::kValues, x);
+#pragma GCC unroll 4
+    for (int j = 0; j < 4; ++j) strip.weight[i + j] = x[j];
+    sum += (x[0] + x[1]) + (x[2] + x[3]);
+  }
+  const Floats inverse_mean = inverse_or_zero(sum * splat(1.0f / G::kValues));
+  for (Floats& weight : strip.weight) weight = weight * inverse_mean + splat(1e-3f);
+}
+
 // Returns false if a value is NaN, or so large that the sums could overflow.
 template <class G>
-HWY_INLINE bool load_strip(const float* values, Strip<G>& strip) {
+HWY_INLINE bool load_strip(Input input, Strip<G>& strip) {
   Floats lowest = splat(std::numeric_limits<float>::max());
   Floats highest = hn::Neg(lowest);
   Floats sum_squares = splat(0.0f);
   for (std::size_t i = 0; i < G::kValues; i += 4) {
     Floats x[4];
-    load_columns(values + i, G::kValues, x);
+    load_columns(input.values + i, G::kValues, x);
 #pragma GCC unroll 4
     for (int j = 0; j < 4; ++j) strip.value[i + j] = x[j];
     lowest = hn::Min(lowest, hn::Min(hn::Min(x[0], x[1]), hn::Min(x[2], x[3])));
@@ -96,6 +113,7 @@ HWY_INLINE bool load_strip(const float* values, Strip<G>& strip) {
   }
   if (!hn::AllTrue(kFloats, sum_squares < splat(1e24f))) return false;
 
+  if (input.importance != nullptr) load_importance(input.importance, strip);
   const Floats inverse_rms = inverse_or_zero(hn::Sqrt(sum_squares * splat(1.0f / G::kValues)));
   Floats sum_weight = splat(0.0f);
   Floats sum_weighted_value = splat(0.0f);
@@ -103,7 +121,9 @@ HWY_INLINE bool load_strip(const float* values, Strip<G>& strip) {
 #pragma GCC unroll 4
     for (std::size_t j = 0; j < 4; ++j) {
       const std::size_t i = first + j;
-      const Floats weight = keep_significant_bits<10>(error_weight(hn::Abs(strip.value[i]) * inverse_rms));
+      const Floats own = error_weight(hn::Abs(strip.value[i]) * inverse_rms);
+      const Floats weight =
+          keep_significant_bits<10>(input.importance == nullptr ? own : own * strip.weight[i]);
       const Floats weighted_value = keep_significant_bits<17>(weight * strip.value[i]);
       strip.weight[i] = weight;
       strip.weighted_value[i] = weighted_value;
@@ -302,20 +322,22 @@ HWY_INLINE void prefetch(const float* values) {
 
 // Runs `encode_tile(values, blocks)` over all values, padding the last tile with zeros.
 template <class Block>
-HWY_INLINE bool encode_tiles(const float* values, std::size_t count, std::byte* out,
-                             bool (*encode_tile)(const float*, Block*)) {
+HWY_INLINE bool encode_tiles(Input input, std::size_t count, std::byte* out,
+                             bool (*encode_tile)(Input, Block*)) {
   constexpr std::size_t kTileValues = kTileSubBlocks * Block::SubBlock::kValues;
   constexpr std::size_t kTileBlocks = kTileValues / Block::kValues;
   auto* blocks = reinterpret_cast<Block*>(out);
-  for (; count >= kTileValues; count -= kTileValues, values += kTileValues, blocks += kTileBlocks) {
-    if (count >= 2 * kTileValues) prefetch<kTileValues>(values + kTileValues);
-    if (!encode_tile(values, blocks)) return false;
+  for (; count >= kTileValues; count -= kTileValues, input = input.from(kTileValues), blocks += kTileBlocks) {
+    if (count >= 2 * kTileValues) prefetch<kTileValues>(input.values + kTileValues);
+    if (!encode_tile(input, blocks)) return false;
   }
   if (count == 0) return true;
   float padded[kTileValues] = {};
+  float padded_importance[kTileValues] = {};
   Block last[kTileBlocks];
-  std::copy_n(values, count, padded);
-  if (!encode_tile(padded, last)) return false;
+  std::copy_n(input.values, count, padded);
+  if (input.importance != nullptr) std::copy_n(input.importance, count, padded_importance);
+  if (!encode_tile({padded, input.importance == nullptr ? nullptr : padded_importance}, last)) return false;
   std::copy_n(last, count / Block::kValues, blocks);
   return true;
 }

@@ -72,13 +72,13 @@ HWY_INLINE void pack(const std::uint8_t* codes, BlockQ5_0& block) {
 }
 
 template <class Block>
-bool encode_tile(const float* values, Block* blocks) {
+bool encode_tile(Input input, Block* blocks) {
   using G = typename Block::SubBlock;
   TileCodes<G> codes;
   HWY_ALIGN float scales[kTileSubBlocks];
   for (std::size_t i = 0; i < kTileStrips; ++i) {
     Strip<G> strip;
-    if (!load_strip(values + i * kLanes * G::kValues, strip)) return false;
+    if (!load_strip(input.from(i * kLanes * G::kValues), strip)) return false;
     const Floats scale = choose_scale(strip);
     if (!fits_half(scale)) return false;
     hn::Store(scale, kFloats, scales + i * kLanes);
@@ -91,12 +91,12 @@ bool encode_tile(const float* values, Block* blocks) {
   return true;
 }
 
-bool encode_q8_0_simd(const float* values, std::size_t count, std::byte* out) {
-  return encode_tiles(values, count, out, encode_tile<BlockQ8_0>);
+bool encode_q8_0_simd(Input input, std::size_t count, std::byte* out) {
+  return encode_tiles(input, count, out, encode_tile<BlockQ8_0>);
 }
 
-bool encode_q5_0_simd(const float* values, std::size_t count, std::byte* out) {
-  return encode_tiles(values, count, out, encode_tile<BlockQ5_0>);
+bool encode_q5_0_simd(Input input, std::size_t count, std::byte* out) {
+  return encode_tiles(input, count, out, encode_tile<BlockQ5_0>);
 }
 
 void decode_q8_0_simd(const std::byte* bytes, std::size_t count, float* out) {

@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "codecs/codec.h"
+#include "convert/importance.h"
 #include "convert/rows.h"
 #include "convert/view_reader.h"
 #include "core/error.h"
@@ -62,6 +63,9 @@ class JobQueue {
             {row_, std::clamp<std::uint64_t>(kJobValues / row_length(view.shape), 1, left_in_piece)}};
     for (const Piece& piece : sources_of(view, job.rows))
       job.source_bytes += prefetch_rows(model_, piece, job.leases);
+    for (const std::size_t norm : layout_.tensors[tensor_].input_norm) {
+      for (const Piece& piece : layout_.tensors[norm].view.pieces) prefetch_rows(model_, piece, job.leases);
+    }
     row_ += job.rows.count;
     ahead_bytes_ += job.source_bytes;
     ahead_.push_back(std::move(job));
@@ -88,8 +92,8 @@ class JobQueue {
        tensor.name, largest, dtype_name(type));
 }
 
-void run_job(const Model& model, const OutputTensor& tensor, RowRange rows, const StoredTensor& placed,
-             const OutputFile& output) {
+void run_job(const Model& model, const Layout& layout, const OutputTensor& tensor, RowRange rows,
+             const StoredTensor& placed, const OutputFile& output) {
   const std::uint64_t width = row_length(tensor.view.shape);
   const std::uint64_t row_bytes = stored_bytes(placed.type, width);
   const std::uint64_t step =
@@ -98,11 +102,16 @@ void run_job(const Model& model, const OutputTensor& tensor, RowRange rows, cons
   thread_local std::vector<std::byte> bytes;
   floats.resize(std::max<std::size_t>(floats.size(), step * width));
   bytes.resize(std::max<std::size_t>(bytes.size(), rows.count * row_bytes));
+  std::vector<float> importance;
+  if (is_block_quantized(placed.type)) importance = importance_from_norm(model, layout, tensor);
+  for (std::size_t i = 0; !importance.empty() && i + width < step * width; ++i)
+    importance.push_back(importance[i]);
   for (std::uint64_t done = 0; done < rows.count; done += step) {
     const std::uint64_t count = std::min(step, rows.count - done);
     const std::span<float> values(floats.data(), count * width);
     read_view(model, tensor.view, {rows.first + done, count}, values);
-    if (!encode(placed.type, values, std::span(bytes).subspan(done * row_bytes, count * row_bytes))) {
+    if (!encode(placed.type, values, std::span(bytes).subspan(done * row_bytes, count * row_bytes),
+                std::span(importance).first(importance.empty() ? 0 : values.size()))) {
       explain_refusal(tensor, placed.type, values);
     }
   }
@@ -129,7 +138,7 @@ void run_recipe(const Model& model, const Recipe& recipe, std::span<const Stored
   };
   const auto work = [&](const std::shared_ptr<Job>& job) {
     const OutputTensor& tensor = layout.tensors[job->tensor];
-    run_job(model, tensor, job->rows, placed[job->tensor], output);
+    run_job(model, layout, tensor, job->rows, placed[job->tensor], output);
     const std::scoped_lock lock(progress_mutex);
     progress.done_values += job->rows.count * row_length(tensor.view.shape);
     progress.read_bytes += job->source_bytes;

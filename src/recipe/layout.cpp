@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "model/family.h"
+#include "recipe/input_norms.h"
 
 namespace weigh {
 namespace {
@@ -156,6 +157,7 @@ Layout gguf_layout(const Model& model) {
       model.checkpoint.format == Format::kGguf ? layout_from_gguf(model) : layout_from_family(model);
   std::ranges::sort(layout.tensors, {},
                     [](const OutputTensor& tensor) { return std::tie(tensor.layer, tensor.name); });
+  link_input_norms(layout);
   return layout;
 }
 

@@ -16,6 +16,9 @@ struct OutputTensor {
   std::int32_t layer = kNoLayer;
   View view;
   std::optional<DType> fixed_type;  // for those that are never quantized
+  // The scale and bias of the norm that feeds this matrix, as indices into Layout::tensors. They tell which
+  // of its inputs are large without running the model.
+  std::vector<std::size_t> input_norm;
 };
 
 struct DroppedTensor {

@@ -22,7 +22,7 @@ Source open_source(const SourceRequest& request) {
     }
     return {.label = std::string(profile->name), .model = model_from_profile(*profile)};
   }
-  Location location = locate(request.name, request.revision);
+  Location location = locate(request.name, request.revision, request.network);
   Model model = interpret(read_checkpoint(*location.files, location.file));
   location.warnings.insert(location.warnings.end(), model.checkpoint.warnings.begin(),
                            model.checkpoint.warnings.end());

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "io/file_set.h"
+#include "io/network_hooks.h"
 #include "model/model.h"
 
 namespace weigh {
@@ -13,6 +14,7 @@ namespace weigh {
 struct SourceRequest {
   std::string name;      // a path, a Hub name, an address or a built-in profile
   std::string revision;  // optional
+  NetworkHooks network;
 };
 
 struct Source {
