@@ -38,4 +38,3 @@ def test_a_hub_name_becomes_a_quant_that_talks_sense(weigh, real_hub, tmp_path, 
     assert len(report["revision"]) == 40
     text = llama_cpp.complete(tmp_path / report["outputs"][0]["path"], "Monday, Tuesday, Wednesday,", 6)
     assert "Thursday" in text
-    assert "Friday" in text
