@@ -15,6 +15,10 @@ std::string_view format_name(Format format) {
       return "safetensors";
     case Format::kGguf:
       return "gguf";
+    case Format::kPytorch:
+      return "pytorch";
+    case Format::kOnnx:
+      return "onnx";
     case Format::kFormula:
       return "formula";
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,10 +23,20 @@ inline constexpr std::uint64_t kMaxRank = 16;
 enum class Format : std::uint8_t {
   kSafetensors,
   kGguf,
+  kPytorch,
+  kOnnx,
   kFormula,  // no files: the tensors are derived from architecture figures
 };
 
 std::string_view format_name(Format format);
+
+// How a tensor's values lie in its file.
+enum class Placement : std::uint8_t {
+  kDense,    // row by row, in the bytes given
+  kStrided,  // in the bytes given, in the order of Checkpoint::strides
+  kAlias,    // a second name for another tensor's bytes, as a tied head is in a PyTorch file
+  kOpaque,   // compressed or otherwise not to be read by offset
+};
 
 struct StoredTensor {
   std::string name;
@@ -34,6 +45,7 @@ struct StoredTensor {
   std::uint32_t file = 0;    // index into Checkpoint::files
   std::uint64_t offset = 0;  // from the start of that file
   std::uint64_t bytes = 0;
+  Placement placement = Placement::kDense;
 };
 
 struct WeightFile {
@@ -41,6 +53,14 @@ struct WeightFile {
   SourcePtr source;
   std::uint64_t header_bytes = 0;  // as the format counts it
   std::uint64_t data_offset = 0;   // the position that the format's own offsets count from
+};
+
+// One of the alternative sets of weights in a folder or repository.
+struct WeightSet {
+  std::string name;  // what picks it after a colon: "Q4_K_M", "fp16", "unet"
+  std::string path;  // of its index or first file
+  std::uint64_t file_count = 0;
+  std::uint64_t file_bytes = 0;  // zero when the server gives no listing
 };
 
 // Readers have checked that names are unique and that every tensor lies inside its file.
@@ -51,6 +71,13 @@ struct Checkpoint {
   Metadata metadata;  // of the first file
   JsonNode config;    // the config.json beside the weights, if any
   std::vector<std::string> warnings;
+
+  JsonNode quantization;                 // hf_quant_config.json or quantize_config.json, if there is one
+  bool is_big_endian = false;            // of the tensor data
+  std::map<std::string, Shape> strides;  // in values, by name, of the strided tensors
+  WeightSet set;                         // the one that was read
+  std::vector<WeightSet> other_sets;
+  std::vector<std::string> index_faults;  // where the index and the shards disagree
 };
 
 // Moves the files and tensors of `part`, which holds one file, to the end of `whole`.

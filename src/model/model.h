@@ -8,17 +8,19 @@
 #include "formats/checkpoint.h"
 #include "model/architecture.h"
 #include "model/config.h"
+#include "model/packing.h"
 #include "model/roles.h"
 
 namespace weigh {
 
 // One logical tensor, however it is stored.
 struct Weight {
-  std::string name;
-  Shape shape;
-  std::uint64_t bytes = 0;
+  std::string name;          // as it would be called unquantized: "P.weight" for GPTQ's "P.qweight"
+  Shape shape;               // of the values that it stands for; flat where the header does not tell it
+  std::uint64_t bytes = 0;   // its scales and other companions included
   std::uint32_t tensor = 0;  // index into Checkpoint::tensors
   Role role;
+  Packing packing;
 };
 
 struct Model {

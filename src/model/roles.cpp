@@ -85,7 +85,7 @@ bool is_buffer(std::string_view name) {
 std::string_view group_name(Group group) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"embedding", "attention", "linear_attention", "mlp", "experts", "shared_expert", "router", "norm",
-       "output_head", "mtp", "vision", "audio", "other"});
+       "convolution", "hyper_connection", "adapter", "output_head", "mtp", "vision", "audio", "other"});
   static_assert(kNames.size() == static_cast<std::size_t>(Group::kOther) + 1);
   return kNames[static_cast<std::size_t>(group)];
 }

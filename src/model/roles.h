@@ -17,6 +17,9 @@ enum class Group : std::uint8_t {
   kSharedExpert,
   kRouter,
   kNorm,
+  kConvolution,
+  kHyperConnection,
+  kAdapter,
   kOutputHead,
   kMtp,
   kVision,
@@ -30,7 +33,7 @@ inline bool is_backbone(Group group) {
 }
 
 // Whether a tensor counts as parameters, and if not, why.
-enum class Standing : std::uint8_t { kParameter, kBuffer, kCopy };
+enum class Standing : std::uint8_t { kParameter, kBuffer, kCopy, kRouterBias, kScale };
 
 inline constexpr std::int32_t kNoLayer = -1;
 
@@ -38,6 +41,7 @@ struct Role {
   Group group = Group::kOther;
   Standing standing = Standing::kParameter;
   std::int32_t layer = kNoLayer;
+  bool is_decoder = false;  // in the second stack of an encoder-decoder model
 };
 
 Role role_of(std::string_view name);
