@@ -46,6 +46,9 @@ void add_inspect(CLI::App& app, ExitStatus& status) {
   const auto [command, request] =
       add_command<InspectRequest>(app, status, "inspect", "What is in a model, from its headers alone");
   add_source(*command, request->source)->required();
+  command->add_flag("--layers", request->with_layers, "Show each kind of layer; identical ones are folded");
+  command->add_option("--layer", request->layer, "Show the weights of one layer, counted from 0")->type_name("N");
+  command->add_flag("--metadata", request->with_metadata, "Show the file's key-values and the config");
   command->add_flag("--tensors", request->with_tensors, "List every shard and tensor");
 }
 

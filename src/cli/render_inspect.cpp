@@ -4,6 +4,7 @@
 #include <map>
 
 #include "cli/render.h"
+#include "cli/render_details.h"
 #include "cli/table.h"
 #include "core/text.h"
 #include "core/units.h"
@@ -11,7 +12,7 @@
 namespace weigh {
 namespace {
 
-constexpr std::size_t kMostGroupRows = 40;
+constexpr std::size_t kMostRows = 40;
 
 double share(std::uint64_t part, std::uint64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
@@ -79,6 +80,7 @@ void print_facts(const InspectReport& report) {
           ? "computed from architecture figures"
           : fmt::format("{} in {}", format_name(checkpoint.format), counted(checkpoint.files.size(), "file"));
   facts.add_row({"Tensors", fmt::format("{}, {}", format_exact(checkpoint.tensors.size()), origin)});
+  if (!checkpoint.other_sets.empty()) facts.add_row({"Counted", fmt::format("{} ({})", checkpoint.set.name, checkpoint.set.path)});
   add_architecture(facts, report.source.model.architecture);
   facts.add_row({"Backbone", Text(short_and_exact(census.parameters.backbone), Style::kBold)});
   facts.add_row({"Active", short_and_exact(census.parameters.active)});
@@ -92,25 +94,30 @@ void print_facts(const InspectReport& report) {
   types.reserve(census.types.size());
   for (const NamedTally& type : census.types) {
     types.push_back(fmt::format("{} {}", type.name, percent(share(type.tally.bytes, census.bytes))));
+    if (!dtype_from_name(type.name)) types.back() += fmt::format(" ({:.2f} bits)", 8 * share(type.tally.bytes, type.tally.parameters));
   }
   if (!types.empty()) facts.add_row({"Types", join(types, ", ")});
-  for (const NamedTally& row : census.not_parameters) {
-    facts.add_row({"Not parameters", fmt::format("{} of {}", format_bytes(row.tally.bytes), row.name)});
-  }
+  std::vector<std::string> extras;
+  extras.reserve(census.not_parameters.size());
+  for (const NamedTally& row : census.not_parameters) extras.push_back(fmt::format("{} of {}", format_bytes(row.tally.bytes), row.name));
+  if (!extras.empty()) facts.add_row({"Not parameters", join(extras, ", ")});
   facts.print();
+}
+
+void print_left_out(std::size_t rows) {
+  if (rows > 0) print_line(fmt::format("and {} more; --json lists them all", format_exact(rows)));
 }
 
 void print_groups(const Census& census) {
   Table table({"Group", ">Parameters", ">Bytes", ">Share", ""});
-  const std::size_t shown = std::min(census.groups.size(), kMostGroupRows);
+  const std::size_t shown = std::min(census.groups.size(), kMostRows);
   for (const NamedTally& group : std::span(census.groups).first(shown)) {
     const double part = share(group.tally.bytes, census.bytes);
     table.add_row({group.name, format_exact(group.tally.parameters), format_bytes(group.tally.bytes),
                    percent(part), Text(bar(part, 24), group_style(group.name))});
   }
   table.print();
-  if (shown < census.groups.size())
-    print_line(fmt::format("and {} more; --json lists them all", census.groups.size() - shown));
+  print_left_out(census.groups.size() - shown);
 }
 
 void print_cost(const InspectReport& report) {
@@ -123,30 +130,17 @@ void print_cost(const InspectReport& report) {
                                counted(report.transfer.requests, "request")));
 }
 
-void print_tensors(const Checkpoint& checkpoint) {
-  if (!checkpoint.files.empty()) {
-    Table shards({">Shard", "File", ">Header bytes", ">File bytes"});
-    for (std::size_t i = 0; i < checkpoint.files.size(); ++i) {
-      const WeightFile& file = checkpoint.files[i];
-      shards.add_row({std::to_string(i + 1), file.path, format_exact(file.header_bytes),
-                      format_exact(file.source->size())});
-    }
-    print_line();
-    shards.print();
-  }
-  Table table({"Tensor", "Type", "Shape", ">Bytes", ">Begin", ">End", ">Shard"});
-  for (const StoredTensor& tensor : checkpoint.tensors) {
-    std::vector<Text> row = {tensor.name, dtype_name(tensor.type), format_shape(tensor.shape),
-                             format_exact(tensor.bytes)};
-    if (!checkpoint.files.empty()) {
-      const std::uint64_t begin = tensor.offset - checkpoint.files[tensor.file].data_offset;
-      row.insert(row.end(),
-                 {format_exact(begin), format_exact(begin + tensor.bytes), std::to_string(tensor.file + 1)});
-    }
-    table.add_row(std::move(row));
+void print_other_sets(const Checkpoint& checkpoint) {
+  if (checkpoint.other_sets.empty()) return;
+  Table table({"Not counted", "File", ">Size"});
+  const std::size_t shown = std::min(checkpoint.other_sets.size(), kMostRows);
+  for (const WeightSet& set : std::span(checkpoint.other_sets).first(shown)) {
+    table.add_row({set.name, set.path, set.file_bytes == 0 ? "" : format_bytes(set.file_bytes)});
   }
   print_line();
   table.print();
+  print_left_out(checkpoint.other_sets.size() - shown);
+  print_line("Add :NAME to the source to count one of these instead.");
 }
 
 }  // namespace
@@ -158,7 +152,12 @@ void render(const InspectReport& report) {
     print_line();
     print_groups(report.census);
   }
-  if (report.request.with_tensors) print_tensors(report.source.model.checkpoint);
+  const Model& model = report.source.model;
+  if (report.request.with_layers) print_layers(report.census);
+  if (report.request.layer) print_layer(model, *report.request.layer);
+  if (report.request.with_metadata) print_metadata(model);
+  if (report.request.with_tensors) print_tensors(model.checkpoint);
+  print_other_sets(model.checkpoint);
   print_cost(report);
 }
 

@@ -2,6 +2,7 @@
 
 #include "codecs/codec.h"
 #include "core/error.h"
+#include "model/census.h"
 
 namespace weigh {
 namespace {
@@ -18,10 +19,10 @@ ByteRange range_of(const StoredTensor& tensor, const Piece& piece) {
 }  // namespace
 
 void require_readable(const Model& model, const Weight& weight) {
-  const DType type = model.checkpoint.tensors[weight.tensor].type;
-  if (can_decode(type)) return;
+  const StoredTensor& tensor = model.checkpoint.tensors[weight.tensor];
+  if (can_decode(tensor.type) && weight.packing.scheme == Scheme::kPlain) return;
   fail("tensor {} is stored as {}, which weigh cannot decode. Start from the model's 16-bit weights.",
-       weight.name, dtype_name(type));
+       weight.name, storage_name(model, weight));
 }
 
 void read_rows(const Model& model, const Piece& piece, std::span<float> out) {

@@ -34,6 +34,7 @@ struct ParameterCounts {
 };
 
 struct LayerCensus {
+  std::string stack;  // the list that it is in, such as "model.layers"; most models have one
   std::int32_t index = 0;
   Mixer mixer = Mixer::kUnknown;
   Tally total;
@@ -51,5 +52,11 @@ struct Census {
 };
 
 Census take_census(const Model& model);
+
+std::uint64_t parameters_of(const Weight& weight);
+// "BF16", "Q4_K", "GPTQ 4-bit"
+std::string storage_name(const Model& model, const Weight& weight);
+// "attention", or "other:NAME"
+std::string group_label(const Weight& weight);
 
 }  // namespace weigh

@@ -1,26 +1,10 @@
 #include "model/model.h"
 
-#include <algorithm>
-
 #include "core/error.h"
 #include "model/family.h"
+#include "model/weights.h"
 
 namespace weigh {
-namespace {
-
-// A tied head is sometimes stored all the same.
-void mark_tied_head(Model& model) {
-  if (!model.config.tied()) return;
-  for (Weight& head : model.weights) {
-    if (head.role.group != Group::kOutputHead || head.shape.size() != 2) continue;
-    const bool has_twin = std::ranges::any_of(model.weights, [&](const Weight& weight) {
-      return weight.role.group == Group::kEmbedding && weight.shape == head.shape;
-    });
-    if (has_twin) head.role.standing = Standing::kCopy;
-  }
-}
-
-}  // namespace
 
 Model interpret(Checkpoint checkpoint) {
   Model model{std::move(checkpoint)};
@@ -28,15 +12,8 @@ Model interpret(Checkpoint checkpoint) {
   model.architecture = model.checkpoint.format == Format::kGguf
                            ? architecture_from_gguf(model.checkpoint.metadata)
                            : architecture_from_config(model.config);
-  const auto layers = static_cast<std::int32_t>(model.architecture.layers.size());
-  model.weights.reserve(model.checkpoint.tensors.size());
-  for (const StoredTensor& tensor : model.checkpoint.tensors) {
-    Role role = role_of(tensor.name);
-    if (layers > 0 && role.layer >= layers) role = {Group::kMtp, role.standing};
-    model.weights.push_back(
-        {tensor.name, tensor.shape, tensor.bytes, static_cast<std::uint32_t>(model.weights.size()), role});
-  }
-  mark_tied_head(model);
+  resolve_weights(model);
+  assign_roles(model);
   return model;
 }
 

@@ -1,108 +1,234 @@
 #include "model/roles.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <set>
 #include <span>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "core/text.h"
-#include "model/config.h"
+#include "model/model.h"
+#include "model/name_parts.h"
 
 namespace weigh {
 namespace {
 
-using Segments = std::span<const std::string_view>;
+using Parts = std::span<const Part>;
 
-// Matches one dot-separated segment of a name. A '*' at either end stands for anything.
-struct Pattern {
-  std::string_view text;
-  Group group;
+bool has(Parts parts, Part part) { return std::ranges::find(parts, part) != parts.end(); }
+
+// Splits names into parts. A few dozen words make up a million names, so each is looked up once.
+class NameReader {
+ public:
+  // Valid until the next call. `name` must outlive the reader.
+  Parts read(std::string_view name) {
+    words_ = split(name, '.');
+    parts_.clear();
+    for (const std::string_view word : words_) {
+      const auto [known, is_new] = known_.try_emplace(word);
+      if (is_new) known->second = part_of(word);
+      parts_.push_back(known->second);
+    }
+    // In these names a word means a tower only at the very start.
+    if (words_[0] == "v") parts_[0] = Part::kVision;
+    if (words_[0] == "a") parts_[0] = Part::kAudio;
+    if (words_[0] == "mm" || words_[0] == "mlp1") parts_[0] = Part::kProjector;
+    if (words_[0] == "fc") parts_[0] = Part::kHead;
+    return parts_;
+  }
+
+  // Sets the layer of the name last read, and returns the position of its number.
+  std::size_t find_layer(Role& role) const {
+    for (std::size_t i = 1; i < parts_.size(); ++i) {
+      if (parts_[i - 1] != Part::kStack || parts_[i] != Part::kNumber) continue;
+      const std::uint64_t number = parse_unsigned(words_[i]).value_or(kMaxLayers);
+      const std::ptrdiff_t length = words_[i].data() - words_[0].data() - 1;
+      if (number >= kMaxLayers || length > UINT16_MAX) continue;
+      role.layer = static_cast<std::int32_t>(number);
+      role.stack_length = static_cast<std::uint16_t>(length);
+      return i;
+    }
+    return parts_.size();
+  }
+
+ private:
+  std::unordered_map<std::string_view, Part> known_;
+  std::vector<std::string_view> words_;
+  std::vector<Part> parts_;
 };
 
-// The first segment that matches decides.
-// clang-format off
-constexpr auto kApart = std::to_array<Pattern>({
-    {"mtp", Group::kMtp}, {"nextn", Group::kMtp},
-    {"visual", Group::kVision}, {"vision*", Group::kVision}, {"multi_modal_projector", Group::kVision},
-    {"embed_vision", Group::kVision}, {"audio*", Group::kAudio}, {"embed_audio", Group::kAudio}});
-
-constexpr auto kInsideMlp = std::to_array<Pattern>({
-    {"shared_expert*", Group::kSharedExpert}, {"experts", Group::kExperts}, {"switch_mlp", Group::kExperts},
-    {"gate", Group::kRouter}, {"router", Group::kRouter}});
-
-constexpr auto kInsideLayer = std::to_array<Pattern>({
-    {"linear_attn", Group::kLinearAttention}, {"mamba", Group::kLinearAttention}, {"ssm_*", Group::kLinearAttention},
-    {"attn_q_norm", Group::kAttention}, {"attn_k_norm", Group::kAttention},
-    {"*norm", Group::kNorm}, {"ln_*", Group::kNorm},
-    {"self_attn", Group::kAttention}, {"attn", Group::kAttention}, {"attn_*", Group::kAttention},
-    {"*_shexp", Group::kSharedExpert}, {"*_exps", Group::kExperts}, {"ffn_gate_inp", Group::kRouter},
-    {"mlp", Group::kMlp}, {"feed_forward", Group::kMlp}, {"block_sparse_moe", Group::kMlp},
-    {"ffn_gate", Group::kMlp}, {"ffn_up", Group::kMlp}, {"ffn_down", Group::kMlp}});
-
-constexpr auto kOutsideLayers = std::to_array<Pattern>({
-    {"*norm", Group::kNorm}, {"ln_f", Group::kNorm},
-    {"embed_tokens", Group::kEmbedding}, {"wte", Group::kEmbedding}, {"wpe", Group::kEmbedding},
-    {"token_embd", Group::kEmbedding}, {"position_embd", Group::kEmbedding},
-    {"lm_head", Group::kOutputHead}, {"output", Group::kOutputHead},
-    {"rope_freqs", Group::kAttention}});
-// clang-format on
-
-bool matches(std::string_view pattern, std::string_view segment) {
-  if (pattern.starts_with('*')) return segment.ends_with(pattern.substr(1));
-  if (pattern.ends_with('*')) return segment.starts_with(pattern.substr(0, pattern.size() - 1));
-  return segment == pattern;
+Group inside_feed_forward(Parts parts) {
+  if (has(parts, Part::kSharedExpert)) return Group::kSharedExpert;
+  if (has(parts, Part::kExperts)) return Group::kExperts;
+  return has(parts, Part::kRouter) || has(parts, Part::kGate) ? Group::kRouter : Group::kMlp;
 }
 
-std::optional<Group> first_match(std::span<const Pattern> patterns, Segments segments) {
-  for (const std::string_view segment : segments) {
-    for (const Pattern& pattern : patterns) {
-      if (matches(pattern.text, segment)) return pattern.group;
+// The outermost module that means something decides, so a norm inside attention belongs to attention.
+Group module_group(Parts parts, bool in_layer) {
+  bool in_mixer = false;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const bool has_norm = has(parts.subspan(i), Part::kNorm);
+    // clang-format off
+    switch (parts[i]) {
+      case Part::kMixer: in_mixer = true; break;
+      case Part::kNorm: return in_mixer ? Group::kLinearAttention : Group::kNorm;
+      case Part::kAttention:
+      case Part::kAttentionMatrix: return Group::kAttention;
+      case Part::kRecurrent:
+      case Part::kRecurrentState: return Group::kLinearAttention;
+      case Part::kRecurrentMatrix: if (in_mixer) return Group::kLinearAttention; break;
+      case Part::kGate: if (in_mixer) return Group::kRouter; break;
+      case Part::kProjector:
+      case Part::kMlp:
+      case Part::kExperts:
+      case Part::kSharedExpert:
+      case Part::kRouter: return inside_feed_forward(parts.subspan(i));
+      case Part::kOutput: return has_norm ? Group::kNorm : in_layer ? Group::kMlp : Group::kOutputHead;
+      case Part::kHead: return Group::kOutputHead;
+      case Part::kEmbedding: return has_norm ? Group::kNorm : Group::kEmbedding;
+      case Part::kConvolution: return has_norm ? Group::kNorm : Group::kConvolution;
+      case Part::kHyperConnection: return Group::kHyperConnection;
+      default: break;
     }
+    // clang-format on
+  }
+  return Group::kOther;
+}
+
+Standing standing_of(std::string_view name) {
+  const auto ends_with_any = [&](std::initializer_list<std::string_view> endings) {
+    return std::ranges::any_of(endings, [&](std::string_view ending) { return name.ends_with(ending); });
+  };
+  if (ends_with_any({"e_score_correction_bias", ".expert_bias", ".exp_probs_b.bias", ".ffn.gate.bias"})) {
+    return Standing::kRouterBias;
+  }
+  const bool is_buffer = ends_with_any({
+      ".attn.bias", ".attention.bias", ".masked_bias", ".causal_mask",                               // masks
+      "inv_freq", "rope_freqs.weight", "rope_factors_long.weight", "rope_factors_short.weight",      // rope
+      "position_ids", "position_index", "._float_tensor", "tid2eid", "tid2eid.weight",               // tables
+      ".running_mean", ".running_var", ".num_batches_tracked", ".std_bias", ".std_scale",            // statistics
+      ".input_min", ".input_max", ".output_min", ".output_max", ".in_sum2", ".counts",               //
+      ".layer_scalar", ".layer_output_scale.weight", "final_logits_bias", "coder.version",           // constants
+  });
+  return is_buffer ? Standing::kBuffer : Standing::kParameter;
+}
+
+// What a layer's tensors, taken together, show it to be.
+struct LayerSigns {
+  std::set<std::int32_t> mtp;
+  std::set<std::int32_t> recurrent_state;
+  std::set<std::int32_t> true_attention;  // where what is called attention cannot be the recurrent mixer
+  bool has_experts = false;
+  bool has_language_layers = false;
+  bool has_vision = false;
+  bool has_audio = false;
+};
+
+std::optional<Group> apart_group(Parts before_layer, const LayerSigns& signs) {
+  for (const Part part : before_layer) {
+    if (part == Part::kMtp) return Group::kMtp;
+    if (!signs.has_language_layers) continue;
+    if (part == Part::kVision) return Group::kVision;
+    if (part == Part::kAudio) return Group::kAudio;
+    if (part == Part::kProjector) return signs.has_audio && !signs.has_vision ? Group::kAudio : Group::kVision;
   }
   return std::nullopt;
 }
 
-// Removes everything up to the layer's number from `segments`.
-std::int32_t take_layer(Segments& segments) {
-  for (std::size_t i = 0; i + 1 < segments.size(); ++i) {
-    if (segments[i] != "layers" && segments[i] != "h" && segments[i] != "blk") continue;
-    if (const auto number = parse_unsigned(segments[i + 1]); number && *number < kMaxLayers) {
-      segments = segments.subspan(i + 2);
-      return static_cast<std::int32_t>(*number);
-    }
+LayerSigns read_signs(const Model& model, NameReader& reader) {
+  LayerSigns signs;
+  for (const Weight& weight : model.weights) {
+    const Parts parts = reader.read(weight.name);
+    Role role;
+    const Parts outer = parts.first(reader.find_layer(role));
+    signs.has_vision |= has(outer, Part::kVision);
+    signs.has_audio |= has(outer, Part::kAudio);
+    if (role.layer == kNoLayer || apart_group(outer, {.has_language_layers = true})) continue;
+    signs.has_language_layers = true;
+    if (has(parts, Part::kMtpInput)) signs.mtp.insert(role.layer);
+    if (has(parts, Part::kRecurrentState)) signs.recurrent_state.insert(role.layer);
+    signs.has_experts |= has(parts, Part::kExperts);
+    if (contains(weight.name, ".attn_output.") || has(parts, Part::kRecurrent)) signs.true_attention.insert(role.layer);
   }
-  return kNoLayer;
+  return signs;
 }
 
-bool is_buffer(std::string_view name) {
-  return name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias") || name.ends_with(".inv_freq") ||
-         name == "rope_freqs.weight";
+// Some models call their recurrent mixer attention. One that has both kinds in a layer keeps them apart.
+bool attention_is_recurrent(const Model& model, const LayerSigns& signs, std::int32_t layer) {
+  if (layer == kNoLayer || signs.true_attention.contains(layer)) return false;
+  const std::vector<LayerFigures>& layers = model.architecture.layers;
+  return signs.recurrent_state.contains(layer) ||
+         (std::cmp_less(layer, layers.size()) && layers[layer].mixer == Mixer::kRecurrent);
+}
+
+Role role_of(const Model& model, const Weight& weight, const LayerSigns& signs, NameReader& reader) {
+  const Parts parts = reader.read(weight.name);
+  Role role{.standing = weight.role.standing == Standing::kParameter ? standing_of(weight.name) : weight.role.standing};
+  const std::size_t number = reader.find_layer(role);
+  const Parts outer = parts.first(number);
+  if (const std::optional<Group> apart = apart_group(outer, signs); apart || signs.mtp.contains(role.layer)) {
+    const bool repeats_table = contains(weight.name, ".embed_tokens.") || contains(weight.name, "shared_head.head.") ||
+                                contains(weight.name, "shared_head_head.");
+    const Group group = apart.value_or(Group::kMtp);
+    return {group, group == Group::kMtp && repeats_table ? Standing::kCopy : role.standing};
+  }
+  if (role.layer != kNoLayer && has(outer, Part::kHead)) return {Group::kOutputHead, role.standing};
+  role.group = role.layer == kNoLayer ? module_group(parts, false) : module_group(parts.subspan(number), true);
+  if (role.group == Group::kAttention && attention_is_recurrent(model, signs, role.layer)) {
+    role.group = Group::kLinearAttention;
+  }
+  // Without experts beside it, "gate" is a gated MLP's own matrix, and a "shared" MLP the only one.
+  const bool needs_experts = role.group == Group::kRouter || role.group == Group::kSharedExpert;
+  if (needs_experts && !signs.has_experts && model.architecture.experts == 0 && !has(parts, Part::kRouter)) {
+    role.group = Group::kMlp;
+  }
+  // Gemma's per-layer embedding leaves each GGUF layer through a matrix called just "proj".
+  if (role.group == Group::kOther && weight.name == fmt::format("blk.{}.proj.weight", role.layer)) {
+    role.group = Group::kEmbedding;
+  }
+  return role;
+}
+
+// Tied tables are sometimes stored all the same: a head, or an encoder's and decoder's "shared" embedding.
+void mark_copies(Model& model) {
+  std::set<Shape> embeddings;
+  std::set<Shape> shared;
+  for (const Weight& weight : model.weights) {
+    const bool is_table = weight.role.group == Group::kEmbedding && weight.shape.size() == 2 &&
+                          weight.role.standing == Standing::kParameter;
+    if (!is_table || (model.architecture.vocabulary != 0 && weight.shape[0] < model.architecture.vocabulary)) continue;
+    embeddings.insert(weight.shape);
+    if (weight.name.ends_with("shared.weight")) shared.insert(weight.shape);
+  }
+  const bool is_tied = model.config.tied();
+  for (Weight& weight : model.weights) {
+    if ((is_tied && weight.role.group == Group::kOutputHead && embeddings.contains(weight.shape)) ||
+        (weight.name.ends_with("coder.embed_tokens.weight") && shared.contains(weight.shape))) {
+      weight.role.standing = Standing::kCopy;
+    }
+  }
 }
 
 }  // namespace
 
 std::string_view group_name(Group group) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"embedding", "attention", "linear_attention", "mlp", "experts", "shared_expert", "router", "norm",
-       "convolution", "hyper_connection", "adapter", "output_head", "mtp", "vision", "audio", "other"});
+      {"embedding", "attention", "linear_attention", "mlp", "experts", "shared_expert", "router", "norm", "convolution",
+       "hyper_connection", "output_head", "mtp", "vision", "audio", "other"});
   static_assert(kNames.size() == static_cast<std::size_t>(Group::kOther) + 1);
   return kNames[static_cast<std::size_t>(group)];
 }
 
-Role role_of(std::string_view name) {
-  const std::vector<std::string_view> all = split(name, '.');
-  Segments segments = all;
-  Role role{Group::kOther, is_buffer(name) ? Standing::kBuffer : Standing::kParameter};
-  if (const auto apart = first_match(kApart, segments)) {
-    role.group = *apart;
-    return role;
-  }
-  role.layer = take_layer(segments);
-  const auto patterns = role.layer == kNoLayer ? std::span<const Pattern>(kOutsideLayers) : kInsideLayer;
-  role.group = first_match(patterns, segments).value_or(Group::kOther);
-  if (role.group == Group::kMlp) role.group = first_match(kInsideMlp, segments).value_or(Group::kMlp);
-  return role;
+void assign_roles(Model& model) {
+  NameReader reader;
+  const LayerSigns signs = read_signs(model, reader);
+  for (Weight& weight : model.weights) weight.role = role_of(model, weight, signs, reader);
+  mark_copies(model);
 }
 
 }  // namespace weigh

@@ -1,5 +1,4 @@
-// Tells from a tensor's name what it is for. The patterns name mechanisms, not families, so they also
-// place the tensors of a model never seen.
+// Tells from the weights' names what each is for.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +18,6 @@ enum class Group : std::uint8_t {
   kNorm,
   kConvolution,
   kHyperConnection,
-  kAdapter,
   kOutputHead,
   kMtp,
   kVision,
@@ -41,9 +39,13 @@ struct Role {
   Group group = Group::kOther;
   Standing standing = Standing::kParameter;
   std::int32_t layer = kNoLayer;
-  bool is_decoder = false;  // in the second stack of an encoder-decoder model
+  // The name's first characters that name its list of layers, as an encoder and a decoder have one each.
+  std::uint16_t stack_length = 0;
 };
 
-Role role_of(std::string_view name);
+struct Model;
+
+// Sets the role of every weight. A standing other than kParameter that is already set stays.
+void assign_roles(Model& model);
 
 }  // namespace weigh

@@ -47,6 +47,7 @@ std::string_view reason_to_drop(const Role& role) {
   if (role.group == Group::kVision) return "vision tower";
   if (role.group == Group::kAudio) return "audio tower";
   if (role.standing == Standing::kCopy) return "copy of the tied embedding";
+  if (role.standing == Standing::kScale) return "scale for activations or the cache";
   if (role.standing == Standing::kBuffer) return "buffer that llama.cpp computes itself";
   return {};
 }

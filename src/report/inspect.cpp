@@ -1,10 +1,26 @@
 #include "report/inspect.h"
 
+#include <algorithm>
+
+#include "core/error.h"
+
 namespace weigh {
+namespace {
+
+void require_layer(const InspectReport& report, std::int32_t index) {
+  const std::vector<LayerCensus>& layers = report.census.layers;
+  if (std::ranges::count(layers, index, &LayerCensus::index) > 0) return;
+  if (layers.empty()) fail_usage("{} has no numbered layers. Use --tensors instead.", report.source.label);
+  const auto [first, last] = std::ranges::minmax(layers, {}, &LayerCensus::index);
+  fail_usage("{} has no layer {}. Choose from {} to {}.", report.source.label, index, first.index, last.index);
+}
+
+}  // namespace
 
 InspectReport inspect(const InspectRequest& request) {
   InspectReport report{request, open_source(request.source)};
   report.census = take_census(report.source.model);
+  if (request.layer) require_layer(report, *request.layer);
   for (const WeightFile& file : report.source.model.checkpoint.files)
     report.header_bytes += file.header_bytes;
   if (report.source.files) report.transfer = report.source.files->transfer();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,9 @@ namespace weigh {
 struct InspectRequest {
   SourceRequest source;
   bool with_tensors = false;
+  bool with_layers = false;  // in the text; the JSON always has them
+  bool with_metadata = false;
+  std::optional<std::int32_t> layer;  // the one whose weights to list
 };
 
 struct InspectReport {

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "report/inspect.h"
 #include "report/json_output.h"
 
@@ -30,9 +32,52 @@ Json::Value architecture_json(const Architecture& architecture) {
 
 Json::Value layer_json(const LayerCensus& layer) {
   Json::Value object = tally_json(layer.total);
+  object["stack"] = layer.stack;
   object["index"] = layer.index;
   object["kind"] = json(mixer_name(layer.mixer));
   object["groups"] = tallies_json(layer.groups);
+  return object;
+}
+
+Json::Value set_json(const WeightSet& set) {
+  Json::Value object;
+  object["name"] = set.name;
+  object["path"] = set.path;
+  object["files"] = json(set.file_count);
+  object["file_bytes"] = set.file_bytes == 0 ? Json::Value() : json(set.file_bytes);
+  return object;
+}
+
+Json::Value layer_weights_json(const Model& model, std::int32_t layer) {
+  Json::Value list(Json::arrayValue);
+  for (const Weight& weight : model.weights) {
+    if (weight.role.layer != layer) continue;
+    Json::Value& object = list.append(Json::objectValue);
+    object["name"] = weight.name;
+    object["group"] = group_label(weight);
+    object["type"] = storage_name(model, weight);
+    object["shape"] = json(weight.shape);
+    object["parameters"] = json(parameters_of(weight));
+    object["bytes"] = json(weight.bytes);
+  }
+  return list;
+}
+
+Json::Value number_json(const MetadataValue& value, std::uint64_t index) {
+  if (value.type == ValueType::kBool) return value.count_at(index) != 0;
+  if (const std::optional<std::uint64_t> count = value.count_at(index)) return json(*count);
+  const double real = value.real_at(index).value_or(0);
+  if (value.type != ValueType::kF32 && value.type != ValueType::kF64) return static_cast<Json::Int64>(real);
+  return std::isfinite(real) ? Json::Value(real) : Json::Value();
+}
+
+Json::Value metadata_json(const Metadata& metadata) {
+  Json::Value object(Json::objectValue);
+  for (const auto& [key, value] : metadata.entries()) {
+    Json::Value items = json(value.strings());
+    for (std::uint64_t i = 0; value.type != ValueType::kString && i < value.count; ++i) items.append(number_json(value, i));
+    object[key] = value.is_array ? std::move(items) : items[0];
+  }
   return object;
 }
 
@@ -78,6 +123,14 @@ std::string to_json(const InspectReport& report) {
   root["layers"] = json_list(report.census.layers, layer_json);
   root["transfer"]["requests"] = json(report.transfer.requests);
   root["transfer"]["bytes"] = json(report.transfer.bytes);
+  root["estimate"] = model.checkpoint.format == Format::kFormula;
+  root["weight_set"] = model.checkpoint.set.path.empty() ? Json::Value() : set_json(model.checkpoint.set);
+  root["other_weight_sets"] = json_list(model.checkpoint.other_sets, set_json);
+  if (report.request.layer) root["layer_weights"] = layer_weights_json(model, *report.request.layer);
+  if (report.request.with_metadata) {
+    root["metadata"] = metadata_json(model.checkpoint.metadata);
+    root["config"] = json(model.config.root);
+  }
   if (report.request.with_tensors) add_tensors(root, model.checkpoint);
   return finish_json(std::move(root), report.warnings);
 }

@@ -1,6 +1,22 @@
 #include "report/json_output.h"
 
+#include <cmath>
+
 namespace weigh {
+
+Json::Value json(const JsonNode& node) {
+  if (node.is_array()) return json(node.items());
+  if (node.is_string()) return node.text();
+  if (node.is_bool()) return node.flag();
+  if (node.is_number()) {
+    const double real = node.real();
+    if (real == std::floor(real) && std::abs(real) < 0x1p53) return static_cast<Json::Int64>(real);
+    return std::isfinite(real) ? Json::Value(real) : Json::Value();
+  }
+  Json::Value object(node ? Json::objectValue : Json::nullValue);
+  for (const std::string& key : node.keys()) object[key] = json(node[key]);
+  return object;
+}
 
 Json::Value tally_json(const Tally& tally) {
   Json::Value object;

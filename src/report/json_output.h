@@ -16,6 +16,9 @@ namespace weigh {
 inline Json::Value json(std::uint64_t number) { return Json::UInt64{number}; }
 inline Json::Value json(std::string_view text) { return std::string(text); }
 
+// What JSON cannot hold, such as Infinity, becomes null.
+Json::Value json(const JsonNode& node);
+
 template <typename Item>
 Json::Value json(const std::optional<Item>& item) {
   return item ? json(*item) : Json::Value();

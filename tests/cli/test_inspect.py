@@ -92,3 +92,31 @@ def test_a_missing_shard_is_named(weigh, tmp_path):
 def test_wrong_usage_exits_2(weigh):
     assert "--help" in weigh.error("inspect", status=2)
     assert "--nonsense" in weigh.error("inspect", "qwen3-8b", "--nonsense", status=2)
+
+
+def test_identical_layers_fold(weigh, corpus, tmp_path):
+    folder = write_corpus_model("deepseek-ai--DeepSeek-V2-Lite", tmp_path)
+    rows = [line.split() for line in weigh.run(folder, "--layers").stdout.splitlines()]
+    assert [row[:2] for row in rows if row[2:3] == ["all"]] == [["0", "1"], ["1-26", "26"]]
+    opened = weigh.run(folder, "--layer", 3).stdout
+    assert "model.layers.3.mlp.experts.*.up_proj.weight" in opened
+    assert "64 x [1408, 2048]" in opened
+    report = weigh.json(folder, "--layer", 3)
+    assert sum(weight["parameters"] for weight in report["layer_weights"]) == report["layers"][3]["parameters"]
+    assert "0 to 26" in weigh.error(folder, "--layer", 27, status=2)
+
+
+def test_metadata_shows_keys_and_config(weigh, tmp_path):
+    source = write_tiny_model(tmp_path / "model", time_step_limit=[0.0, float("inf")])
+    assert weigh.json(source, "--metadata")["config"]["time_step_limit"] == [0, None]
+    weigh.run("quantize", source, "--to", "Q8_0", "-o", tmp_path / "m.gguf")
+    metadata = weigh.json(tmp_path / "m.gguf", "--metadata")["metadata"]
+    assert (metadata["llama.block_count"], metadata["tokenizer.ggml.merges"][0]) == (2, "h e")
+    assert "288 items" in weigh.run(tmp_path / "m.gguf", "--metadata").stdout
+
+
+def test_a_tower_stands_apart_only_beside_a_text_model(weigh, tmp_path):
+    tower = [("vision_model.encoder.layers.0.mlp.fc1.weight", "F32", [4, 4])]
+    assert list(weigh.json(write_sparse(tmp_path / "alone", tower))["groups"]) == ["mlp"]
+    both = write_sparse(tmp_path / "both", [*tower, ("model.layers.0.mlp.up_proj.weight", "F32", [2, 2])])
+    assert weigh.json(both)["parameters"] == {"total": 20, "backbone": 4, "active": 4, "vision": 16, "audio": 0, "mtp": 0}
