@@ -1,2 +1,6 @@
 find_package(simdjson REQUIRED GLOBAL)
-weigh_layer(formats USES io LIBS simdjson::simdjson)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(minizip REQUIRED IMPORTED_TARGET GLOBAL minizip)
+find_path(PROTOZERO_INCLUDE_DIR protozero/varint.hpp REQUIRED)
+weigh_layer(formats USES io LIBS simdjson::simdjson PkgConfig::minizip)
+target_include_directories(weigh_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

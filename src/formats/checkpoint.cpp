@@ -29,6 +29,7 @@ void append_shard(Checkpoint& whole, Checkpoint part) {
   const std::string& name = part.files.front().source->name();
   if (whole.files.empty()) {
     whole.format = part.format;
+    whole.is_big_endian = part.is_big_endian;
     whole.metadata = std::move(part.metadata);
   } else if (part.format != whole.format) {
     fail("{} is {}, but the shards before it are {}. Download the model again.", name,
@@ -39,10 +40,11 @@ void append_shard(Checkpoint& whole, Checkpoint part) {
          format_exact(kMaxTensors));
   }
   for (StoredTensor& tensor : part.tensors) {
-    tensor.file = static_cast<std::uint32_t>(whole.files.size());
+    tensor.file += static_cast<std::uint32_t>(whole.files.size());
     whole.tensors.push_back(std::move(tensor));
   }
-  whole.files.push_back(std::move(part.files.front()));
+  std::ranges::move(part.files, std::back_inserter(whole.files));
+  whole.strides.merge(part.strides);
   std::ranges::move(part.warnings, std::back_inserter(whole.warnings));
 }
 

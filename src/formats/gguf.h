@@ -4,6 +4,7 @@
 // padding to general.alignment, then the data. A string is a u64 length and its bytes. A key-value is a
 // key, an i32 type and a value; an array is an i32 item type, a u64 count and the items. A tensor record
 // is a name, a u32 rank, i64 dimensions (row length first), an i32 type and a u64 offset into the data.
+// Version 1 has 32-bit counts, lengths and dimensions. A big-endian file swaps every number.
 #pragma once
 
 #include <cstdint>

@@ -23,9 +23,12 @@ void HeaderCursor::require(std::uint64_t count, std::uint64_t item_bytes) const 
 
 void HeaderCursor::fetch(std::uint64_t length) {
   require(length, 1);
-  // Most headers are tiny or hold megabytes of vocabulary. A round trip costs as much as a megabyte.
   const std::uint64_t held = buffer_.size();
-  const std::uint64_t step = held == 0 ? 16 * kKiB : source_.is_remote() ? std::max(2 * kMiB, held) : held;
+  const std::uint64_t step = held == 0             ? 16 * kKiB
+                             : source_.is_remote() ? std::max(remote_step_, held)
+                                                   : 128 * kKiB;
+  // Pages cost nothing until they are touched, and a vocabulary then grows without being copied.
+  if (held > 0) buffer_.reserve(std::min(source_.size(), 32 * kMiB));
   const std::uint64_t wanted = std::max(position_ + length, held + step);
   buffer_.resize(std::min({wanted, source_.size(), kMaxHeaderBytes}));
   source_.read_header(held, std::as_writable_bytes(std::span(buffer_).subspan(held)));

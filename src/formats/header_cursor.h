@@ -13,14 +13,16 @@ namespace weigh {
 // Every read is checked against the file's end and kMaxHeaderBytes before anything is allocated.
 class HeaderCursor {
  public:
-  // `source` must outlive the cursor.
-  explicit HeaderCursor(const ByteSource& source) : source_(source) {}
+  // `source` must outlive the cursor. Past its first bytes, a remote one is read in steps of at least
+  // `remote_step`.
+  HeaderCursor(const ByteSource& source, std::uint64_t remote_step)
+      : source_(source), remote_step_(remote_step) {}
 
   // The view is valid until the next call.
   std::string_view take(std::uint64_t length) {
     if (length > buffer_.size() - position_) fetch(length);
     position_ += length;
-    return std::string_view(buffer_).substr(position_ - length, length);
+    return {buffer_.data() + position_ - length, length};
   }
 
   template <typename Number>
@@ -41,6 +43,7 @@ class HeaderCursor {
   void fetch(std::uint64_t length);
 
   const ByteSource& source_;
+  std::uint64_t remote_step_;
   std::string buffer_;
   std::uint64_t position_ = 0;
 };

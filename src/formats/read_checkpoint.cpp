@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "formats/gguf.h"
+#include "formats/read_file.h"
 #include "formats/safetensors.h"
 #include "formats/shard_index.h"
 #include "formats/side_files.h"
-#include "formats/sniff.h"
 
 namespace weigh {
 namespace {
@@ -51,11 +50,6 @@ std::vector<FileRequest> requests_from_listing(FileSet& files) {
   return ggufs;
 }
 
-Checkpoint read_file(WeightFile file) {
-  const Format format = sniff_format(*file.source);
-  return format == Format::kGguf ? read_gguf(std::move(file)) : read_safetensors(std::move(file));
-}
-
 Checkpoint read_files(FileSet& files, const std::vector<FileRequest>& requests) {
   std::vector<SourcePtr> sources = files.open(requests);
   if (const auto missing = std::ranges::find(sources, nullptr); missing != sources.end()) {
@@ -66,7 +60,7 @@ Checkpoint read_files(FileSet& files, const std::vector<FileRequest>& requests) 
   }
   Checkpoint checkpoint;
   for (std::size_t i = 0; i < sources.size(); ++i) {
-    append_shard(checkpoint, read_file({requests[i].path, std::move(sources[i])}));
+    append_shard(checkpoint, read_weight_file(files, {requests[i].path, std::move(sources[i])}));
   }
   require_unique_names(checkpoint);
   return checkpoint;

@@ -102,7 +102,9 @@ def test_identical_layers_fold(weigh, corpus, tmp_path):
     assert "model.layers.3.mlp.experts.*.up_proj.weight" in opened
     assert "64 x [1408, 2048]" in opened
     report = weigh.json(folder, "--layer", 3)
-    assert sum(weight["parameters"] for weight in report["layer_weights"]) == report["layers"][3]["parameters"]
+    assert (
+        sum(weight["parameters"] for weight in report["layer_weights"]) == report["layers"][3]["parameters"]
+    )
     assert "0 to 26" in weigh.error(folder, "--layer", 27, status=2)
 
 
@@ -119,4 +121,11 @@ def test_a_tower_stands_apart_only_beside_a_text_model(weigh, tmp_path):
     tower = [("vision_model.encoder.layers.0.mlp.fc1.weight", "F32", [4, 4])]
     assert list(weigh.json(write_sparse(tmp_path / "alone", tower))["groups"]) == ["mlp"]
     both = write_sparse(tmp_path / "both", [*tower, ("model.layers.0.mlp.up_proj.weight", "F32", [2, 2])])
-    assert weigh.json(both)["parameters"] == {"total": 20, "backbone": 4, "active": 4, "vision": 16, "audio": 0, "mtp": 0}
+    assert weigh.json(both)["parameters"] == {
+        "total": 20,
+        "backbone": 4,
+        "active": 4,
+        "vision": 16,
+        "audio": 0,
+        "mtp": 0,
+    }

@@ -34,12 +34,20 @@ CASES = [
     ("GPTQ 4-bit", gptq(4) | {"g_idx": ("I32", 256)}, {}),
     ("GPTQ 3-bit", gptq(3), {}),
     ("AWQ 4-bit", {"qweight": ("I32", 256, 16), "qzeros": ("I32", 2, 16), "scales": ("F16", 2, 128)}, {}),
-    ("AWQ GEMV 4-bit", {"qweight": ("I32", 128, 32), "qzeros": ("I32", 128, 1), "scales": ("F16", 128, 8)}, {}),
+    (
+        "AWQ GEMV 4-bit",
+        {"qweight": ("I32", 128, 32), "qzeros": ("I32", 128, 1), "scales": ("F16", 128, 8)},
+        {},
+    ),
     ("bitsandbytes 4-bit", bitsandbytes("U8", 16384, 1), {}),
     ("bitsandbytes 4-bit", bitsandbytes("BF16", 8192, 1), {}),
     ("bitsandbytes 8-bit", {"weight": ("I8", 128, 256), "SCB": ("F32", 128), "weight_format": ("U8",)}, {}),
     ("compressed-tensors 4-bit", {"weight_packed": ("I32", 128, 32), "weight_scale": ("BF16", 128, 2)}, INT4),
-    ("compressed-tensors 8-bit", {"weight_packed": ("I32", 128, 64), "weight_scale": ("BF16", 128, 2)}, MIXED),
+    (
+        "compressed-tensors 8-bit",
+        {"weight_packed": ("I32", 128, 64), "weight_scale": ("BF16", 128, 2)},
+        MIXED,
+    ),
     ("NVFP4", {"weight_packed": ("U8", 128, 128), "weight_scale": ("F8_E4M3", 128, 16)}, {}),
     ("MXFP4", {"weight_packed": ("U8", 128, 128), "weight_scale": ("U8", 128, 8)}, {}),
     ("F8_E4M3", {"weight": ("F8_E4M3", 128, 256), "weight_scale_inv": ("F32", 1, 2)}, {}),
@@ -48,7 +56,11 @@ CASES = [
     ("MLX 6-bit", mlx(6, 64), {"bits": 6, "group_size": 64}),
     ("MLX 8-bit", mlx(8, 32), {"bits": 4, "group_size": 64, MODULE: {"bits": 8, "group_size": 32}}),
     ("MXFP4", {"weight": ("U32", 128, 32), "scales": ("U8", 128, 8)}, {"bits": 4, "group_size": 32}),
-    ("EXL2", {"q_weight": ("I32", 37, 128), "q_invperm": ("I32", 256), "q_scale": ("I32", 4, 16)}, {"bits": 4.65}),
+    (
+        "EXL2",
+        {"q_weight": ("I32", 37, 128), "q_invperm": ("I32", 256), "q_scale": ("I32", 4, 16)},
+        {"bits": 4.65},
+    ),
     ("EXL3 3-bit", {"trellis": ("I16", 16, 8, 48), "suh": ("F16", 256), "svh": ("F16", 128)}, {}),
 ]
 

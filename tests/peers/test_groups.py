@@ -102,13 +102,21 @@ def test_families_never_seen(weigh, tmp_path, model_type):
     config = AutoConfig.for_model(model_type)
     with torch.device("meta"):
         model = AutoModelForCausalLM.from_config(config)
-    write_sparse(tmp_path / "model.safetensors", [(name, "BF16", p.shape) for name, p in model.named_parameters()])
+    write_sparse(
+        tmp_path / "model.safetensors", [(name, "BF16", p.shape) for name, p in model.named_parameters()]
+    )
     (tmp_path / "config.json").write_text(json.dumps(config.to_dict(), default=str))
     assert our_groups(weigh, tmp_path) == groups_by_class(model)
 
 
 @pytest.mark.parametrize(
-    "name", ["google-bert/bert-base-uncased", "google-t5/t5-small", "google/vit-base-patch16-224", "openai/whisper-tiny"]
+    "name",
+    [
+        "google-bert/bert-base-uncased",
+        "google-t5/t5-small",
+        "google/vit-base-patch16-224",
+        "openai/whisper-tiny",
+    ],
 )
 def test_real_models_of_other_kinds(weigh, real_hub, name):
     config = AutoConfig.from_pretrained(name)
