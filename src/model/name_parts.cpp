@@ -25,7 +25,8 @@ constexpr auto kWords = std::to_array<Words>({
     {Part::kVision, "vision* visual* vit vpm embed_vision image_* img_processor img_projection sam_model"},
     {Part::kAudio, "audio* embed_audio apm speech_* whisper talker token2wav code2wav sound_*"},
     {Part::kProjector,
-     "*projector connector resampler aligner merger modality_projection perceiver qformer language_projection "
+     "*projector connector resampler aligner merger modality_projection perceiver qformer "
+     "language_projection "
      "query_tokens"},
     {Part::kStack, "layers layer h blk block *blocks stages"},
     {Part::kNorm, "*norm* ln ln_* *_ln bn layer_scale* layer_scalar layer_output_scale ls"},
@@ -33,24 +34,29 @@ constexpr auto kWords = std::to_array<Words>({
 
     {Part::kSharedExpert, "shared_expert* shared_mlp share_expert *_shexp"},
     {Part::kExperts, "experts switch_mlp *_exps input_linear output_linear"},
-    {Part::kRouter, "router ffn_gate_inp exp_probs_b e_score_correction_bias expert_bias moe_statistics ffn_gate_tid2eid"},
+    {Part::kRouter,
+     "router ffn_gate_inp exp_probs_b e_score_correction_bias expert_bias moe_statistics ffn_gate_tid2eid"},
     {Part::kGate, "gate"},
 
     {Part::kRecurrent, "linear_attn linear_attention mamba rwkv time_mixing rg_lru recurrent_block"},
-    {Part::kAttention, "*attn *attention attentions attn_* cross_attn_* *attention_bias indexer rotary_emb rope_*"},
+    {Part::kAttention,
+     "*attn *attention attentions attn_* cross_attn_* *attention_bias indexer rotary_emb rope_*"},
     {Part::kMixer, "mixer temporal_block"},
     {Part::kAttentionMatrix, "q_proj k_proj v_proj o_proj qkv_proj wqkv"},
     {Part::kRecurrentMatrix, "in_proj out_proj x_proj dt_proj conv1d d"},
     {Part::kMlp,
-     "mlp *_mlp mlps ffn ff ff_context feed_forward moe *_moe densereludense intermediate fc linear gate_proj up_proj "
+     "mlp *_mlp mlps ffn ff ff_context feed_forward moe *_moe densereludense intermediate fc linear "
+     "gate_proj up_proj "
      "down_proj ffn_gate ffn_up ffn_down"},
 
     {Part::kHead,
-     "head *_head embed_out output_layer proj_out cls classifier *_classifier *_predictor score pooler qa_outputs "
+     "head *_head embed_out output_layer proj_out cls classifier *_classifier *_predictor score pooler "
+     "qa_outputs "
      "vocab_transform final_logits_bias text_projection logit_scale logit_bias"},
     {Part::kOutput, "output"},
     {Part::kEmbedding,
-     "*embed* *embd* wte wpe shared token_types cls_token *_token* per_layer_* inp_gate relative_attention"},
+     "*embed* *embd* wte wpe shared token_types cls_token *_token* per_layer_* inp_gate feature_projection "
+     "input_projection"},
     {Part::kConvolution, "conv conv_* *_conv convolution shortconv downsample shortcut"},
 });
 

@@ -14,8 +14,8 @@ from checkpoints import SHARED, write_corpus_model, write_sparse
 # The outermost module whose class matches decides. The parts of an expert block are then told apart.
 CLASSES = {
     r"Vision|Projector|MultimodalEmbedder|Audio|Siglip": "towers",
-    r"GatedDeltaNet|Mamba\d?Mixer|LightningAttention|LinearAttention|DeltaAttention": "linear_attention",
-    r"Attention|Attn|MLA$": "attention",
+    r"GatedDeltaNet|Mixer$|LightningAttention|LinearAttention|DeltaAttention": "linear_attention",
+    r"Attention$|Attn|MLA$": "attention",
     r"Experts$|NaiveMoe": "experts",
     r"Router$|MoEGate$": "router",
     r"Norm": "norm",
@@ -42,8 +42,8 @@ def groups_by_class(model):
                 group = "router"
         elif group == "mlp" and name in ("experts", "router"):
             group = name
-        for parameter in module.parameters(recurse=False):
-            if id(parameter) not in seen:
+        for own_name, parameter in module.named_parameters(recurse=False):
+            if id(parameter) not in seen and own_name != "e_score_correction_bias":
                 seen.add(id(parameter))
                 counts[group] += parameter.numel()
         for child_name, child in module.named_children():
