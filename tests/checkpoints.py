@@ -47,7 +47,7 @@ def write_sparse(path: Path, entries: Iterable[Entry]) -> Path:
 
 def write_sharded(folder: Path, entries: Sequence[Entry], shards: int) -> Path:
     """Sparse shards with equal numbers of tensors, and their index."""
-    weight_map = {}
+    weight_map: dict[str, str] = {}
     for shard in range(shards):
         part = entries[shard * len(entries) // shards : (shard + 1) * len(entries) // shards]
         name = f"model-{shard + 1:05}-of-{shards:05}.safetensors"
@@ -163,3 +163,28 @@ def write_tiny_model(
     write_bf16(folder / "model.safetensors", random_tensors(config) if tensors is None else tensors)
     write_tokenizer(folder)
     return folder
+
+
+def write_sparse_gguf(
+    path: Path, vectors: Mapping[str, int], keys: Mapping[str, int | str | list[str]] | None = None
+) -> Path:
+    """A GGUF of zeros: F32 vectors whose lengths are multiples of 8, and u32, text or text-array keys."""
+
+    def text(value: str) -> bytes:
+        return struct.pack("<Q", len(value.encode())) + value.encode()
+
+    def typed(value: int | str | list[str]) -> bytes:
+        if isinstance(value, list):
+            return struct.pack("<IIQ", 9, 8, len(value)) + b"".join(map(text, value))
+        return struct.pack("<I", 8) + text(value) if isinstance(value, str) else struct.pack("<II", 4, value)
+
+    header = b"GGUF" + struct.pack("<IQQ", 3, len(vectors), len(keys or {}))
+    header += b"".join(text(key) + typed(value) for key, value in (keys or {}).items())
+    end = 0
+    for name, length in vectors.items():
+        header += text(name) + struct.pack("<IQIQ", 1, length, 0, end)
+        end += 4 * length
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(header)
+    os.truncate(path, len(header) + -len(header) % 32 + end)
+    return path

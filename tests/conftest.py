@@ -18,7 +18,8 @@ class Weigh:
         self.env = {
             key: value
             for key, value in os.environ.items()
-            if not key.upper().startswith(("HF_", "HUGGING", "OLLAMA")) and not key.upper().endswith("_PROXY")
+            if not key.upper().startswith(("HF_", "HUGGING", "OLLAMA", "TRANSFORMERS", "WEIGH_CACHE"))
+            and not key.upper().endswith("_PROXY")
         }
         self.env |= {
             "HOME": str(home),

@@ -12,9 +12,23 @@ namespace {
 constexpr std::uint64_t kMaxApiReplyBytes = 64 * kMiB;
 constexpr const char* kCommitHeader = "x-repo-commit";
 
-std::string as_commit(const std::string& text) {
-  const bool is_commit = text.size() == 40 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
-  return is_commit ? text : "";
+struct Outage : Error {
+  explicit Outage(const std::string& cause) : Error(ErrorKind::kInput, cause) {}
+};
+
+Downloaded fetch_metadata(const HubApi& hub, const std::string& url, DownloadPlan plan) {
+  plan.traffic = Traffic::kMetadata;
+  plan.may_retry = hub.is_patient;
+  Downloaded answer = fetch(*hub.server->client, hub.address.repo, url, std::move(plan));
+  const HttpReply& reply = answer.reply;
+  if (answer.ok || hub.is_patient) return answer;
+  if (reply.fault != NetworkFault::kNone)
+    throw Outage(fmt::format("{} cannot be reached ({})", reply.origin, reply.fault_text));
+  if (is_transient(reply.status)) {
+    throw Outage(fmt::format("{} is {} (HTTP {})", reply.origin,
+                             reply.status == 429 ? "rate limiting requests" : "failing", reply.status));
+  }
+  return answer;
 }
 
 [[noreturn]] void fail_refused(const HubApi& hub, const HttpReply& reply) {
@@ -28,11 +42,8 @@ std::string api_url(const HubApi& hub, std::string_view route, const std::string
 }
 
 Downloaded ask(const HubApi& hub, const std::string& url, bool wait_for_server) {
-  return fetch(*hub.server->client, hub.address.repo, url,
-               {.traffic = Traffic::kMetadata,
-                .range = {0, kMaxApiReplyBytes},
-                .whole_file = true,
-                .wait_for_server = wait_for_server});
+  return fetch_metadata(
+      hub, url, {.range = {0, kMaxApiReplyBytes}, .whole_file = true, .wait_for_server = wait_for_server});
 }
 
 // Missing unless the reply is JSON: some mirrors answer every unknown route with a web page.
@@ -64,8 +75,8 @@ Resolution resolve_by_api(const HubApi& hub) {
 }
 
 Downloaded probe(const HubApi& hub, const std::string& path) {
-  Downloaded answer = fetch(*hub.server->client, hub.address.repo, file_url(hub, hub.address.revision, path),
-                            {.traffic = Traffic::kMetadata, .probe_header = kCommitHeader});
+  Downloaded answer =
+      fetch_metadata(hub, file_url(hub, hub.address.revision, path), {.probe_header = kCommitHeader});
   if (!answer.ok && !is_missing_file(answer.reply)) fail_refused(hub, answer.reply);
   return answer;
 }
@@ -96,6 +107,11 @@ Resolution ask_for_commit(const HubApi& hub) {
 
 }  // namespace
 
+std::string as_commit(const std::string& text) {
+  const bool is_commit = text.size() == 40 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+  return is_commit ? text : "";
+}
+
 HubApi connect_to_hub(HubAddress address, const Url& endpoint, const NetworkHooks& hooks) {
   if (address.revision.empty()) address.revision = "main";
   const Token token = find_token();
@@ -114,10 +130,15 @@ std::string file_url(const HubApi& hub, const std::string& revision, const std::
                      percent_encode_path(path));
 }
 
-Resolution resolve_revision(const HubApi& hub) {
-  Resolution resolution = ask_for_commit(hub);
-  if (resolution.commit.empty()) resolution.commit = as_commit(hub.address.revision);
-  return resolution;
+Resolution resolve_revision(HubApi hub, bool has_fallback) {
+  hub.is_patient = !has_fallback;
+  try {
+    Resolution resolution = ask_for_commit(hub);
+    if (resolution.commit.empty()) resolution.commit = as_commit(hub.address.revision);
+    return resolution;
+  } catch (const Outage& outage) {
+    return {.outage = outage.what()};
+  }
 }
 
 Listing list_repository(const HubApi& hub, const std::string& revision) {

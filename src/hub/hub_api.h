@@ -21,12 +21,14 @@ struct HubApi {
   std::string endpoint;  // may hold a password: not for messages
   HubAddress address;    // with a revision
   std::shared_ptr<const Server> server;
+  bool is_patient = true;  // waits and asks again after a failure
 };
 
 struct Resolution {
   std::string commit;  // empty when the server does not say
   Listing listing;     // of that commit, if it came with the same reply
   bool path_is_file = false;
+  std::string outage;  // why there is no answer, if the Hub is unreachable, failing or rate limiting
 };
 
 // Makes no request.
@@ -35,8 +37,11 @@ HubApi connect_to_hub(HubAddress address, const Url& endpoint, const NetworkHook
 std::string file_url(const HubApi& hub, const std::string& revision, const std::string& path);
 
 // One request on the Hub itself, a few on a mirror without the API. Throws if the repository or the
-// revision is not there.
-Resolution resolve_revision(const HubApi& hub);
+// revision is not there. With `has_fallback`, an outage is reported at once rather than waited out.
+Resolution resolve_revision(HubApi hub, bool has_fallback);
+
+// `text` if it is a whole commit hash; otherwise empty.
+std::string as_commit(const std::string& text);
 
 // Every file of the repository, in the server's order. Empty when the server cannot list them.
 Listing list_repository(const HubApi& hub, const std::string& revision);

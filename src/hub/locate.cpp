@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "hub/address.h"
+#include "hub/ollama.h"
 #include "hub/repository.h"
 #include "hub/settings.h"
 #include "io/local_file.h"
@@ -26,6 +27,25 @@ std::optional<Location> locate_path(std::string_view source) {
   return Location{local_folder(path.parent_path()), path.filename().string(), path.string()};
 }
 
+// "folder:Q4_K_M"
+std::optional<Location> locate_set_in_folder(std::string_view source) {
+  const std::size_t colon = source.rfind(':');
+  std::error_code error;
+  if (colon == std::string_view::npos || contains(source, "://")) return std::nullopt;
+  const std::string folder(source.substr(0, colon));
+  if (!fs::is_directory(folder, error)) return std::nullopt;
+  return Location{
+      .files = local_folder(folder), .label = folder, .quant = std::string(source.substr(colon + 1))};
+}
+
+std::optional<Location> locate_locally(std::string_view source) {
+  constexpr std::string_view kOllama = "ollama:";
+  if (std::optional<Location> location = locate_path(source)) return location;
+  if (source.starts_with(kOllama)) return require_ollama_model(source.substr(kOllama.size()));
+  if (std::optional<Location> location = locate_set_in_folder(source)) return location;
+  return contains(source, "/") ? std::nullopt : find_ollama_model(source);
+}
+
 Location locate_url(std::string_view source, const NetworkHooks& hooks) {
   const std::optional<Url> url = parse_url(std::string(source));
   if (!url) {
@@ -39,7 +59,8 @@ Location locate_url(std::string_view source, const NetworkHooks& hooks) {
   const std::string shown = printable(source);
   if (!contains(source, "/")) {
     fail(
-        "'{}' is not a file, a folder or a built-in profile. A model on the Hub is written owner/name, such "
+        "'{}' is not a file, a folder, a built-in profile or a model that Ollama has pulled. A model on the "
+        "Hub is written owner/name, such "
         "as Qwen/Qwen3-8B.",
         shown);
   }
@@ -52,7 +73,7 @@ Location locate_url(std::string_view source, const NetworkHooks& hooks) {
 }  // namespace
 
 Location locate(std::string_view source, std::string_view revision, const NetworkHooks& hooks) {
-  std::optional<Location> location = locate_path(source);
+  std::optional<Location> location = locate_locally(source);
   if (!location) {
     const Url endpoint = hub_endpoint();
     if (std::optional<HubAddress> address = parse_hub_address(source, endpoint)) {

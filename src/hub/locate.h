@@ -20,8 +20,9 @@ struct Location {
   std::vector<std::string> warnings;
 };
 
-// `source` is a file, a folder, owner/name[@revision][:quant], an hf:// or pasted Hub address, or any
-// http(s) URL. An existing path wins. `revision` may be empty. For a file, `files` is its folder.
+// `source` is a file, folder[:quant], owner/name[@revision][:quant], an hf:// or pasted Hub address, any
+// http(s) URL, or a model in Ollama's store. An existing path wins. `revision` may be empty. For a file,
+// `files` is its folder.
 Location locate(std::string_view source, std::string_view revision, const NetworkHooks& hooks = {});
 
 }  // namespace weigh

@@ -2,24 +2,42 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 
 #include "core/error.h"
 #include "core/text.h"
+#include "hub/cached_file.h"
 #include "hub/hub_api.h"
+#include "hub/settings.h"
+#include "io/local_file.h"
+#include "io/local_folder.h"
 
 namespace weigh {
 namespace {
 
+namespace fs = std::filesystem;
+
+// What this machine holds of one repository.
+struct Caches {
+  std::shared_ptr<const HeaderCache> headers;
+  fs::path downloads;   // of the Hub's own client, which is only read
+  std::string offline;  // the variable that forbids requests, if one does
+
+  fs::path snapshot(const std::string& commit) const { return downloads / "snapshots" / commit; }
+};
+
 class Repository final : public FileSet {
  public:
   // `folder` is empty, or ends in '/'.
-  Repository(HubApi hub, Resolution resolution, std::string folder)
+  Repository(HubApi hub, Caches caches, Resolution resolution, std::string folder)
       : hub_(std::move(hub)),
-        pinned_(!resolution.commit.empty()),
-        revision_(pinned_ ? resolution.commit : hub_.address.revision),
+        caches_(std::move(caches)),
+        commit_(resolution.commit),
+        is_cut_off_(!resolution.outage.empty()),
         folder_(std::move(folder)),
         name_(hub_.address.repo + '/' + printable(folder_)) {
     name_.pop_back();
+    if (!resolution.listing && !commit_.empty()) resolution.listing = caches_.headers->listing(commit_);
     if (resolution.listing) keep_listing(std::move(resolution.listing));
   }
 
@@ -27,35 +45,84 @@ class Repository final : public FileSet {
   Transfer transfer() const override { return hub_.server->client->transfer(); }
 
   const Listing& list() override {
-    if (!listed_) keep_listing(list_repository(hub_, revision_));
-    return listing_;
+    if (!listed_ && !is_cut_off_) keep_listing(list_repository(hub_, revision()));
+    if (listed_) return listing_;
+    // All that is known is what was downloaded.
+    std::error_code error;
+    const fs::path snapshot = caches_.snapshot(commit_) / folder_;
+    if (!downloaded_ && fs::is_directory(snapshot, error)) downloaded_ = local_folder(snapshot)->list();
+    return downloaded_;
   }
 
   std::vector<SourcePtr> open(std::span<const FileRequest> requests) override {
+    std::vector<SourcePtr> sources(requests.size());
     std::vector<RemoteRequest> remote;
     std::vector<std::size_t> places;
     for (std::size_t i = 0; i < requests.size(); ++i) {
       require_inside(*this, requests[i].path);
-      const std::string path = std::filesystem::path(requests[i].path).lexically_normal().string();
-      const std::optional<std::uint64_t> size = listed_size(path);
-      if (listing_ && !size) continue;
-      remote.push_back(
-          {requests[i],
-           {name_ + '/' + printable(path), file_url(hub_, revision_, folder_ + path), signing_, !pinned_},
-           size});
+      FileRequest request = requests[i];
+      request.path = fs::path(request.path).lexically_normal().string();
+      if (std::optional<SourcePtr> known = open_known(request.path)) {
+        sources[i] = *std::move(known);
+        continue;
+      }
+      remote.push_back({request, route_to(request.path), listed_size(request.path)});
       places.push_back(i);
     }
     std::vector<SourcePtr> opened = open_remote_files(hub_.server, remote);
-    std::vector<SourcePtr> sources(requests.size());
-    for (std::size_t i = 0; i < places.size(); ++i) sources[places[i]] = std::move(opened[i]);
+    for (std::size_t i = 0; i < places.size(); ++i)
+      sources[places[i]] = remember(remote[i].file.path, std::move(opened[i]));
     return sources;
   }
 
  private:
+  const std::string& revision() const { return commit_.empty() ? hub_.address.revision : commit_; }
+  CacheSlot slot_of(const std::string& path) const { return {caches_.headers, commit_, folder_ + path}; }
+
+  Route route_to(const std::string& path) const {
+    return {name_ + '/' + printable(path), file_url(hub_, revision(), folder_ + path), signing_,
+            commit_.empty()};
+  }
+
+  // Empty if the Hub must be asked; null for a file that is known not to exist.
+  std::optional<SourcePtr> open_known(const std::string& path) {
+    if (listing_ && !listed_size(path)) return SourcePtr();
+    if (commit_.empty()) return std::nullopt;
+    if (SourcePtr downloaded = open_downloaded(path)) return downloaded;
+    const bool offline = !caches_.offline.empty();
+    std::optional<CachedHeader> header = caches_.headers->header(commit_, folder_ + path);
+    if (!header || (listing_ && header->file_size != listed_size(path))) {
+      if (offline && listing_) fail_offline(route_to(path).name, caches_.offline);
+      return is_cut_off_ && !listing_ ? std::optional(SourcePtr()) : std::nullopt;
+    }
+    if (!header->file_size) return SourcePtr();
+    SourcePtr remote = offline ? offline_file(route_to(path).name, *header->file_size, caches_.offline)
+                               : remote_file(hub_.server, route_to(path), *header->file_size);
+    return cached_file(std::move(remote), slot_of(path), *std::move(header));
+  }
+
+  // A download that was cut short is passed over.
+  SourcePtr open_downloaded(const std::string& path) {
+    const fs::path file = caches_.snapshot(commit_) / folder_ / path;
+    std::error_code error;
+    const std::uint64_t size = fs::file_size(file, error);
+    if (error) return nullptr;
+    list();
+    return !listing_ || listed_size(path) == size ? open_local_file(file) : nullptr;
+  }
+
+  SourcePtr remember(const std::string& path, SourcePtr remote) const {
+    if (commit_.empty()) return remote;
+    if (remote) return cached_file(std::move(remote), slot_of(path), {});
+    caches_.headers->keep_header(commit_, folder_ + path, {});
+    return nullptr;
+  }
+
   void keep_listing(Listing listing) {
     listed_ = true;
     listing_ = std::move(listing);
     if (!listing_) return;
+    if (!commit_.empty()) caches_.headers->keep_listing(commit_, *listing_);
     std::erase_if(*listing_, [&](const FileEntry& file) { return !file.path.starts_with(folder_); });
     for (FileEntry& file : *listing_) file.path.erase(0, folder_.size());
     std::ranges::sort(*listing_, {}, &FileEntry::path);
@@ -68,14 +135,60 @@ class Repository final : public FileSet {
   }
 
   HubApi hub_;
-  bool pinned_;
-  std::string revision_;
+  Caches caches_;
+  std::string commit_;  // empty when the server does not say; nothing is cached then
+  bool is_cut_off_;     // offline, or the Hub did not answer
   std::string folder_;
   std::string name_;
   std::shared_ptr<Signing> signing_ = std::make_shared<Signing>(Signing::kUnknown);
   bool listed_ = false;
   Listing listing_;
+  Listing downloaded_;
 };
+
+// The commit that `revision` last stood for, if either cache has anything of it.
+std::string cached_commit(const Caches& caches, const std::string& revision) {
+  std::string commit = caches.headers->commit_of(revision);
+  if (!commit.empty()) return commit;
+  commit = as_commit(revision);
+  if (commit.empty() && !contains(revision, "..") && !revision.starts_with('/'))
+    std::ifstream(caches.downloads / "refs" / revision) >> commit;
+  commit = as_commit(commit);
+  std::error_code error;
+  const bool is_held = !commit.empty() &&
+                       (fs::is_directory(caches.snapshot(commit), error) || caches.headers->listing(commit));
+  return is_held ? commit : "";
+}
+
+bool is_cached_file(const Caches& caches, const std::string& commit, const std::string& path) {
+  const Listing listing = caches.headers->listing(commit);
+  std::error_code error;
+  return listing ? std::ranges::count(*listing, path, &FileEntry::path) > 0
+                 : fs::is_regular_file(caches.snapshot(commit) / path, error) ||
+                       caches.headers->header(commit, path).value_or(CachedHeader()).file_size.has_value();
+}
+
+// Asks the Hub if it may and can, and otherwise the caches.
+Resolution resolve(const HubApi& hub, const Caches& caches, Location& location) {
+  const std::string& revision = hub.address.revision;
+  const std::string cached = cached_commit(caches, revision);
+  const bool offline = !caches.offline.empty();
+  if (offline && cached.empty()) fail_offline(location.label, caches.offline);
+  Resolution resolution = offline ? Resolution{.outage = caches.offline + " is set"}
+                                  : resolve_revision(hub, /*has_fallback=*/!cached.empty());
+  if (resolution.outage.empty()) {
+    if (!resolution.commit.empty()) caches.headers->keep_commit(revision, resolution.commit);
+    return resolution;
+  }
+  if (!offline) {
+    location.warnings.push_back(
+        fmt::format("{}, so the cached commit {:.8} is used. The repository may have changed since.",
+                    resolution.outage, cached));
+  }
+  resolution.commit = cached;
+  resolution.path_is_file = !hub.address.path.empty() && is_cached_file(caches, cached, hub.address.path);
+  return resolution;
+}
 
 }  // namespace
 
@@ -83,11 +196,13 @@ Location locate_on_hub(const HubAddress& address, const Url& endpoint, const Net
   const std::string& path = address.path;
   Location location{.label = path.empty() ? address.repo : address.repo + '/' + printable(path),
                     .quant = address.quant};
-  if (contains('/' + path + '/', "/../"))
+  if (contains('/' + path + '/', "/../") || path.starts_with('/'))
     fail("{} leaves the repository. Write the path without '..'.", location.label);
 
   HubApi hub = connect_to_hub(address, endpoint, hooks);
-  Resolution resolution = resolve_revision(hub);
+  Caches caches{std::make_shared<HeaderCache>(endpoint, address),
+                fs::path(hub_cache_folder()) / cache_name(address), offline_switch()};
+  Resolution resolution = resolve(hub, caches, location);
   location.revision = resolution.commit;
   if (resolution.commit.empty()) {
     location.warnings.push_back(
@@ -100,10 +215,15 @@ Location locate_on_hub(const HubAddress& address, const Url& endpoint, const Net
     location.file = split(path, '/').back();
     folder = path.substr(0, path.size() - location.file.size());
   }
-  location.files = std::make_shared<Repository>(std::move(hub), std::move(resolution), std::move(folder));
-  if (!path.empty() && location.file.empty() && location.files->list() && location.files->list()->empty()) {
+  const std::string outage = resolution.outage;
+  location.files = std::make_shared<Repository>(std::move(hub), std::move(caches), std::move(resolution),
+                                                std::move(folder));
+  if (path.empty() || !location.file.empty()) return location;
+  const Listing& listing = location.files->list();
+  if (listing && listing->empty())
     fail("{} has no file or folder '{}'. Check its name and the revision.", address.repo, printable(path));
-  }
+  if (!listing && !outage.empty())
+    fail("{} is in no cache, and {}. Try again when the Hub can be asked.", location.label, outage);
   return location;
 }
 

@@ -35,14 +35,16 @@ void read_timeout(const char* variable, std::chrono::seconds& timeout) {
   timeout = std::chrono::seconds(static_cast<long>(std::ceil(std::min(seconds, kMaxTimeoutSeconds))));
 }
 
+std::string cache_home() { return path_setting("XDG_CACHE_HOME", "~/.cache"); }
+
+std::string hub_home() { return path_setting("HF_HOME", cache_home() + "/huggingface"); }
+
 Token read_token() {
   for (const char* variable : {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}) {
     Token token{std::string(trim(environment(variable))), variable};
     if (!token.value.empty()) return token;
   }
-  const std::string home =
-      path_setting("HF_HOME", path_setting("XDG_CACHE_HOME", "~/.cache") + "/huggingface");
-  const std::string path = path_setting("HF_TOKEN_PATH", home + "/token");
+  const std::string path = path_setting("HF_TOKEN_PATH", hub_home() + "/token");
   std::string text;
   std::getline(std::ifstream(path), text, '\0');
   return {std::string(trim(text)), path};
@@ -63,6 +65,25 @@ HttpSettings anonymous_settings(const NetworkHooks& hooks) {
   read_timeout("HF_HUB_ETAG_TIMEOUT", settings.metadata_timeout);
   read_timeout("HF_HUB_DOWNLOAD_TIMEOUT", settings.download_timeout);
   return settings;
+}
+
+std::string offline_switch() {
+  for (const char* variable : {"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}) {
+    if (is_switched_on(variable)) return variable;
+  }
+  return "";
+}
+
+std::string hub_cache_folder() {
+  return path_setting("HF_HUB_CACHE", path_setting("HUGGINGFACE_HUB_CACHE", hub_home() + "/hub"));
+}
+
+std::string weigh_cache_folder() { return path_setting("WEIGH_CACHE", cache_home() + "/weigh"); }
+
+std::vector<std::string> ollama_folders() {
+  const std::string chosen = path_setting("OLLAMA_MODELS", "");
+  if (!chosen.empty()) return {chosen};
+  return {environment("HOME") + "/.ollama/models", "/usr/share/ollama/.ollama/models"};
 }
 
 Token find_token() {

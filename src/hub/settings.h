@@ -1,7 +1,8 @@
-// The Hub's address, the token and the timeouts, from the variables that the Hub's own client reads.
+// The Hub's address, the token, timeouts and caches, from the variables that the Hub's own client reads.
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "io/http_client.h"
 #include "io/url.h"
@@ -13,6 +14,16 @@ Url hub_endpoint();
 
 // HF_HUB_ETAG_TIMEOUT and HF_HUB_DOWNLOAD_TIMEOUT, without a token.
 HttpSettings anonymous_settings(const NetworkHooks& hooks);
+
+// The variable that forbids requests to the Hub; empty when none does.
+std::string offline_switch();
+
+// Where the Hub's own client keeps its downloads: HF_HUB_CACHE, or hub/ in HF_HOME.
+std::string hub_cache_folder();
+// WEIGH_CACHE, or weigh/ in XDG_CACHE_HOME.
+std::string weigh_cache_folder();
+// OLLAMA_MODELS, or else the user's store and that of the Linux service.
+std::vector<std::string> ollama_folders();
 
 struct Token {
   std::string value;  // empty when there is none

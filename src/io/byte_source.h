@@ -34,6 +34,9 @@ class ByteSource {
   // FileSet::open already fetched.
   virtual void read_header(std::uint64_t offset, std::span<std::byte> out) const { read(offset, out); }
 
+  // Says that the header has been read and made sense, so that the memory which held it can go.
+  virtual void finish_header() const {}
+
   // Starts fetching `range` and returns at once. While the lease lives, reads inside the range make no
   // request of their own.
   virtual Lease prefetch(ByteRange range) const = 0;

@@ -245,6 +245,7 @@ class Download::Task final : public HttpTask {
   }
 
   Next retry(const HttpReply& reply) {
+    if (!plan_.may_retry) return kOver;
     const std::uint64_t seconds = retry_delay_seconds(reply, retries_);
     if (retries_ >= retries_allowed(reply) || seconds > kMaxWaitSeconds) {
       if (reply.fault != NetworkFault::kNone) give_up(describe_failure(reply));

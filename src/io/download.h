@@ -38,6 +38,9 @@ struct DownloadPlan {
   std::string probe_header;
   // False to take a rate limit or a server error as the answer.
   bool wait_for_server = true;
+  // False to take any failure as the answer, even the network's, when the caller has something to fall back
+  // on.
+  bool may_retry = true;
   // Given the range, says how long it should have been. Called once, and must not throw.
   std::function<std::uint64_t(std::string_view)> extend;
   // Takes the bytes in order, instead of memory. May throw.

@@ -71,6 +71,11 @@ class RemoteFile final : public ByteSource {
     read(offset, out);
   }
 
+  void finish_header() const override {
+    const std::scoped_lock lock(growth_mutex_, mutex_);
+    std::string().swap(head_);
+  }
+
   Lease prefetch(ByteRange range) const override {
     require_inside(*this, range);
     if (end_of(range) <= head_size()) return nullptr;
@@ -188,6 +193,13 @@ DownloadPlan head_plan(const FileRequest& file, const std::shared_ptr<CallerGate
 }
 
 }  // namespace
+
+SourcePtr remote_file(std::shared_ptr<const Server> server, Route route, std::uint64_t size) {
+  Downloaded nothing;
+  route.size = size;
+  return std::make_shared<RemoteFile>(std::move(server), std::make_shared<Route>(std::move(route)), size,
+                                      nothing);
+}
 
 std::vector<SourcePtr> open_remote_files(const std::shared_ptr<const Server>& server,
                                          std::span<const RemoteRequest> requests) {

@@ -34,6 +34,9 @@ struct Server {
   std::function<std::string(const HttpReply&)> explain;
 };
 
+// A file whose size is known already. Makes no request until it is read.
+SourcePtr remote_file(std::shared_ptr<const Server> server, Route route, std::uint64_t size);
+
 // As FileSet::open. From a server that ignores Range, a header is read by hanging up after it, and tensor
 // data by copying the file once to the temporary folder, where it has no name and goes with its source.
 std::vector<SourcePtr> open_remote_files(const std::shared_ptr<const Server>& server,

@@ -129,7 +129,7 @@ def test_a_remote_gguf_is_described_from_its_header(weigh, hub, repos, tmp_path)
     hub.repos["acme/gguf"] = tmp_path
     local = weigh.json("inspect", tmp_path / "a b.gguf")
     for hub.faults.ignore_range in (False, True):
-        remote = weigh.json("inspect", "acme/gguf")
+        remote = weigh.json("inspect", "acme/gguf", env={"WEIGH_CACHE": os.devnull})
         assert remote["groups"] == local["groups"]
         assert remote["transfer"]["bytes"] < local["bytes"] / 4
 
