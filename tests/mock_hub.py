@@ -27,7 +27,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 LARGE_FILE_ENDINGS = (".safetensors", ".gguf", ".bin", ".pt", ".pth", ".onnx")
 SEND_BYTES = 256 * 1024
-RESOLVE = re.compile(r"/([^/]+/[^/]+)/resolve/([^/]+)/(.+)")
+RESOLVE = re.compile(r"/([^/]+/[^/]+)/(?:resolve|raw)/([^/]+)/(.+)")
 RESOLVE_CACHE = re.compile(r"/api/resolve-cache/models/([^/]+/[^/]+)/([^/]+)/(.+)")
 API = re.compile(r"/api/models/([^/]+/[^/]+)(?:/(revision|tree)/([^/]+))?")
 CDN = re.compile(r"/(signed|files)/([^/]+/[^/]+)/(.+)")
@@ -271,7 +271,7 @@ class MockHub:
         file = self._find(repo, path)
         if not file:
             reply = refusal(404, "EntryNotFound")
-        elif self.faults.no_redirects or request.path.startswith("/api/"):
+        elif self.faults.no_redirects or request.path.startswith(("/api/", f"/{repo}/raw/")):
             reply = self._serve(request, file)
         elif path.endswith(LARGE_FILE_ENDINGS):
             self._signatures.append((request.headers.get("range"), 0))
