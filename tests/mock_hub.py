@@ -103,6 +103,7 @@ class MockHub:
         self.repos = dict(repos or {})
         self.delay = delay  # seconds added to each request
         self.branches = {"main"}
+        self.sha256: dict[str, str] = {}  # what the listing publishes, by path
         self.faults = Faults()
         self.injections: list[Injection] = []
         self.log: list[Request] = []
@@ -244,9 +245,12 @@ class MockHub:
 
     def _info(self, request: Request, repo: str) -> Reply:
         sized = "blobs" in request.query and not self.faults.no_sizes
-        siblings = [
+        siblings: list[dict[str, Any]] = [
             {"rfilename": path, **({"size": size} if sized else {})} for path, size in self._files(repo)
         ]
+        for sibling in siblings:
+            if sized and sibling["rfilename"] in self.sha256:
+                sibling["lfs"] = {"sha256": self.sha256[sibling["rfilename"]]}
         return json_reply({"id": repo, "sha": self.commit(repo), "siblings": siblings})
 
     def _tree(self, request: Request, repo: str) -> Reply:

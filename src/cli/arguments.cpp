@@ -25,8 +25,10 @@ std::pair<CLI::App*, Request*> add_command(CLI::App& app, ExitStatus& status, co
   return {command, request.get()};
 }
 
+void print_wait(const std::string& notice) { print_note("waiting", notice); }
+
 CLI::Option* add_source(CLI::App& command, SourceRequest& source) {
-  source.network.on_wait = [](const std::string& notice) { print_note("waiting", notice); };
+  source.network.on_wait = print_wait;
   command.add_option("--revision", source.revision, "Branch, tag or commit on the Hub")->type_name("REV");
   return command
       .add_option("SOURCE", source.name,
@@ -47,9 +49,36 @@ void add_inspect(CLI::App& app, ExitStatus& status) {
       add_command<InspectRequest>(app, status, "inspect", "What is in a model, from its headers alone");
   add_source(*command, request->source)->required();
   command->add_flag("--layers", request->with_layers, "Show each kind of layer; identical ones are folded");
-  command->add_option("--layer", request->layer, "Show the weights of one layer, counted from 0")->type_name("N");
+  command->add_option("--layer", request->layer, "Show the weights of one layer, counted from 0")
+      ->type_name("N");
   command->add_flag("--metadata", request->with_metadata, "Show the file's key-values and the config");
   command->add_flag("--tensors", request->with_tensors, "List every shard and tensor");
+}
+
+void add_check(CLI::App& app, ExitStatus& status) {
+  const auto [command, request] =
+      add_command<CheckRequest>(app, status, "check", "Whether a model is whole and consistent");
+  add_source(*command, request->source)->required();
+  CLI::Option* data = command->add_flag(
+      "--data", request->with_data, "Read the weights too: verify SHA-256, and look for NaN and infinity");
+  command
+      ->add_option("--against", request->against, "The Hub repository whose hashes a local copy should have")
+      ->type_name("REPO")
+      ->needs(data);
+}
+
+void add_diff(CLI::App& app, ExitStatus& status) {
+  const auto [command, request] =
+      add_command<DiffRequest>(app, status, "diff", "What differs between two models");
+  command->add_option("A", request->a.name, "Any source; owner/name@revision picks a revision")
+      ->required()
+      ->type_name("");
+  command->add_option("B", request->b.name, "The source to compare with it, in any format")
+      ->required()
+      ->type_name("");
+  request->a.network.on_wait = request->b.network.on_wait = print_wait;
+  command->add_flag("--data", request->with_data, "Read the weights too, and give each tensor's error");
+  command->add_flag("--all", request->lists_all, "List every difference, not just the first few");
 }
 
 void add_fit(CLI::App& app, ExitStatus& status) {
@@ -99,6 +128,8 @@ ExitStatus parse_and_run(std::vector<std::string> arguments) {
   app.footer("`weigh SOURCE` is short for `weigh inspect SOURCE`. Try: weigh fit qwen3-8b --gpu rtx4090");
   ExitStatus status = kDone;
   add_inspect(app, status);
+  add_check(app, status);
+  add_diff(app, status);
   add_fit(app, status);
   add_quantize(app, status);
 

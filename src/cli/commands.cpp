@@ -30,11 +30,31 @@ QuantizeReport quantize_with_progress(QuantizeRequest request) {
   return quantize(request);
 }
 
+// The bar is gone by the time the report prints.
+template <typename Request, typename Report>
+Report run_with_progress(Report (*command)(const Request&), Request request) {
+  ProgressBar bar;
+  request.on_progress = [&](double share, std::uint64_t bytes) { bar.update(share, bytes); };
+  return command(request);
+}
+
 }  // namespace
 
 ExitStatus run_command(const InspectRequest& request, bool as_json) {
   print_report(inspect(request), as_json);
   return kDone;
+}
+
+ExitStatus run_command(CheckRequest request, bool as_json) {
+  const CheckReport report = run_with_progress(check, std::move(request));
+  print_report(report, as_json);
+  return report.count(Outcome::kFail) > 0 ? kAnswerIsNo : kDone;
+}
+
+ExitStatus run_command(DiffRequest request, bool as_json) {
+  const DiffReport report = run_with_progress(diff, std::move(request));
+  print_report(report, as_json);
+  return report.differs() ? kAnswerIsNo : kDone;
 }
 
 ExitStatus run_command(const FitRequest& request, bool as_json) {

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "report/check.h"
+#include "report/diff.h"
 #include "report/fit.h"
 #include "report/inspect.h"
 #include "report/quantize.h"
@@ -18,6 +20,8 @@ enum ExitStatus : std::uint8_t {
 };
 
 ExitStatus run_command(const InspectRequest& request, bool as_json);
+ExitStatus run_command(CheckRequest request, bool as_json);
+ExitStatus run_command(DiffRequest request, bool as_json);
 ExitStatus run_command(const FitRequest& request, bool as_json);
 ExitStatus run_command(QuantizeRequest request, bool as_json);
 

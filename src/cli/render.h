@@ -1,6 +1,8 @@
 // Each command's result as text for people.
 #pragma once
 
+#include "report/check.h"
+#include "report/diff.h"
 #include "report/fit.h"
 #include "report/inspect.h"
 #include "report/quantize.h"
@@ -8,6 +10,8 @@
 namespace weigh {
 
 void render(const InspectReport& report);
+void render(const CheckReport& report);
+void render(const DiffReport& report);
 void render(const FitReport& report);
 void render(const QuantizeReport& report);
 

@@ -20,6 +20,14 @@ ByteRange range_of(const StoredTensor& tensor, const Piece& piece) {
 
 void require_readable(const Model& model, const Weight& weight) {
   const StoredTensor& tensor = model.checkpoint.tensors[weight.tensor];
+  const bool is_in_order =
+      tensor.placement != Placement::kOpaque && !model.checkpoint.strides.contains(tensor.name);
+  if (!is_in_order || model.checkpoint.is_big_endian) {
+    fail("tensor {} is {}, which weigh cannot decode. Save the model as safetensors first.", weight.name,
+         is_in_order                              ? "big-endian"
+         : tensor.placement == Placement::kOpaque ? "compressed"
+                                                  : "a strided view");
+  }
   if (can_decode(tensor.type) && weight.packing.scheme == Scheme::kPlain) return;
   fail("tensor {} is stored as {}, which weigh cannot decode. Start from the model's 16-bit weights.",
        weight.name, storage_name(model, weight));

@@ -57,6 +57,10 @@ TokenizerJson read_tokenizer_json(const ByteSource& source) {
     tokenizer.settings = JsonNode::parse(small_members(root, false), source.name());
     const dom::object model = root["model"];
     if (model["vocab"].is_object()) read_vocabulary(model["vocab"], source, tokenizer.tokens);
+    if (model["vocab"].is_array()) {  // Unigram: pairs of token and score
+      for (const dom::element pair : dom::array(model["vocab"]))
+        tokenizer.tokens.emplace_back(pair.at(0).get_string().value());
+    }
     if (model["merges"].is_array()) {
       for (const dom::element merge : dom::array(model["merges"]))
         tokenizer.merges.push_back(merge_text(merge));

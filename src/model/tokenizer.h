@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "io/file_set.h"
-#include "model/config.h"
+#include "model/model.h"
 
 namespace weigh {
 
@@ -27,5 +27,9 @@ struct Tokenizer {
 
 // `folder` is empty or ends in '/'. Throws for a tokenizer that llama.cpp cannot reproduce.
 Tokenizer read_tokenizer(FileSet& files, const std::string& folder, const Config& config);
+
+// Any kind of tokenizer, from a GGUF's metadata or the files beside the weights, to look at and not to
+// convert: the pre-tokenizer is not named. It has no tokens when there is none.
+Tokenizer read_any_tokenizer(FileSet& files, const std::string& folder, const Model& model);
 
 }  // namespace weigh

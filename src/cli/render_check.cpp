@@ -1,0 +1,33 @@
+#include <fmt/core.h>
+
+#include <array>
+
+#include "cli/render.h"
+#include "cli/terminal.h"
+#include "core/text.h"
+
+namespace weigh {
+
+void render(const CheckReport& report) {
+  constexpr std::size_t kShownDetails = 10;
+  constexpr std::array kStyles = {Style::kGreen, Style::kOrange, Style::kRed, Style::kDim};  // by Outcome
+  print_line(Text(report.source, Style::kBold).add(report.revision.empty() ? "" : " at " + report.revision));
+  print_line();
+  for (const auto& [name, finding] : report.checks) {
+    print_line(Text(outcome_name(finding.outcome), kStyles.at(static_cast<std::size_t>(finding.outcome)))
+                   .add(fmt::format("  {:<13}  {}", replace_all(name, "_", " "), finding.summary)));
+    for (std::size_t i = 0; i < std::min(finding.details.size(), kShownDetails); ++i)
+      print_line("        " + finding.details[i]);
+    if (finding.details.size() > kShownDetails) {
+      print_line(
+          fmt::format("        and {} more, which --json lists", finding.details.size() - kShownDetails));
+    }
+  }
+  const std::size_t failed = report.count(Outcome::kFail);
+  const std::size_t warned = report.count(Outcome::kWarn);
+  print_line();
+  print_line(Text(failed == 0 ? "No check failed" : counted(failed, "check") + " failed", Style::kBold)
+                 .add(warned == 0 ? "." : fmt::format("; {}.", counted(warned, "warning"))));
+}
+
+}  // namespace weigh
