@@ -51,6 +51,7 @@ void add_inspect(CLI::App& app, ExitStatus& status) {
   command->add_flag("--layers", request->with_layers, "Show each kind of layer; identical ones are folded");
   command->add_option("--layer", request->layer, "Show the weights of one layer, counted from 0")
       ->type_name("N");
+  command->add_flag("--formula", request->with_formula, "Show what config.json implies beside the headers, by group");
   command->add_flag("--metadata", request->with_metadata, "Show the file's key-values and the config");
   command->add_flag("--tensors", request->with_tensors, "List every shard and tensor");
 }
@@ -132,6 +133,7 @@ ExitStatus parse_and_run(std::vector<std::string> arguments) {
   add_diff(app, status);
   add_fit(app, status);
   add_quantize(app, status);
+  add_command<ProfilesRequest>(app, status, "profiles", "List the models that are built in");
 
   if (arguments.empty()) {
     std::fputs(app.help().c_str(), stderr);

@@ -57,6 +57,11 @@ ExitStatus run_command(DiffRequest request, bool as_json) {
   return report.differs() ? kAnswerIsNo : kDone;
 }
 
+ExitStatus run_command(const ProfilesRequest& request, bool as_json) {
+  print_report(list_profiles(request), as_json);
+  return kDone;
+}
+
 ExitStatus run_command(const FitRequest& request, bool as_json) {
   const FitReport report = fit(request);
   print_report(report, as_json);

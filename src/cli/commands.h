@@ -7,6 +7,7 @@
 #include "report/diff.h"
 #include "report/fit.h"
 #include "report/inspect.h"
+#include "report/profiles.h"
 #include "report/quantize.h"
 
 namespace weigh {
@@ -22,6 +23,7 @@ enum ExitStatus : std::uint8_t {
 ExitStatus run_command(const InspectRequest& request, bool as_json);
 ExitStatus run_command(CheckRequest request, bool as_json);
 ExitStatus run_command(DiffRequest request, bool as_json);
+ExitStatus run_command(const ProfilesRequest& request, bool as_json);
 ExitStatus run_command(const FitRequest& request, bool as_json);
 ExitStatus run_command(QuantizeRequest request, bool as_json);
 

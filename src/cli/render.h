@@ -5,6 +5,7 @@
 #include "report/diff.h"
 #include "report/fit.h"
 #include "report/inspect.h"
+#include "report/profiles.h"
 #include "report/quantize.h"
 
 namespace weigh {
@@ -12,6 +13,7 @@ namespace weigh {
 void render(const InspectReport& report);
 void render(const CheckReport& report);
 void render(const DiffReport& report);
+void render(const ProfilesReport& report);
 void render(const FitReport& report);
 void render(const QuantizeReport& report);
 

@@ -81,6 +81,22 @@ void add_config_rows(Table& table, const std::string& prefix, const JsonNode& ob
 
 }  // namespace
 
+void print_formula(const FormulaCheck& formula) {
+  constexpr std::size_t kMostNamed = 10;
+  Table table({"Group", ">Formula", ">Headers", ">Difference"});
+  for (const GroupComparison& row : formula.groups) {
+    const auto [smaller, larger] = std::minmax(row.formula, row.headers);
+    const std::string difference = (row.headers > row.formula ? "+" : "-") + format_exact(larger - smaller);
+    table.add_row({group_name(row.group), format_exact(row.formula), format_exact(row.headers),
+                   smaller == larger ? Text("0") : Text(difference, Style::kRed)});
+  }
+  print_line();
+  table.print();
+  const std::size_t named = std::min(formula.differences.size(), kMostNamed);
+  for (std::size_t i = 0; i < named; ++i) print_line("  " + describe(formula.differences[i]));
+  if (named < formula.difference_count) print_line(fmt::format("  and {} more", format_exact(formula.difference_count - named)));
+}
+
 void print_layers(const Census& census) {
   Table table({"Layers", ">Count", "Group", ">Parameters each", ">Bytes each"});
   const bool has_one_stack = census.layers.empty() || census.layers.front().stack == census.layers.back().stack;

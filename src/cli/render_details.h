@@ -4,9 +4,11 @@
 #include <cstdint>
 
 #include "model/census.h"
+#include "model/formula_check.h"
 
 namespace weigh {
 
+void print_formula(const FormulaCheck& formula);
 void print_layers(const Census& census);
 void print_layer(const Model& model, std::int32_t index);
 void print_metadata(const Model& model);

@@ -58,7 +58,7 @@ void add_architecture(Table& facts, const Architecture& architecture) {
   if (!figures.empty()) facts.add_row({"Architecture", join(figures, ", ")});
   if (!architecture.layers.empty()) facts.add_row({"Layers", describe_layers(architecture)});
   const auto attending = std::ranges::find_if(architecture.layers, [](const LayerFigures& layer) {
-    return layer.mixer == Mixer::kFull || layer.mixer == Mixer::kSliding;
+    return layer.heads > 0;
   });
   if (attending != architecture.layers.end()) {
     facts.add_row({"Attention", fmt::format("{} heads of {}, {} KV heads", attending->heads,
@@ -68,6 +68,27 @@ void add_architecture(Table& facts, const Architecture& architecture) {
     facts.add_row(
         {"Experts", fmt::format("{} of {} for each token", architecture.experts_used, architecture.experts)});
   }
+}
+
+Text describe_formula(const FormulaCheck& formula) {
+  if (formula.status == FormulaStatus::kDiffers) {
+    return {"config.json and the headers differ in " + counted(formula.difference_count, "tensor"), Style::kRed};
+  }
+  if (formula.status != FormulaStatus::kAgrees) return formula.reason;
+  Text text("config.json implies exactly this backbone");
+  if (formula.unused_parameters > 0) text.add(fmt::format(", less {} that are never read", format_count(formula.unused_parameters)));
+  return text;
+}
+
+void add_checks(Table& facts, const InspectReport& report) {
+  if (!report.source.model.checkpoint.files.empty()) facts.add_row({"Formula", describe_formula(report.formula)});
+  Text claims;
+  for (const NameClaim& claim : report.name_claims) {
+    claims.add(claims.width() == 0 ? "" : "; ");
+    claims.add(fmt::format("{} {} {}{}", claim.text, claim.agrees ? "agrees with" : "does not match", format_count(claim.counted),
+                           claim.is_active ? " active" : ""), claim.agrees ? Style::kPlain : Style::kRed);
+  }
+  if (claims.width() > 0) facts.add_row({"Name", claims});
 }
 
 void print_facts(const InspectReport& report) {
@@ -101,6 +122,7 @@ void print_facts(const InspectReport& report) {
   extras.reserve(census.not_parameters.size());
   for (const NamedTally& row : census.not_parameters) extras.push_back(fmt::format("{} of {}", format_bytes(row.tally.bytes), row.name));
   if (!extras.empty()) facts.add_row({"Not parameters", join(extras, ", ")});
+  add_checks(facts, report);
   facts.print();
 }
 
@@ -145,6 +167,14 @@ void print_other_sets(const Checkpoint& checkpoint) {
 
 }  // namespace
 
+void render(const ProfilesReport& report) {
+  Table table({"Profile", ">Backbone", ">Active", "Figures from", "Checked"});
+  for (const auto& [profile, parameters] : report.profiles) {
+    table.add_row({profile.name, format_count(parameters.backbone), format_count(parameters.active), profile.repository, profile.checked});
+  }
+  table.print();
+}
+
 void render(const InspectReport& report) {
   print_line({report.source.label, Style::kBold});
   print_facts(report);
@@ -153,6 +183,9 @@ void render(const InspectReport& report) {
     print_groups(report.census);
   }
   const Model& model = report.source.model;
+  if (report.formula.status == FormulaStatus::kDiffers || (report.request.with_formula && !report.formula.groups.empty())) {
+    print_formula(report.formula);
+  }
   if (report.request.with_layers) print_layers(report.census);
   if (report.request.layer) print_layer(model, *report.request.layer);
   if (report.request.with_metadata) print_metadata(model);

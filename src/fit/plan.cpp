@@ -14,8 +14,11 @@ constexpr std::uint64_t kDriverReserveBytes = 512 * kMiB;
 
 std::uint64_t cache_bytes_per_token(const Architecture& architecture) {
   std::uint64_t values = 0;
+  // llama.cpp gives these families' sliding layers a cache of full length.
+  const bool ignores_window =
+      architecture.name == "mistral" || architecture.name == "mixtral" || architecture.name == "phi3";
   for (const LayerFigures& layer : architecture.layers) {
-    if (layer.mixer != Mixer::kFull) {
+    if (layer.mixer != Mixer::kFull && !(layer.mixer == Mixer::kSliding && ignores_window)) {
       fail("weigh cannot size the cache of {} layers. Use `weigh fit --params` for the weights alone.",
            mixer_name(layer.mixer));
     }

@@ -1,87 +1,194 @@
 #include "model/architecture.h"
 
-#include "core/error.h"
-#include "core/units.h"
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "core/text.h"
+#include "model/layer_patterns.h"
 
 namespace weigh {
 namespace {
 
-Mixer mixer_from_name(std::string_view name) {
-  if (name == "full_attention" || name == "attention") return Mixer::kFull;
-  if (name == "sliding_attention") return Mixer::kSliding;
-  if (name == "linear_attention" || name == "mamba") return Mixer::kRecurrent;
+// What configs call each kind of layer, between bars. Single letters are Nemotron-H's, digits MiniMax's.
+constexpr auto kMixerWords = std::to_array<std::pair<std::string_view, Mixer>>({
+    {"|full_attention|attention|global|deepseek_sparse_attention|*|1|", Mixer::kFull},
+    {"|sliding_attention|", Mixer::kSliding},
+    {"|chunked_attention|", Mixer::kChunked},
+    {"|compressed_sparse_attention|heavily_compressed_attention|", Mixer::kCompressed},
+    {"|linear_attention|mamba|M|0|", Mixer::kRecurrent},
+    {"|conv|", Mixer::kConvolution},
+    {"|moe|mlp|E|-|", Mixer::kNone},
+});
+
+std::vector<JsonNode> items_or_none(const JsonNode& node) {
+  return node.is_array() ? node.items() : std::vector<JsonNode>();
+}
+
+// One word for each layer, from a list or a string of letters. Empty when the config has neither.
+std::vector<std::string> words_of(const JsonNode& node) {
+  std::vector<std::string> words;
+  for (const JsonNode& item : items_or_none(node))
+    words.push_back(item.is_string() ? item.text() : item.dump());
+  if (!node.is_string()) return words;
+  for (const char letter : node.text().substr(0, kMaxLayers)) words.emplace_back(1, letter);
+  return words;
+}
+
+Mixer mixer_from_word(std::string_view word) {
+  const std::string barred = "|" + std::string(word) + "|";
+  for (const auto& [words, mixer] : kMixerWords) {
+    if (contains(words, barred)) return mixer;
+  }
   return Mixer::kUnknown;
 }
 
-bool closes_period(std::uint64_t layer, std::uint64_t period) {
-  return period == 0 || (layer + 1) % period == 0;
-}
+// Reads the many ways in which configs describe their layers.
+class LayerReader {
+ public:
+  explicit LayerReader(const Config& config)
+      : config_(config),
+        count_(config.layers()),
+        kinds_(words_of(config.text.first_of({"layer_types", "layers_block_type", "hybrid_override_pattern",
+                                              "attn_type_list", "attention_layers"}))),
+        mlp_kinds_(words_of(config.text.first_of({"mlp_layer_types", "moe_layer_freq"}))),
+        rotates_(words_of(config["no_rope_layers"])),
+        compression_(words_of(config["compress_ratios"])) {
+    if (count_ == 0) count_ = std::min<std::uint64_t>(kinds_.size(), kMaxLayers);
+    is_listed_dense_.resize(count_);
+    for (const JsonNode& item : items_or_none(config["mlp_only_layers"])) {
+      if (figure_or_zero(item) < count_) is_listed_dense_[figure_or_zero(item)] = true;
+    }
+    if (config["per_layer_config"].is_object()) overrides_.resize(count_);
+    for (const std::string& key :
+         overrides_.empty() ? std::vector<std::string>() : config["per_layer_config"].keys()) {
+      const std::uint64_t layer = parse_unsigned(key).value_or(count_);
+      if (layer < count_) overrides_[layer] = config["per_layer_config"][key];
+    }
+    has_recurrence_ =
+        config.text.is_object() && std::ranges::any_of(config.text.keys(), [](const std::string& key) {
+          return key.starts_with("mamba") || key.starts_with("ssm_") || key.starts_with("linear_att") ||
+                 key == "conv_L_cache" || key == "lru_width";
+        });
+  }
 
-Mixer config_mixer(const Config& config, const std::vector<JsonNode>& layer_types, std::uint64_t layer) {
-  if (config["kv_lora_rank"]) return Mixer::kLatent;
-  if (layer < layer_types.size()) return mixer_from_name(layer_types[layer].text());
-  if (!closes_period(layer, config["full_attention_interval"].count_or(0))) return Mixer::kRecurrent;
-  return config.heads() == 0 ? Mixer::kUnknown : Mixer::kFull;
-}
+  std::uint64_t count() const { return count_; }
+
+  LayerFigures read(std::uint64_t layer) const {
+    LayerFigures figures{.mixer = mixer(layer), .has_experts = has_experts(layer)};
+    if (figures.mixer == Mixer::kFull && figure("kv_lora_rank") != 0) figures.mixer = Mixer::kLatent;
+    if (!attends(figures.mixer)) return figures;
+    read_heads(layer, figures);
+    if (figures.mixer == Mixer::kChunked) figures.window = figure("attention_chunk_size");
+    if (figures.mixer == Mixer::kSliding || figures.mixer == Mixer::kCompressed)
+      figures.window = figure("sliding_window");
+    figures.shares_cache = layer + figure("num_kv_shared_layers") >= count_;
+    return figures;
+  }
+
+ private:
+  std::uint64_t figure(std::string_view key) const { return figure_or_zero(config_[key]); }
+
+  // For periods that may be absent, in which case every layer is on the beat.
+  bool is_on_beat(std::uint64_t layer, std::string_view period, std::string_view offset) const {
+    return figure(period) == 0 || layer % figure(period) == figure(offset);
+  }
+
+  Mixer mixer(std::uint64_t layer) const {
+    // Gemma 4 ends on a full layer, whatever its config says.
+    if (config_["global_head_dim"] && config_.family != nullptr && layer + 1 == count_) return Mixer::kFull;
+    if (!kinds_.empty()) return layer < kinds_.size() ? mixer_from_word(kinds_[layer]) : Mixer::kUnknown;
+    if (layer < compression_.size()) return compression_[layer] == "0" ? Mixer::kSliding : Mixer::kCompressed;
+    if (is_all_recurrent(config_.model_type)) return Mixer::kRecurrent;
+    if (!closes_period(layer, figure("full_attention_interval"))) return Mixer::kRecurrent;
+    if (!is_on_beat(layer, "attn_layer_period", "attn_layer_offset")) return Mixer::kRecurrent;
+    const bool is_placed = figure("full_attention_interval") + figure("attn_layer_period") != 0;
+    if (config_.heads() == 0 || (has_recurrence_ && !is_placed && config_.family == nullptr))
+      return Mixer::kUnknown;
+    if (figure("attention_chunk_size") != 0) {
+      const std::uint64_t period = config_["no_rope_layer_interval"] ? figure("no_rope_layer_interval") : 4;
+      const bool rotates = layer < rotates_.size() ? rotates_[layer] != "0" : !closes_period(layer, period);
+      return rotates ? Mixer::kChunked : Mixer::kFull;
+    }
+    return windowed_mixer(layer);
+  }
+
+  Mixer windowed_mixer(std::uint64_t layer) const {
+    if (figure("sliding_window") == 0 || !flag_or(config_["use_sliding_window"], true)) return Mixer::kFull;
+    const std::uint64_t stated = figure("sliding_window_pattern");
+    if (const auto period = stated != 0 ? stated : usual_window_period(config_.model_type)) {
+      return mixer_in_period(layer, *period);
+    }
+    if (config_.family == nullptr) return Mixer::kUnknown;
+    const bool is_late = config_["max_window_layers"] && layer >= figure("max_window_layers");
+    return is_late ? Mixer::kSliding : Mixer::kFull;
+  }
+
+  bool has_experts(std::uint64_t layer) const {
+    if (config_.experts() == 0 || !flag_or(config_["enable_moe_block"], true)) return false;
+    if (config_.model_type == "nemotron_h")
+      return layer < kinds_.size() && (kinds_[layer] == "E" || kinds_[layer] == "moe");
+    if (layer < mlp_kinds_.size()) return mlp_kinds_[layer] != "dense" && mlp_kinds_[layer] != "0";
+    const JsonNode leading =
+        config_.text.first_of({"first_k_dense_replace", "num_dense_layers", "moe_layer_start_index"});
+    const JsonNode step = config_.text.first_of({"decoder_sparse_step", "interleave_moe_layer_step"});
+    return !is_listed_dense_[layer] && layer >= figure_or_zero(leading) &&
+           closes_period(layer, figure_or_zero(step)) &&
+           is_on_beat(layer, "expert_layer_period", "expert_layer_offset");
+  }
+
+  void read_heads(std::uint64_t layer, LayerFigures& figures) const {
+    const auto take = [](const JsonNode& node, std::uint64_t& target) {
+      if (node) target = figure_or_zero(node);
+    };
+    figures.heads = config_.heads();
+    figures.kv_heads = config_.kv_heads();
+    figures.key_length = config_.head_dim();
+    if (!overrides_.empty()) {
+      take(overrides_[layer]["num_attention_heads"], figures.heads);
+      take(overrides_[layer]["num_key_value_heads"], figures.kv_heads);
+      take(overrides_[layer]["head_dim"], figures.key_length);
+    } else if (figures.mixer == Mixer::kFull) {
+      take(config_["global_head_dim"], figures.key_length);
+      if (flag_or(config_["attention_k_eq_v"], false))
+        take(config_["num_global_key_value_heads"], figures.kv_heads);
+    }
+    if (figures.mixer == Mixer::kLatent) {
+      figures.kv_heads = figures.heads;
+      figures.key_length = figure("qk_nope_head_dim") + figure("qk_rope_head_dim");
+      figures.latent_length = figure("kv_lora_rank") + figure("qk_rope_head_dim");
+    }
+    figures.value_length = figures.key_length;
+    take(config_["v_head_dim"], figures.value_length);
+  }
+
+  const Config& config_;
+  std::uint64_t count_;
+  std::vector<std::string> kinds_;
+  std::vector<std::string> mlp_kinds_;
+  std::vector<std::string> rotates_;
+  std::vector<std::string> compression_;
+  std::vector<bool> is_listed_dense_;
+  std::vector<JsonNode> overrides_;
+  bool has_recurrence_ = false;  // some key speaks of recurrent layers
+};
 
 }  // namespace
 
 std::string_view mixer_name(Mixer mixer) {
-  switch (mixer) {
-    case Mixer::kFull:
-      return "full attention";
-    case Mixer::kSliding:
-      return "sliding attention";
-    case Mixer::kLatent:
-      return "latent attention";
-    case Mixer::kRecurrent:
-      return "linear attention";
-    case Mixer::kUnknown:
-      break;
-  }
-  return "unknown";
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"full attention", "sliding attention", "chunked attention", "latent attention", "compressed attention",
+       "linear attention", "convolution", "feed-forward only", "unknown"});
+  static_assert(kNames.size() == static_cast<std::size_t>(Mixer::kUnknown) + 1);
+  return kNames[static_cast<std::size_t>(mixer)];
 }
 
 Architecture architecture_from_config(const Config& config) {
-  Architecture architecture{config.model_type, config.hidden(),  config["vocab_size"].count_or(0),
+  Architecture architecture{config.model_type, config.hidden(),  figure_or_zero(config["vocab_size"]),
                             config.context(),  config.experts(), config.experts_used()};
-  const std::vector<JsonNode> layer_types = config["layer_types"].items();
-  for (std::uint64_t layer = 0; layer < config.layers(); ++layer) {
-    const Mixer mixer = config_mixer(config, layer_types, layer);
-    architecture.layers.push_back({mixer, config.heads(), config.kv_heads(), config.head_dim(),
-                                   config.head_dim(),
-                                   mixer == Mixer::kSliding ? config["sliding_window"].count_or(0) : 0});
-  }
-  return architecture;
-}
-
-Architecture architecture_from_gguf(const Metadata& metadata) {
-  Architecture architecture{metadata.text_or("general.architecture", "")};
-  const auto figure = [&](std::string_view key, std::uint64_t fallback = 0, std::uint64_t layer = 0) {
-    return metadata.count_or(fmt::format("{}.{}", architecture.name, key), fallback, layer);
-  };
-  const MetadataValue* tokens = metadata.find("tokenizer.ggml.tokens");
-  architecture.hidden = figure("embedding_length");
-  architecture.vocabulary = figure("vocab_size", tokens != nullptr ? tokens->count : 0);
-  architecture.context = figure("context_length");
-  architecture.experts = figure("expert_count");
-  architecture.experts_used = figure("expert_used_count");
-
-  const std::uint64_t blocks = figure("block_count");
-  if (blocks > kMaxLayers || architecture.experts > kMaxExperts) {
-    fail("the GGUF claims {} layers and {} experts; the limits are {} and {}. Check that it is intact.",
-         blocks, architecture.experts, format_exact(kMaxLayers), format_exact(kMaxExperts));
-  }
-  for (std::uint64_t layer = 0; layer + std::min(blocks, figure("nextn_predict_layers")) < blocks; ++layer) {
-    const std::uint64_t heads = figure("attention.head_count", 0, layer);
-    const std::uint64_t kv_heads = figure("attention.head_count_kv", heads, layer);
-    const std::uint64_t head_dim = heads == 0 ? 0 : architecture.hidden / heads;
-    Mixer mixer = kv_heads == 0 ? Mixer::kUnknown : Mixer::kFull;
-    if (figure("attention.kv_lora_rank") != 0) mixer = Mixer::kLatent;
-    if (!closes_period(layer, figure("full_attention_interval"))) mixer = Mixer::kRecurrent;
-    architecture.layers.push_back({mixer, heads, kv_heads, figure("attention.key_length", head_dim),
-                                   figure("attention.value_length", head_dim)});
-  }
+  const LayerReader reader(config);
+  for (std::uint64_t layer = 0; layer < reader.count(); ++layer)
+    architecture.layers.push_back(reader.read(layer));
   return architecture;
 }
 

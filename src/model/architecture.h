@@ -12,17 +12,33 @@
 namespace weigh {
 
 // How a layer mixes tokens.
-enum class Mixer : std::uint8_t { kFull, kSliding, kLatent, kRecurrent, kUnknown };
+enum class Mixer : std::uint8_t {
+  kFull,
+  kSliding,
+  kChunked,     // attends within fixed blocks of tokens
+  kLatent,      // caches one low-rank vector for all heads
+  kCompressed,  // a window, and pooled summaries of the tokens before it
+  kRecurrent,   // linear attention and state-space layers
+  kConvolution,
+  kNone,  // the layer is an MLP or experts alone
+  kUnknown,
+};
 
 std::string_view mixer_name(Mixer mixer);
 
+// Heads and their lengths are those of attention; they are zero in other layers.
 struct LayerFigures {
   Mixer mixer = Mixer::kUnknown;
   std::uint64_t heads = 0;
   std::uint64_t kv_heads = 0;
   std::uint64_t key_length = 0;
   std::uint64_t value_length = 0;
-  std::uint64_t window = 0;
+  std::uint64_t window = 0;         // or the length of a chunk
+  std::uint64_t latent_length = 0;  // what latent attention caches for a token, the rotated part included
+  bool has_experts = false;
+  bool shares_cache = false;  // reads an earlier layer's keys and values
+
+  bool operator==(const LayerFigures&) const = default;
 };
 
 // A figure that the source does not give is zero.
@@ -36,6 +52,8 @@ struct Architecture {
   std::vector<LayerFigures> layers;  // MTP layers are not among them
 };
 
+// A layer that the source does not describe beyond doubt is Mixer::kUnknown. Only a figure over a limit
+// throws.
 Architecture architecture_from_config(const Config& config);
 Architecture architecture_from_gguf(const Metadata& metadata);
 

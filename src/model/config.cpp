@@ -1,5 +1,7 @@
 #include "model/config.h"
 
+#include <cmath>
+
 #include "core/error.h"
 #include "core/units.h"
 #include "model/family.h"
@@ -7,13 +9,11 @@
 namespace weigh {
 namespace {
 
-// Some architectures give a list where others give a number; those figures count as unknown.
-std::uint64_t figure(const JsonNode& node, std::uint64_t limit = UINT32_MAX) {
-  if (!node || node.is_array()) return 0;
-  if (node.count() > limit) {
-    fail("{} is {}, over the limit of {}. Mend the config.", node.where(), node.count(), format_exact(limit));
+std::uint64_t figure_within(const JsonNode& node, std::uint64_t limit) {
+  if (node.is_number() && node.real() > static_cast<double>(limit)) {
+    fail("{} is {}, over the limit of {}. Mend the config.", node.where(), node.dump(), format_exact(limit));
   }
-  return node.count();
+  return figure_or_zero(node);
 }
 
 JsonNode language_part(const JsonNode& root) {
@@ -25,44 +25,67 @@ JsonNode language_part(const JsonNode& root) {
 
 }  // namespace
 
+std::uint64_t figure_or_zero(const JsonNode& node) {
+  const double value = node.is_number() ? node.real() : 0;
+  const bool is_figure = value >= 0 && value <= kMaxFigure && value == std::floor(value);
+  return is_figure ? static_cast<std::uint64_t>(value) : 0;
+}
+
+bool flag_or(const JsonNode& node, bool fallback) {
+  return node.is_bool() || node.is_number() ? node.flag() : fallback;
+}
+
 std::uint64_t Config::layers() const {
-  return figure(text.first_of({"num_hidden_layers", "n_layer", "num_layers", "n_layers"}), kMaxLayers);
+  return figure_within(
+      text.first_of({"num_hidden_layers", "n_layer", "num_layers", "n_layers", "encoder_layers"}),
+      kMaxLayers);
 }
 
 std::uint64_t Config::hidden() const {
-  return figure(text.first_of({"hidden_size", "n_embd", "d_model", "dim"}));
+  return figure_or_zero(text.first_of({"hidden_size", "n_embd", "n_embed", "d_model", "dim"}));
 }
 
 std::uint64_t Config::heads() const {
-  return figure(text.first_of({"num_attention_heads", "n_head", "num_heads", "n_heads"}));
+  return figure_or_zero(text.first_of({"num_attention_heads", "n_head", "num_heads", "n_heads",
+                                       "encoder_attention_heads", "attention_heads"}));
 }
 
 std::uint64_t Config::kv_heads() const {
-  const std::uint64_t stated = figure(text.first_of({"num_key_value_heads", "num_kv_heads", "n_kv_heads"}));
-  return stated != 0 ? stated : heads();
+  // Falcon's first models and StarCoder have one KV head, whatever count their configs give.
+  if (flag_or(text["multi_query"], false) && !flag_or(text["new_decoder_architecture"], false)) return 1;
+  const JsonNode stated = text.first_of(
+      {"num_key_value_heads", "num_kv_heads", "n_kv_heads", "n_head_kv", "multi_query_group_num"});
+  return stated ? figure_or_zero(stated) : heads();
 }
 
 std::uint64_t Config::head_dim() const {
-  const std::uint64_t stated = figure(text["head_dim"]);
-  return stated != 0 || heads() == 0 ? stated : hidden() / heads();
+  const JsonNode stated = text.first_of({"head_dim", "attention_head_dim", "d_kv", "kv_channels"});
+  return stated || heads() == 0 ? figure_or_zero(stated) : hidden() / heads();
 }
 
 std::uint64_t Config::context() const {
-  const JsonNode stated = text.first_of({"max_position_embeddings", "n_positions", "n_ctx", "max_seq_len"});
-  return stated.is_number() && stated.real() < 0 ? 0 : figure(stated);
+  return figure_or_zero(text.first_of({"max_position_embeddings", "n_positions", "n_ctx", "max_seq_len",
+                                       "max_target_positions", "seq_length"}));
 }
 
 std::uint64_t Config::experts() const {
-  return figure(text.first_of({"num_experts", "num_local_experts", "n_routed_experts"}), kMaxExperts);
+  const auto stated_in = [](const JsonNode& node) {
+    return node.first_of({"num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts"});
+  };
+  // The file and the family's defaults may use different names, and the file must win.
+  const JsonNode stated = stated_in(language_part(root));
+  return figure_within(stated ? stated : stated_in(text), kMaxExperts);
 }
 
 std::uint64_t Config::experts_used() const {
-  return figure(text.first_of({"num_experts_per_tok", "experts_per_token", "top_k_experts", "moe_topk"}),
-                kMaxExperts);
+  return figure_within(
+      text.first_of({"num_experts_per_tok", "num_experts_per_token", "experts_per_token", "top_k_experts",
+                     "moe_topk", "moe_top_k", "moe_k", "num_selected_experts"}),
+      kMaxExperts);
 }
 
 bool Config::tied() const {
-  return root["tie_word_embeddings"].flag_or(text["tie_word_embeddings"].flag_or(false));
+  return flag_or(root["tie_word_embeddings"], flag_or(text["tie_word_embeddings"], false));
 }
 
 JsonNode Config::rope(std::string_view key) const {
@@ -76,8 +99,11 @@ std::string Config::rope_type() const { return rope("rope_type").text_or(rope("t
 
 Config read_config(const JsonNode& root) {
   Config config{root, language_part(root)};
-  config.model_type = config["model_type"].text_or(root["model_type"].text_or(""));
+  const JsonNode type = config["model_type"].is_string() ? config["model_type"] : root["model_type"];
+  if (type.is_string()) config.model_type = type.text();
   config.family = find_family(config.model_type);
+  // A multimodal wrapper need not repeat its language model's type.
+  if (config.family == nullptr) config.family = find_family(config.model_type + "_text");
   if (config.family != nullptr) {
     config.text = config.text.over(JsonNode::parse(config.family->defaults, "the family's defaults"));
   }

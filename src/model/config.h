@@ -11,6 +11,7 @@ namespace weigh {
 
 inline constexpr std::uint64_t kMaxLayers = 10'000;
 inline constexpr std::uint64_t kMaxExperts = 1'000'000;
+inline constexpr std::uint64_t kMaxFigure = 1'000'000'000;  // a few products of two add up without overflow
 
 struct Family;
 
@@ -18,11 +19,11 @@ struct Config {
   JsonNode root;                   // the file as it is; missing when there is none
   JsonNode text;                   // the language model's part, over the family's defaults
   std::string model_type;          // of the language model
-  const Family* family = nullptr;  // null for one that weigh can count but not convert
+  const Family* family = nullptr;  // null for one that has no formula
 
   JsonNode operator[](std::string_view key) const { return text[key]; }
 
-  // The figures that go by several names. Each is zero when the config does not give it.
+  // The figures that go by several names. Each is zero unless the config gives it as a whole number.
   std::uint64_t layers() const;
   std::uint64_t hidden() const;
   std::uint64_t heads() const;
@@ -39,6 +40,11 @@ struct Config {
   // "default" when nothing is scaled.
   std::string rope_type() const;
 };
+
+// For figures that counting can do without. Anything but a whole number up to kMaxFigure reads as zero, and
+// anything but a boolean or a number as `fallback`.
+std::uint64_t figure_or_zero(const JsonNode& node);
+bool flag_or(const JsonNode& node, bool fallback);
 
 Config read_config(const JsonNode& root);
 

@@ -36,8 +36,8 @@ struct Family {
   // JSON: what transformers assumes for the keys that a config leaves out.
   std::string_view defaults;
   void (*formula)(Formula&);
-  // Throws for a setting that GGUF cannot express.
-  void (*gguf_keys)(GgufKeys&);
+  // Throws for a setting that GGUF cannot express. Null for a family that is counted but not converted.
+  void (*gguf_keys)(GgufKeys&) = nullptr;
   TensorRules rules;
   // Optional. Tensors that GGUF computes from the config.
   std::vector<NamedView> (*computed_tensors)(const Config&) = nullptr;

@@ -14,11 +14,29 @@ DType declared_type(const Config& config) {
 
 }  // namespace
 
-Formula::Formula(const Config& of) : config(of), hidden(of.hidden()), type_(declared_type(of)) {
-  if (hidden == 0 || config.heads() == 0 || config.layers() == 0) {
-    fail("{} gives no hidden size, head count or layer count above zero. Mend the config.",
+Formula::Formula(const Config& of)
+    : config(of),
+      hidden(of.hidden()),
+      type_(declared_type(of)),
+      layers_(architecture_from_config(of).layers) {
+  if (hidden == 0 || config.heads() == 0 || config.kv_heads() == 0 || layers_.empty()) {
+    fail("{} gives no hidden size, head counts or layer count above zero. Mend the config.",
          config.text.where());
   }
+  for (std::size_t index = 0; index < layers_.size(); ++index) {
+    if (layers_[index].mixer != Mixer::kUnknown) continue;
+    fail("{} gives layer {} no type that weigh knows. Mend the config.", config["layer_types"].where(),
+         index);
+  }
+}
+
+std::uint64_t Formula::figure(std::string_view key) const {
+  const JsonNode node = config[key];
+  if (node.count() > kMaxFigure) {
+    fail("{} is {}, over the limit of {}. Mend the config.", node.where(), node.count(),
+         format_exact(kMaxFigure));
+  }
+  return node.count();
 }
 
 void Formula::tensor(std::string_view name, Shape shape) {
@@ -40,18 +58,21 @@ void Formula::norm(std::string_view module, std::uint64_t width) {
   tensor(fmt::format("{}.weight", module), {width});
 }
 
+void Formula::unused(std::string_view module) { unused_modules_.push_back(prefix_ + std::string(module)); }
+
 void Formula::each_layer(std::string_view stack, const std::function<void(std::uint64_t)>& body) {
-  for (std::uint64_t layer = 0; layer < config.layers(); ++layer) {
-    prefix_ = fmt::format("{}.{}.", stack, layer);
-    body(layer);
+  for (std::uint64_t index = 0; index < layers_.size(); ++index) {
+    layer_ = index;
+    prefix_ = fmt::format("{}.{}.", stack, index);
+    body(index);
   }
   prefix_.clear();
 }
 
-void Formula::decoder(const std::function<void(std::uint64_t)>& layer) {
-  const std::uint64_t vocabulary = config["vocab_size"].count();
+void Formula::decoder(const std::function<void(std::uint64_t)>& body) {
+  const std::uint64_t vocabulary = figure("vocab_size");
   linear("model.embed_tokens", vocabulary, hidden);
-  each_layer("model.layers", layer);
+  each_layer("model.layers", body);
   norm("model.norm", hidden);
   if (!config.tied()) linear("lm_head", vocabulary, hidden);
 }
@@ -62,12 +83,24 @@ void Formula::layer_norms() {
 }
 
 void Formula::attention(bool has_qkv_bias, bool has_output_bias) {
-  const std::uint64_t query_width = config.heads() * config.head_dim();
-  const std::uint64_t kv_width = config.kv_heads() * config.head_dim();
+  const std::uint64_t query_width = layer().heads * layer().key_length;
+  const std::uint64_t kv_width = layer().kv_heads * layer().key_length;
   linear("self_attn.q_proj", query_width, hidden, has_qkv_bias);
   linear("self_attn.k_proj", kv_width, hidden, has_qkv_bias);
   linear("self_attn.v_proj", kv_width, hidden, has_qkv_bias);
   linear("self_attn.o_proj", hidden, query_width, has_output_bias);
+}
+
+void Formula::head_norms() {
+  norm("self_attn.q_norm", layer().key_length);
+  norm("self_attn.k_norm", layer().key_length);
+}
+
+void Formula::experts(std::uint64_t width, std::string_view module, std::string_view router) {
+  const std::uint64_t count = config.experts();
+  linear(router, count, hidden);
+  tensor(fmt::format("{}.gate_up_proj", module), {count, 2 * width, hidden});
+  tensor(fmt::format("{}.down_proj", module), {count, hidden, width});
 }
 
 void Formula::gated_mlp(std::string_view module, std::uint64_t width, bool has_bias) {

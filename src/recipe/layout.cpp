@@ -72,11 +72,13 @@ void add_tensor(Layout& layout, std::string name, std::int32_t layer, View view,
 }
 
 const Family& require_family(const Config& config) {
-  if (config.family != nullptr) return *config.family;
+  if (config.family != nullptr && config.family->gguf_keys != nullptr) return *config.family;
   if (!config.root)
     fail("there is no config.json beside the weights, so the family is unknown. Put it there.");
   std::vector<std::string> known;
-  for (const Family& family : all_families()) known.emplace_back(family.model_type);
+  for (const Family& family : all_families()) {
+    if (family.gguf_keys != nullptr) known.emplace_back(family.model_type);
+  }
   fail("weigh cannot convert the model type '{}'; it converts {}. Use llama.cpp's converter for this one.",
        config.model_type, join(known, ", "));
 }

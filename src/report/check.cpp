@@ -6,7 +6,7 @@
 
 #include "core/error.h"
 #include "core/units.h"
-#include "recipe/layout.h"
+#include "model/formula_check.h"
 #include "report/check_parts.h"
 #include "report/json_output.h"
 
@@ -29,14 +29,21 @@ Finding check_index(const Checkpoint& checkpoint) {
 }
 
 Finding check_config(const Model& model) {
-  if (model.config.family == nullptr)
-    return {Outcome::kSkip, "there is no config of a family with a formula"};
-  try {
-    gguf_layout(model);
-  } catch (const Error& error) {
-    return {Outcome::kFail, "the config and the tensors disagree", {error.what()}};
+  const FormulaCheck formula = compare_with_formula(model);
+  if (formula.status == FormulaStatus::kNoFormula) return {Outcome::kSkip, formula.reason};
+  if (formula.status == FormulaStatus::kBadConfig) return {Outcome::kFail, formula.reason};
+  if (formula.status == FormulaStatus::kAgrees) {
+    return {Outcome::kPass, fmt::format("the tensors hold the {} parameters that the config implies",
+                                        format_exact(formula.formula_parameters))};
   }
-  return {Outcome::kPass, "the tensors are those that the config implies"};
+  Finding finding{
+      Outcome::kFail,
+      fmt::format("the config implies {} parameters and the tensors hold {}; tensors that differ: {}",
+                  format_exact(formula.formula_parameters), format_exact(formula.header_parameters),
+                  format_exact(formula.difference_count))};
+  for (const TensorDifference& difference : formula.differences)
+    finding.details.push_back(describe(difference));
+  return finding;
 }
 
 }  // namespace

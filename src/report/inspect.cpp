@@ -24,6 +24,8 @@ InspectReport inspect(const InspectRequest& request) {
   for (const WeightFile& file : report.source.model.checkpoint.files)
     report.header_bytes += file.header_bytes;
   if (report.source.files) report.transfer = report.source.files->transfer();
+  report.formula = compare_with_formula(report.source.model);
+  if (!report.source.model.weights.empty()) report.name_claims = check_name(short_name(report.source), report.census);
   report.warnings = report.source.warnings;
   report.warnings.insert(report.warnings.end(), report.census.warnings.begin(), report.census.warnings.end());
   return report;

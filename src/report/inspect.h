@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "model/census.h"
+#include "model/formula_check.h"
+#include "model/name_check.h"
 #include "report/source.h"
 
 namespace weigh {
@@ -15,6 +17,7 @@ struct InspectRequest {
   SourceRequest source;
   bool with_tensors = false;
   bool with_layers = false;  // in the text; the JSON always has them
+  bool with_formula = false;  // likewise; a difference is shown regardless
   bool with_metadata = false;
   std::optional<std::int32_t> layer;  // the one whose weights to list
 };
@@ -24,6 +27,8 @@ struct InspectReport {
   Source source;
   Census census;
   std::uint64_t header_bytes = 0;  // of all weight files
+  FormulaCheck formula;
+  std::vector<NameClaim> name_claims;
   Transfer transfer;
   std::vector<std::string> warnings;
 };

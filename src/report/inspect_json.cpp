@@ -39,6 +39,38 @@ Json::Value layer_json(const LayerCensus& layer) {
   return object;
 }
 
+Json::Value formula_json(const FormulaCheck& formula) {
+  Json::Value object;
+  object["status"] = json(status_name(formula.status));
+  object["reason"] = text_or_null(formula.reason);
+  object["groups"] = Json::objectValue;
+  for (const GroupComparison& row : formula.groups) {
+    Json::Value& group = object["groups"][std::string(group_name(row.group))];
+    group["formula"] = json(row.formula);
+    group["headers"] = json(row.headers);
+    group["difference"] = static_cast<Json::Int64>(row.headers - row.formula);
+  }
+  object["difference_count"] = json(formula.difference_count);
+  object["differences"] = json_list(formula.differences, [](const TensorDifference& difference) {
+    Json::Value entry;
+    entry["name"] = difference.name;
+    entry["kind"] = json(difference_name(difference.kind));
+    entry["description"] = describe(difference);
+    return entry;
+  });
+  return object;
+}
+
+Json::Value claim_json(const NameClaim& claim) {
+  Json::Value object;
+  object["text"] = claim.text;
+  object["of"] = claim.is_active ? "active" : "backbone";
+  object["claimed"] = json(claim.claimed);
+  object["counted"] = json(claim.counted);
+  object["agrees"] = claim.agrees;
+  return object;
+}
+
 Json::Value set_json(const WeightSet& set) {
   Json::Value object;
   object["name"] = set.name;
@@ -123,6 +155,8 @@ std::string to_json(const InspectReport& report) {
   root["layers"] = json_list(report.census.layers, layer_json);
   root["transfer"]["requests"] = json(report.transfer.requests);
   root["transfer"]["bytes"] = json(report.transfer.bytes);
+  root["formula"] = formula_json(report.formula);
+  root["name_claims"] = json_list(report.name_claims, claim_json);
   root["estimate"] = model.checkpoint.format == Format::kFormula;
   root["weight_set"] = model.checkpoint.set.path.empty() ? Json::Value() : set_json(model.checkpoint.set);
   root["other_weight_sets"] = json_list(model.checkpoint.other_sets, set_json);

@@ -1,18 +1,20 @@
 """Released models, as lists of tensors, give the figures that transformers and their publishers give."""
 
 import json
+import re
 
 import pytest
 
 from checkpoints import SHARED, write_corpus_model
 
 MODELS = sorted(path.name for path in (SHARED / "corpus/models").glob("*")) or ["absent"]
+WITHOUT_FORMULA = "MiniMax|Jamba|allenai|DeepSeek-V4|Llama-4|nvidia"
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_counts(weigh, corpus, tmp_path, name):
     expected = json.loads((corpus / "models" / name / "expected.json").read_text())
-    report = weigh.json("inspect", write_corpus_model(name, tmp_path))
+    report = weigh.json("inspect", write_corpus_model(name, tmp_path / name))
     counts, groups = report["parameters"], report["groups"]
     # Stored weights that the model never runs may count as parameters.
     unused = expected["elements_that_are_not_parameters"].get("unused", 0)
@@ -25,5 +27,7 @@ def test_counts(weigh, corpus, tmp_path, name):
         "mtp": counts["mtp"],
         "routed_experts": groups.get("experts", {}).get("parameters", 0),
     } == expected["parameters"]
+    assert report["formula"]["status"] == ("none" if re.search(WITHOUT_FORMULA, name) else "agrees")
+    assert all(claim["agrees"] for claim in report["name_claims"])
     assert sum(group["bytes"] for group in groups.values()) == report["bytes"]
     assert sum(group["parameters"] for group in groups.values()) == counts["total"]

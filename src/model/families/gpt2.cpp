@@ -18,7 +18,7 @@ void formula(Formula& model) {
     model.tensor(module + ".bias", {shape.back()});
     model.tensor(module + ".weight", std::move(shape));
   };
-  model.linear("wte", model.config["vocab_size"].count(), hidden);
+  model.linear("wte", model.figure("vocab_size"), hidden);
   model.linear("wpe", model.config.context(), hidden);
   model.each_layer("h", [&](std::uint64_t) {
     with_bias("ln_1", {hidden});
@@ -29,7 +29,7 @@ void formula(Formula& model) {
     with_bias("mlp.c_proj", {mlp_width(model.config), hidden});
   });
   with_bias("ln_f", {hidden});
-  if (!model.config.tied()) model.linear("lm_head", model.config["vocab_size"].count(), hidden);
+  if (!model.config.tied()) model.linear("lm_head", model.figure("vocab_size"), hidden);
 }
 
 void gguf_keys(GgufKeys& keys) {

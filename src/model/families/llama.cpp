@@ -1,4 +1,4 @@
-// Llama, SmolLM2 and Mistral.
+// Llama, SmolLM2, Mistral and Mixtral.
 #include <cmath>
 #include <numbers>
 
@@ -16,13 +16,32 @@ constexpr std::string_view kMistralDefaults = R"({
   "num_attention_heads": 32, "num_key_value_heads": 8, "max_position_embeddings": 131072,
   "rms_norm_eps": 1e-6, "rope_theta": 10000, "sliding_window": 4096})";
 
-void formula(Formula& model) {
-  const bool attention_bias = model.config["attention_bias"].flag_or(false);
+constexpr std::string_view kMixtralDefaults = R"({
+  "vocab_size": 32000, "hidden_size": 4096, "intermediate_size": 14336, "num_hidden_layers": 32,
+  "num_attention_heads": 32, "num_key_value_heads": 8, "max_position_embeddings": 131072,
+  "rms_norm_eps": 1e-5, "rope_theta": 1e6, "num_local_experts": 8, "num_experts_per_tok": 2})";
+
+void llama_formula(Formula& model) {
   model.decoder([&](std::uint64_t) {
     model.layer_norms();
-    model.attention(attention_bias, attention_bias);
-    model.gated_mlp("mlp", model.config["intermediate_size"].count(),
-                    model.config["mlp_bias"].flag_or(false));
+    model.attention(model.flag("attention_bias"), model.flag("attention_bias"));
+    model.gated_mlp("mlp", model.figure("intermediate_size"), model.flag("mlp_bias"));
+  });
+}
+
+void mistral_formula(Formula& model) {
+  model.decoder([&](std::uint64_t) {
+    model.layer_norms();
+    model.attention(false, false);
+    model.gated_mlp("mlp", model.figure("intermediate_size"));
+  });
+}
+
+void mixtral_formula(Formula& model) {
+  model.decoder([&](std::uint64_t) {
+    model.layer_norms();
+    model.attention(false, false);
+    model.experts(model.figure("intermediate_size"));
   });
 }
 
@@ -71,8 +90,9 @@ std::vector<Family> llama_families() {
       {"N.self_attn.q_proj", "attn_q", interleave_halves},
       {"N.self_attn.k_proj", "attn_k", interleave_halves},
   });
-  return {{"llama", "llama", kLlamaDefaults, formula, gguf_keys, rules, rope_divisors},
-          {"mistral", "llama", kMistralDefaults, formula, gguf_keys, rules, rope_divisors}};
+  return {{"llama", "llama", kLlamaDefaults, llama_formula, gguf_keys, rules, rope_divisors},
+          {"mistral", "llama", kMistralDefaults, mistral_formula, gguf_keys, rules, rope_divisors},
+          {"mixtral", "llama", kMixtralDefaults, mixtral_formula}};
 }
 
 }  // namespace weigh

@@ -1,4 +1,4 @@
-// Qwen3's dense models.
+// Qwen3, dense and with experts.
 #include "model/family.h"
 
 namespace weigh {
@@ -7,16 +7,25 @@ namespace {
 constexpr std::string_view kDefaults = R"({
   "vocab_size": 151936, "hidden_size": 4096, "intermediate_size": 22016, "num_hidden_layers": 32,
   "num_attention_heads": 32, "num_key_value_heads": 32, "head_dim": 128, "max_position_embeddings": 32768,
-  "rms_norm_eps": 1e-6, "rope_theta": 10000})";
+  "rms_norm_eps": 1e-6, "rope_theta": 10000,
+  "use_sliding_window": false, "sliding_window": 4096, "max_window_layers": 28})";
+
+constexpr std::string_view kMoeDefaults = R"({
+  "vocab_size": 151936, "hidden_size": 2048, "intermediate_size": 6144, "num_hidden_layers": 24,
+  "num_attention_heads": 32, "num_key_value_heads": 4, "max_position_embeddings": 32768,
+  "rms_norm_eps": 1e-6, "rope_theta": 10000, "use_sliding_window": false, "sliding_window": 4096,
+  "num_experts": 128, "num_experts_per_tok": 8, "moe_intermediate_size": 768, "norm_topk_prob": false})";
 
 void formula(Formula& model) {
-  const bool attention_bias = model.config["attention_bias"].flag_or(false);
   model.decoder([&](std::uint64_t) {
     model.layer_norms();
-    model.attention(attention_bias, attention_bias);
-    model.norm("self_attn.q_norm", model.config.head_dim());
-    model.norm("self_attn.k_norm", model.config.head_dim());
-    model.gated_mlp("mlp", model.config["intermediate_size"].count());
+    model.attention(model.flag("attention_bias"), model.flag("attention_bias"));
+    model.head_norms();
+    if (model.layer().has_experts) {
+      model.experts(model.figure("moe_intermediate_size"));
+    } else {
+      model.gated_mlp("mlp", model.figure("intermediate_size"));
+    }
   });
 }
 
@@ -31,7 +40,8 @@ void gguf_keys(GgufKeys& keys) {
 }  // namespace
 
 std::vector<Family> qwen3_families() {
-  return {{"qwen3", "qwen3", kDefaults, formula, gguf_keys, with_usual_rules({})}};
+  return {{"qwen3", "qwen3", kDefaults, formula, gguf_keys, with_usual_rules({})},
+          {"qwen3_moe", "qwen3moe", kMoeDefaults, formula}};
 }
 
 }  // namespace weigh

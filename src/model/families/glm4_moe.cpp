@@ -1,0 +1,35 @@
+// GLM-4.5 and its successors with experts.
+#include "model/family.h"
+
+namespace weigh {
+namespace {
+
+constexpr std::string_view kDefaults = R"({
+  "vocab_size": 151552, "hidden_size": 4096, "intermediate_size": 10944, "num_hidden_layers": 46,
+  "num_attention_heads": 96, "num_key_value_heads": 8, "max_position_embeddings": 131072,
+  "rms_norm_eps": 1e-5, "rope_theta": 10000, "partial_rotary_factor": 0.5,
+  "first_k_dense_replace": 1, "n_routed_experts": 128, "n_shared_experts": 1, "moe_intermediate_size": 1408,
+  "num_experts_per_tok": 8, "n_group": 1, "topk_group": 1, "routed_scaling_factor": 1, "norm_topk_prob": true})";
+
+void formula(Formula& model) {
+  const std::uint64_t shared = figure_or_zero(model.config["n_shared_experts"]);
+  model.decoder([&](std::uint64_t) {
+    model.layer_norms();
+    model.attention(model.flag("attention_bias"), false);
+    if (model.flag("use_qk_norm")) model.head_norms();
+    if (model.layer().has_experts) {
+      const std::uint64_t width = model.figure("moe_intermediate_size");
+      model.experts(width);
+      model.tensor("mlp.gate.e_score_correction_bias", {model.config.experts()});
+      if (shared > 0) model.gated_mlp("mlp.shared_experts", shared * width);
+    } else {
+      model.gated_mlp("mlp", model.figure("intermediate_size"));
+    }
+  });
+}
+
+}  // namespace
+
+std::vector<Family> glm4_moe_families() { return {{"glm4_moe", "glm4moe", kDefaults, formula}}; }
+
+}  // namespace weigh
