@@ -8,7 +8,6 @@
 #include <cstdio>
 #include <exception>
 #include <fstream>
-#include <limits>
 #include <numeric>
 #include <vector>
 
@@ -19,65 +18,82 @@
 namespace weigh {
 namespace {
 
-constexpr std::size_t kValues = std::size_t{512} * 4096;
-constexpr std::size_t kSpanValues = 32768;
-constexpr int kRepeats = 5;
+constexpr std::size_t kValues = std::size_t{128} * 4096;
+constexpr std::size_t kRowValues = 8192;
+constexpr int kRepeats = 7;
 
-struct Result {
-  double encode_per_second, decode_per_second, error;
+// ggml, or weigh held to one instruction set.
+struct Side {
+  std::int64_t targets;  // zero for ggml
+  // Each row's fastest repeat, which leaves out most disturbance by other programs.
+  std::vector<double> encode_seconds = std::vector<double>(kValues / kRowValues, HUGE_VAL);
+  std::vector<double> decode_seconds = encode_seconds;
+  double error = 0;
 };
 
-// Values per second, from each span's fastest repeat, which leaves out most disturbance by other
-// programs. `work` takes the index of a span's first value.
 template <class Work>
-double best_speed(const Work& work) {
+void time_rows(std::vector<double>& seconds, const Work& work) {
   using Clock = std::chrono::steady_clock;
-  std::vector<double> seconds(kValues / kSpanValues, std::numeric_limits<double>::max());
-  for (int repeat = 0; repeat < kRepeats; ++repeat) {
-    for (std::size_t span = 0; span < seconds.size(); ++span) {
-      const auto start = Clock::now();
-      work(span * kSpanValues);
-      seconds[span] = std::min(seconds[span], std::chrono::duration<double>(Clock::now() - start).count());
-    }
+  for (std::size_t row = 0; row < seconds.size(); ++row) {
+    const auto start = Clock::now();
+    work(row * kRowValues);
+    seconds[row] = std::min(seconds[row], std::chrono::duration<double>(Clock::now() - start).count());
   }
-  return kValues / std::accumulate(seconds.begin(), seconds.end(), 0.0);
 }
 
-template <class Encode, class Decode>
-Result measure(DType type, std::span<const float> values, const Encode& encoder, const Decode& decoder) {
+double millions_per_second(const std::vector<double>& seconds) {
+  return kValues / std::accumulate(seconds.begin(), seconds.end(), 0.0) / 1e6;
+}
+
+// `importance` is empty, or has a number for each column.
+void run(DType type, std::span<const float> values, std::span<const float> importance, Side& side) {
+  hwy::SetSupportedTargetsForTest(side.targets);
   std::vector<std::byte> bytes(stored_bytes(type, kValues));
-  std::vector<float> decoded(kValues);
+  std::vector<float> decoded(kRowValues);
   const auto bytes_at = [&](std::size_t first) {
-    return std::span(bytes).subspan(stored_bytes(type, first), stored_bytes(type, kSpanValues));
+    return std::span(bytes).subspan(stored_bytes(type, first), stored_bytes(type, kRowValues));
   };
-  const double encode_speed = best_speed(
-      [&](std::size_t first) { encoder(type, values.subspan(first, kSpanValues), bytes_at(first)); });
-  const double decode_speed = best_speed(
-      [&](std::size_t first) { decoder(type, bytes_at(first), std::span(decoded).first(kSpanValues)); });
-  ggml_decode(type, bytes, decoded);  // the same judge for both sides
-  return {encode_speed, decode_speed, squared_error(values, decoded)};
-}
-
-void encode_or_throw(DType type, std::span<const float> values, std::span<std::byte> out) {
-  if (!encode(type, values, out)) throw std::runtime_error("a value is NaN or too large");
-}
-
-void compare(DType type, std::span<const float> values) {
-  const Result peer = measure(type, values, ggml_encode, ggml_decode);
-  const std::int64_t supported = hwy::SupportedTargets();
-  std::vector<std::int64_t> limits = {supported};
-  if ((supported & HWY_AVX3) != 0) limits.push_back(HWY_AVX2);
-  for (const std::int64_t limit : limits) {
-    hwy::SetSupportedTargetsForTest(limit);
-    const Result ours = measure(type, values, encode_or_throw, decode);
-    std::printf("%-5s %-7s %11.0f %9.1f %6.1fx %11.0f %9.0f %6.1fx %10.3f\n",
-                std::string(dtype_name(type)).c_str(), std::string(simd_target_name()).c_str(),
-                ours.encode_per_second / 1e6, peer.encode_per_second / 1e6,
-                ours.encode_per_second / peer.encode_per_second, ours.decode_per_second / 1e6,
-                peer.decode_per_second / 1e6, ours.decode_per_second / peer.decode_per_second,
-                ours.error == peer.error ? 1 : ours.error / peer.error);
+  time_rows(side.encode_seconds, [&](std::size_t first) {
+    const auto row = values.subspan(first, kRowValues);
+    if (side.targets == 0) {
+      ggml_encode(type, row, bytes_at(first), importance);
+    } else if (!encode(type, row, bytes_at(first), importance)) {
+      throw std::runtime_error("a value is NaN or too large");
+    }
+  });
+  time_rows(side.decode_seconds, [&](std::size_t first) {
+    (side.targets == 0 ? ggml_decode : decode)(type, bytes_at(first), decoded);
+  });
+  if (side.error > 0) return;
+  for (std::size_t first = 0; first < kValues; first += kRowValues) {
+    ggml_decode(type, bytes_at(first), decoded);  // the same judge for both sides
+    side.error += weighted_error(type, values.subspan(first, kRowValues), decoded, importance);
   }
+}
+
+// The sides take turns, so that a slow spell of the machine falls on all of them.
+void compare(DType type, std::span<const float> values, std::span<const float> importance) {
   hwy::SetSupportedTargetsForTest(0);
+  const std::int64_t supported = hwy::SupportedTargets();
+  Side peer{0};
+  std::vector<Side> ours = {{supported}};
+  if ((supported & HWY_AVX3) != 0) ours.push_back({HWY_AVX2});
+  for (int repeat = 0; repeat < kRepeats; ++repeat) {
+    run(type, values, importance, peer);
+    for (Side& side : ours) run(type, values, importance, side);
+  }
+  const double peer_speed = millions_per_second(peer.encode_seconds);
+  std::printf("%-7s %-10s %7.1f %6.3f", std::string(dtype_name(type)).c_str(),
+              importance.empty() ? "no" : "yes", peer_speed,
+              ours[0].error == peer.error ? 1 : ours[0].error / peer.error);
+  for (const Side& side : ours) {
+    hwy::SetSupportedTargetsForTest(side.targets);
+    const double speed = millions_per_second(side.encode_seconds);
+    std::printf(" | %-6s %6.0f %6.1fx %6.1fx", std::string(simd_target_name()).c_str(), speed,
+                speed / peer_speed,
+                millions_per_second(side.decode_seconds) / millions_per_second(peer.decode_seconds));
+  }
+  std::puts("");
 }
 
 std::vector<float> read_values(const char* path) {
@@ -96,12 +112,16 @@ int main(int argc, char** argv) try {
   using weigh::DType;
   const std::vector<float> values =
       argc > 1 ? weigh::read_values(argv[1]) : weigh::heavy_tailed(weigh::kValues);
-  std::puts("Millions of values per second on one core; squared error as a ratio to ggml's.");
-  std::puts("type  target       encode      ggml   ratio      decode      ggml   ratio      error");
-  for (const DType type :
-       {DType::kQ4_K, DType::kQ6_K, DType::kQ5_0, DType::kQ8_0, DType::kF16, DType::kBF16}) {
-    weigh::compare(type, values);
+  const std::vector<float> importance = weigh::uneven_importance(weigh::kRowValues);
+  std::puts(
+      "Millions of values encoded per second on one core. Weighted squared error and speeds as ratios to "
+      "ggml's.");
+  std::puts("type    importance    ggml  error | target  weigh  encode  decode");
+  for (const DType type : weigh::kBlockTypes) {
+    weigh::compare(type, values, {});
+    weigh::compare(type, values, importance);
   }
+  for (const DType type : {DType::kF16, DType::kBF16}) weigh::compare(type, values, {});
 } catch (const std::exception& error) {
   std::fprintf(stderr, "codec_bench: %s\n", error.what());
   return 1;

@@ -24,15 +24,26 @@ Codec codec_of(DType type) {
   using namespace codecs;
   // clang-format off
   switch (type) {
-    case DType::kF64:  return {nullptr,     decode_f64,    1,   8};
-    case DType::kF32:  return {encode_f32,  decode_f32,    1,   4};
-    case DType::kF16:  return {encode_f16,  decode_f16,    1,   2};
-    case DType::kBF16: return {encode_bf16, decode_bf16,   1,   2};
-    case DType::kQ8_0: return {encode_q8_0, decode_q8_0,  32,  34};
-    case DType::kQ5_0: return {encode_q5_0, decode_q5_0,  32,  22};
-    case DType::kQ4_K: return {encode_q4_k, decode_q4_k, 256, 144};
-    case DType::kQ6_K: return {encode_q6_k, decode_q6_k, 256, 210};
-    default:           return {};
+    case DType::kF64:     return {nullptr,       decode_f64,       1,   8};
+    case DType::kF32:     return {encode_f32,    decode_f32,       1,   4};
+    case DType::kF16:     return {encode_f16,    decode_f16,       1,   2};
+    case DType::kBF16:    return {encode_bf16,   decode_bf16,      1,   2};
+    case DType::kF8_E4M3: return {nullptr,       decode_f8_e4m3,   1,   1};
+    case DType::kF8_E5M2: return {nullptr,       decode_f8_e5m2,   1,   1};
+    case DType::kQ4_0:    return {encode_q4_0,   decode_q4_0,     32,  18};
+    case DType::kQ4_1:    return {encode_q4_1,   decode_q4_1,     32,  20};
+    case DType::kQ5_0:    return {encode_q5_0,   decode_q5_0,     32,  22};
+    case DType::kQ5_1:    return {encode_q5_1,   decode_q5_1,     32,  24};
+    case DType::kQ8_0:    return {encode_q8_0,   decode_q8_0,     32,  34};
+    case DType::kIQ4_NL:  return {encode_iq4_nl, decode_iq4_nl,   32,  18};
+    case DType::kMXFP4:   return {encode_mxfp4,  decode_mxfp4,    32,  17};
+    case DType::kQ2_K:    return {encode_q2_k,   decode_q2_k,    256,  84};
+    case DType::kQ3_K:    return {encode_q3_k,   decode_q3_k,    256, 110};
+    case DType::kQ4_K:    return {encode_q4_k,   decode_q4_k,    256, 144};
+    case DType::kQ5_K:    return {encode_q5_k,   decode_q5_k,    256, 176};
+    case DType::kQ6_K:    return {encode_q6_k,   decode_q6_k,    256, 210};
+    case DType::kIQ4_XS:  return {encode_iq4_xs, decode_iq4_xs,  256, 136};
+    default:              return {};
   }
   // clang-format on
 }

@@ -4,6 +4,8 @@
 //   F32   sign,  8 exponent bits (bias 127),  23 fraction bits
 //   F16   sign,  5 exponent bits (bias 15),   10 fraction bits
 //   BF16  the upper half of an F32
+//   F8_E5M2  the upper half of an F16
+//   F8_E4M3  sign, 4 exponent bits (bias 7), 3 fraction bits; no infinity, and NaN only with all seven set
 //
 //   value = (-1)^sign * 2^(exponent - bias) * 1.fraction, or 2^(1 - bias) * 0.fraction at exponent 0
 //
@@ -11,6 +13,7 @@
 // truncate on some targets.
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "codecs/families.h"
@@ -164,6 +167,36 @@ namespace weigh::codecs {
 WEIGH_EXPORT_CODEC(f32)
 WEIGH_EXPORT_CODEC(f16)
 WEIGH_EXPORT_CODEC(bf16)
+
+namespace {
+
+// Decodes bytes through a table of what `widen` makes of each.
+template <class Widen>
+void decode_bytes(const std::byte* bytes, std::size_t count, float* out, Widen widen) {
+  static const auto table = [&] {
+    std::array<float, 256> values{};
+    for (unsigned code = 0; code < values.size(); ++code) values[code] = widen(code);
+    return values;
+  }();
+  for (std::size_t i = 0; i < count; ++i) out[i] = table[std::to_integer<std::size_t>(bytes[i])];
+}
+
+float half_from_bits(unsigned bits) {
+  return from_stored_half(std::bit_cast<StoredHalf>(static_cast<std::uint16_t>(bits)));
+}
+
+}  // namespace
+
+void decode_f8_e5m2(const std::byte* bytes, std::size_t count, float* out) {
+  decode_bytes(bytes, count, out, [](unsigned code) { return half_from_bits(code << 8); });
+}
+
+// Its bits fit into an F16's, whose bias is larger by 8.
+void decode_f8_e4m3(const std::byte* bytes, std::size_t count, float* out) {
+  decode_bytes(bytes, count, out, [](unsigned code) {
+    return (code & 0x7F) == 0x7F ? NAN : 256 * half_from_bits(code >> 7 << 15 | (code & 0x7F) << 7);
+  });
+}
 
 // A value beyond F32's range becomes infinite, which every encoder refuses.
 void decode_f64(const std::byte* bytes, std::size_t count, float* out) {

@@ -25,6 +25,7 @@ using Ints = decltype(hn::Zero(kInts));
 using Words = decltype(hn::Zero(kWords));
 
 HWY_INLINE Floats splat(float value) { return hn::Set(kFloats, value); }
+HWY_INLINE Ints integer(std::int32_t value) { return hn::Set(kInts, value); }
 HWY_INLINE Words word(std::uint32_t value) { return hn::Set(kWords, value); }
 HWY_INLINE Words bits_of(Floats values) { return hn::BitCast(kWords, values); }
 HWY_INLINE Floats from_bits(Words bits) { return hn::BitCast(kFloats, bits); }
@@ -97,27 +98,20 @@ HWY_INLINE void store_columns(const Words* columns, std::size_t row_words, std::
 
 #endif
 
-// kLanes neighbouring codes as floats.
+// Entries of a table of 16 bytes, whose first must be zero: it fills the upper bytes of each lane.
+HWY_INLINE Ints look_up(const std::uint8_t* table, Ints index) {
+#if HWY_TARGET == HWY_SCALAR
+  return hn::Set(kInts, table[hn::GetLane(index)]);
+#else
+  const hn::Repartition<std::uint8_t, decltype(kFloats)> bytes;
+  return hn::BitCast(kInts, hn::TableLookupBytes(hn::LoadDup128(bytes, table), hn::BitCast(bytes, index)));
+#endif
+}
+
+// kLanes neighbouring codes.
 template <class Code>
-HWY_INLINE Floats load_codes(const Code* codes) {
-  const hn::Rebind<Code, decltype(kFloats)> narrow;
-  return hn::ConvertTo(kFloats, hn::PromoteTo(kInts, hn::LoadU(narrow, codes)));
-}
-
-// out = scale * (code - zero_code)
-template <std::size_t kCount, class Code>
-HWY_INLINE void decode_symmetric(const Code* codes, float scale, float zero_code, float* out) {
-  for (std::size_t i = 0; i < kCount; i += kLanes) {
-    hn::StoreU(splat(scale) * (load_codes(codes + i) - splat(zero_code)), kFloats, out + i);
-  }
-}
-
-// out = scale * code + offset
-template <std::size_t kCount>
-HWY_INLINE void decode_affine(const std::uint8_t* codes, float scale, float offset, float* out) {
-  for (std::size_t i = 0; i < kCount; i += kLanes) {
-    hn::StoreU(splat(scale) * load_codes(codes + i) + splat(offset), kFloats, out + i);
-  }
+HWY_INLINE Ints load_codes(const Code* codes) {
+  return hn::PromoteTo(kInts, hn::LoadU(hn::Rebind<Code, decltype(kFloats)>(), codes));
 }
 
 }  // namespace weigh::codecs::HWY_NAMESPACE

@@ -50,18 +50,13 @@ inline std::uint64_t load_eight(const std::uint8_t* from) {
 
 inline void store_eight(std::uint64_t word, std::uint8_t* to) { std::memcpy(to, &word, sizeof word); }
 
-// In each byte, the `width` bits that start at bit `first`.
-constexpr std::uint64_t bit_field(std::uint64_t word, int first, int width) {
-  return (word >> first) & (kEachByte * ((1U << width) - 1));
-}
-
 // Bit i of the result is byte i of `flags`, which is 0 or 1.
 constexpr std::uint8_t flags_to_bits(std::uint64_t flags) {
   return static_cast<std::uint8_t>((flags * 0x0102040810204080) >> 56);
 }
 
 constexpr std::uint64_t bits_to_flags(std::uint8_t bits) {
-  return bit_field(((bits * kEachByte) & 0x8040201008040201) + kEachByte * 0x7F, 7, 1);
+  return (((bits * kEachByte) & 0x8040201008040201) + kEachByte * 0x7F) >> 7 & kEachByte;
 }
 
 }  // namespace weigh::codecs

@@ -1,12 +1,6 @@
-// Blocks of 32 values with one F16 scale (ggml's `d`).
+// Blocks of 32 values: an F16 scale (ggml's `d`), in Q4_1 and Q5_1 an F16 offset (`m`), and the codes.
 //
-//   Q8_0, 34 bytes:  scale | 32 signed codes
-//                    value = scale * code
-//
-//   Q5_0, 22 bytes:  scale | 4 bytes of high bits | 16 bytes of nibbles
-//                    Bit 4 of code i is bit i of the high bits. Nibble byte i holds the low four bits of
-//                    code i, and above them those of code i + 16.
-//                    value = scale * (code - 16)
+//   value = scale * level + offset
 
 #include "codecs/families.h"
 #include "codecs/targets.h"
@@ -15,109 +9,155 @@
 #define HWY_TARGET_INCLUDE "codecs/simple_quants.cpp"
 #include <hwy/foreach_target.h>
 
-#include "codecs/search-inl.h"
+#include "codecs/tiles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weigh::codecs::HWY_NAMESPACE {
 namespace {
 
-struct BlockQ8_0 {
-  // ggml's dot products negate codes, so -128 is left out.
-  using SubBlock = Grid<32, -127, 127, /*kMayClip=*/false>;
-  static constexpr std::size_t kValues = 32;
+struct FourBitCodes {
+  Field<32, 0, 4, 16> nibbles;
 
-  StoredHalf scale;
-  std::int8_t codes[32];
-};
-static_assert(sizeof(BlockQ8_0) == 34);
+  HWY_INLINE void pack(const std::uint8_t* codes) { nibbles.pack(codes); }
 
-struct BlockQ5_0 {
-  using SubBlock = Grid<32, -16, 15>;
-  static constexpr std::size_t kValues = 32;
-
-  StoredHalf scale;
-  std::uint8_t high_bits[4];
-  std::uint8_t nibbles[16];
-};
-static_assert(sizeof(BlockQ5_0) == 22);
-
-// Codes this fine feel the rounding of the scale to F16, so only scales that can be stored are tried.
-HWY_INLINE Floats choose_scale(const Strip<BlockQ8_0::SubBlock>& strip) {
-  static constexpr float kExtremeCodes[] = {127, 126, 125};
-  const Floats extreme = hn::Abs(extreme_value(strip));
-  Best best = nothing_tried();
-  for (const float code : kExtremeCodes) {
-    try_line(strip, through_zero(round_out_to_half(extreme / splat(code))), best);
-  }
-  return best.line.scale;
-}
-
-HWY_INLINE Floats choose_scale(const Strip<BlockQ5_0::SubBlock>& strip) {
-  static constexpr float kExtremeCodes[] = {-16, -16.35f, -15.7f, -15.05f};
-  return round_out_to_half(fit_scale(strip, kExtremeCodes));
-}
-
-// The codes come in two's complement.
-HWY_INLINE void pack(const std::uint8_t* codes, BlockQ8_0& block) { std::memcpy(block.codes, codes, 32); }
-
-HWY_INLINE void pack(const std::uint8_t* codes, BlockQ5_0& block) {
-  for (int i = 0; i < 16; i += 8) {
-    const std::uint64_t first = load_eight(codes + i);
-    const std::uint64_t second = load_eight(codes + 16 + i);
-    store_eight(bit_field(first, 0, 4) | bit_field(second, 0, 4) << 4, block.nibbles + i);
-    // Adding 16 flips bit 4.
-    block.high_bits[i / 8] = flags_to_bits(bit_field(~first, 4, 1));
-    block.high_bits[2 + i / 8] = flags_to_bits(bit_field(~second, 4, 1));
-  }
-}
-
-template <class Block>
-bool encode_tile(Input input, Block* blocks) {
-  using G = typename Block::SubBlock;
-  TileCodes<G> codes;
-  HWY_ALIGN float scales[kTileSubBlocks];
-  for (std::size_t i = 0; i < kTileStrips; ++i) {
-    Strip<G> strip;
-    if (!load_strip(input.from(i * kLanes * G::kValues), strip)) return false;
-    const Floats scale = choose_scale(strip);
-    if (!fits_half(scale)) return false;
-    hn::Store(scale, kFloats, scales + i * kLanes);
-    store_codes(strip, through_zero(scale), 0, codes.strip(i));
-  }
-  for (std::size_t i = 0; i < kTileSubBlocks; ++i) {
-    blocks[i].scale = to_stored_half(scales[i]);
-    pack(codes.sub_block(i), blocks[i]);
-  }
-  return true;
-}
-
-bool encode_q8_0_simd(Input input, std::size_t count, std::byte* out) {
-  return encode_tiles(input, count, out, encode_tile<BlockQ8_0>);
-}
-
-bool encode_q5_0_simd(Input input, std::size_t count, std::byte* out) {
-  return encode_tiles(input, count, out, encode_tile<BlockQ5_0>);
-}
-
-void decode_q8_0_simd(const std::byte* bytes, std::size_t count, float* out) {
-  const auto* block = reinterpret_cast<const BlockQ8_0*>(bytes);
-  for (const float* end = out + count; out != end; out += BlockQ8_0::kValues, ++block) {
-    decode_symmetric<32>(block->codes, from_stored_half(block->scale), 0, out);
-  }
-}
-
-void decode_q5_0_simd(const std::byte* bytes, std::size_t count, float* out) {
-  const auto* block = reinterpret_cast<const BlockQ5_0*>(bytes);
-  for (const float* end = out + count; out != end; out += BlockQ5_0::kValues, ++block) {
+  template <class G>
+  HWY_INLINE void decode(float scale, float offset, float* out) const {
     std::uint8_t codes[32];
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) {
-      const std::uint64_t low = bit_field(load_eight(block->nibbles + i % 2 * 8), i / 2 * 4, 4);
-      store_eight(low | bits_to_flags(block->high_bits[i]) << 4, codes + 8 * i);
-    }
-    decode_symmetric<32>(codes, from_stored_half(block->scale), 16, out);
+    nibbles.unpack(codes);
+    decode_sub_block<G>(codes, scale, offset, out);
   }
-}
+};
+
+struct FiveBitCodes {
+  std::uint8_t high_bits[4];  // bit i is bit 4 of code i
+  Field<32, 0, 4, 16> nibbles;
+
+  HWY_INLINE void pack(const std::uint8_t* codes) {
+    nibbles.pack(codes);
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) high_bits[i] = flags_to_bits(load_eight(codes + 8 * i) >> 4 & kEachByte);
+  }
+
+  template <class G>
+  HWY_INLINE void decode(float scale, float offset, float* out) const {
+    std::uint8_t codes[32];
+    nibbles.unpack(codes);
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i)
+      store_eight(load_eight(codes + 8 * i) | bits_to_flags(high_bits[i]) << 4, codes + 8 * i);
+    decode_sub_block<G>(codes, scale, offset, out);
+  }
+};
+
+struct EightBitCodes {
+  std::int8_t bytes[32];
+
+  HWY_INLINE void pack(const std::uint8_t* codes) { std::memcpy(bytes, codes, 32); }
+
+  template <class G>
+  HWY_INLINE void decode(float scale, float offset, float* out) const {
+    decode_sub_block<G>(bytes, scale, offset, out);
+  }
+};
+
+// `Type` names a Grid and its Codes, and has choose_line, which gives a line that F16 holds exactly.
+template <class Type>
+struct Block {
+  using Grid = typename Type::Grid;
+  static constexpr std::size_t kValues = 32;
+  static constexpr bool kHasOffset = Grid::kOffset != Offset::kNone;
+
+  StoredHalf line[kHasOffset ? 2 : 1];
+  typename Type::Codes codes;
+
+  static bool encode_tile(Input input, Block* blocks) {
+    TileCodes<Grid> tile;
+    PerSubBlock scales, offsets;
+    for (std::size_t i = 0; i < kTileStrips; ++i) {
+      Strip<kValues> strip;
+      if (!load_strip(input.from(i * kLanes * kValues), strip)) return false;
+      const Line chosen = Type::choose_line(strip, input.importance != nullptr);
+      if (!fits_half(chosen.scale) || !fits_half(chosen.offset)) return false;
+      scales.set_strip(i, chosen.scale);
+      offsets.set_strip(i, chosen.offset);
+      tile.set_strip(i, strip, chosen);
+    }
+    for (std::size_t i = 0; i < kTileSubBlocks; ++i) {
+      blocks[i].line[0] = to_stored_half(scales.at[i]);
+      if constexpr (kHasOffset) blocks[i].line[1] = to_stored_half(offsets.at[i]);
+      blocks[i].codes.pack(tile.sub_block(i));
+    }
+    return true;
+  }
+
+  HWY_INLINE void decode(float* out) const {
+    float offset = 0;
+    if constexpr (kHasOffset) offset = from_stored_half(line[1]);
+    codes.template decode<Grid>(from_stored_half(line[0]), offset, out);
+  }
+};
+
+// Without importances ggml rounds most of these types with no search at all. To be no slower, only the
+// first kPlainCandidates are then tried.
+template <class G, class CodesIn, const auto& kCandidates, std::size_t kPlainCandidates>
+struct Fitted {
+  using Grid = G;
+  using Codes = CodesIn;
+
+  static HWY_INLINE Line choose_line(const Strip<32>& strip, bool has_importance) {
+    const std::span candidates(kCandidates, has_importance ? std::size(kCandidates) : kPlainCandidates);
+    if constexpr (G::kOffset == Offset::kNone) {
+      return through_zero(round_out_to_half(fit_scale<G>(strip, candidates).line.scale));
+    } else {
+      const Line line = fit_line<G>(strip, candidates).line;
+      return {round_out_to_half(line.scale), round_to_half(line.offset)};
+    }
+  }
+};
+
+struct EightBits {
+  // ggml's dot products negate codes, so -128 is left out.
+  using Grid = EvenGrid<32, -127, 127, Offset::kNone, /*kZeroCode=*/0, /*kMayClip=*/false>;
+  using Codes = EightBitCodes;
+
+  // Levels this fine feel the rounding of the scale to F16, so only scales that can be stored are tried.
+  static HWY_INLINE Line choose_line(const Strip<32>& strip, bool /*has_importance*/) {
+    static constexpr float kSteps[] = {1.0f / 127, 1.0f / 126, 1.0f / 125};
+    const Floats extreme = hn::Abs(extreme_value(strip));
+    Fit best = nothing_tried();
+    for (const float step : kSteps) {
+      try_line<Grid>(strip, through_zero(round_out_to_half(extreme * splat(step))), best);
+    }
+    return best.line;
+  }
+};
+
+constexpr float kQ4_0Candidates[] = {-8.1f, -7.1f, -8.7f, -7.8f, -6.1f, -9.4f, -8.4f, -6.8f, 8.2f, -7.4f};
+constexpr float kQ5_0Candidates[] = {-16.1f, -15.1f, -16.6f, -15.8f, -14.1f,
+                                     -13.1f, -14.8f, -12,    -17.2f, -16.3f};
+constexpr EndLevels kQ4_1Candidates[] = {
+    {-0.15f, 15.15f}, {0.15f, 14.85f}, {0.15f, 15.45f}, {-0.3f, 14.85f}, {-0.15f, 14.1f},  {1.2f, 15.15f},
+    {0.9f, 13.95f},   {-0.6f, 14.85f}, {0.15f, 15.15f}, {0.75f, 14.85f}, {-0.15f, 15.45f}, {-0.45f, 15.15f}};
+constexpr EndLevels kQ5_1Candidates[] = {{0, 31},        {0.15f, 31.3f}, {-0.3f, 30.85f}, {0.9f, 31.15f},
+                                         {0.9f, 30.1f},  {0.9f, 30.85f}, {0.15f, 30.25f}, {1.05f, 30.25f},
+                                         {0.75f, 29.8f}, {-0.3f, 31.3f}, {0.15f, 31.6f},  {0.3f, 31}};
+
+using BlockQ4_0 = Block<Fitted<EvenGrid<32, -8, 7>, FourBitCodes, kQ4_0Candidates, 3>>;
+using BlockQ5_0 = Block<Fitted<EvenGrid<32, -16, 15>, FiveBitCodes, kQ5_0Candidates, 6>>;
+using BlockQ4_1 = Block<Fitted<EvenGrid<32, 0, 15, Offset::kAny>, FourBitCodes, kQ4_1Candidates, 2>>;
+using BlockQ5_1 = Block<Fitted<EvenGrid<32, 0, 31, Offset::kAny>, FiveBitCodes, kQ5_1Candidates, 4>>;
+using BlockIQ4_NL =
+    Block<Fitted<UnevenGrid, FourBitCodes, kUnevenExtremeLevels, std::size(kUnevenExtremeLevels)>>;
+using BlockQ8_0 = Block<EightBits>;
+static_assert(sizeof(BlockQ4_0) == 18 && sizeof(BlockQ5_0) == 22 && sizeof(BlockQ4_1) == 20 &&
+              sizeof(BlockQ5_1) == 24 && sizeof(BlockIQ4_NL) == 18 && sizeof(BlockQ8_0) == 34);
+
+WEIGH_BLOCK_CODEC(q4_0, BlockQ4_0)
+WEIGH_BLOCK_CODEC(q4_1, BlockQ4_1)
+WEIGH_BLOCK_CODEC(q5_0, BlockQ5_0)
+WEIGH_BLOCK_CODEC(q5_1, BlockQ5_1)
+WEIGH_BLOCK_CODEC(q8_0, BlockQ8_0)
+WEIGH_BLOCK_CODEC(iq4_nl, BlockIQ4_NL)
 
 }  // namespace
 }  // namespace weigh::codecs::HWY_NAMESPACE
@@ -126,8 +166,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace weigh::codecs {
 
-WEIGH_EXPORT_CODEC(q8_0)
+WEIGH_EXPORT_CODEC(q4_0)
+WEIGH_EXPORT_CODEC(q4_1)
 WEIGH_EXPORT_CODEC(q5_0)
+WEIGH_EXPORT_CODEC(q5_1)
+WEIGH_EXPORT_CODEC(q8_0)
+WEIGH_EXPORT_CODEC(iq4_nl)
 
 }  // namespace weigh::codecs
 #endif

@@ -105,6 +105,17 @@ TEST(Floats, F32IsCopied) {
   EXPECT_EQ(bytes_of(decoded(DType::kF32, bytes_of(values))), bytes_of(values));
 }
 
+// The expected values are those of the OCP specification of 8-bit floats.
+TEST(Floats, EightBitsDecodeAsSpecified) {
+  const Bytes e4m3 = bytes_of<std::uint8_t>({0x00, 0x01, 0x07, 0x08, 0x38, 0xBC, 0x78, 0x7E, 0x7F, 0xFF});
+  EXPECT_TRUE(same_values(decoded(DType::kF8_E4M3, e4m3), std::vector<float>{0, 0x1p-9f, 0.875f / 64, 0x1p-6f,
+                                                                             1, -1.5f, 256, 448, NAN, NAN}));
+  const Bytes e5m2 = bytes_of<std::uint8_t>({0x00, 0x01, 0x03, 0x04, 0x3C, 0xBE, 0x7B, 0x7C, 0xFC, 0x7D});
+  EXPECT_TRUE(same_values(
+      decoded(DType::kF8_E5M2, e5m2),
+      std::vector<float>{0, 0x1p-16f, 0x1.8p-15f, 0x1p-14f, 1, -1.5f, 57344, INFINITY, -INFINITY, NAN}));
+}
+
 TEST(Floats, F64IsOnlyDecoded) {
   const std::vector<double> values = {0.1, -2, 1e-300, -1e300};
   EXPECT_EQ(decoded(DType::kF64, bytes_of(values)), (std::vector<float>{0.1f, -2, 0, -INFINITY}));

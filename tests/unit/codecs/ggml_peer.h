@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 
+#include <cctype>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -30,15 +31,20 @@ Function* ggml_function(const std::string& name) {
   return reinterpret_cast<Function*>(function);
 }
 
-inline void ggml_encode(DType type, std::span<const float> values, std::span<std::byte> out) {
+// The values are one row.
+inline void ggml_encode(DType type, std::span<const float> values, std::span<std::byte> out,
+                        std::span<const float> importance = {}) {
   using Quantize = std::size_t(int type, const float* values, void* out, std::int64_t first,
                                std::int64_t rows, std::int64_t row_values, const float* importance);
   static auto* const quantize = ggml_function<Quantize>("ggml_quantize_chunk");
-  quantize(dtype_info(type).ggml_id, values.data(), out.data(), 0, 1, std::ssize(values), nullptr);
+  quantize(dtype_info(type).ggml_id, values.data(), out.data(), 0, 1, std::ssize(values),
+           importance.empty() ? nullptr : importance.data());
 }
 
 inline void ggml_decode(DType type, std::span<const std::byte> bytes, std::span<float> out) {
-  std::string name = "dequantize_row_q" + std::string(dtype_name(type).substr(1));
+  std::string name = "dequantize_row_";
+  for (const char letter : dtype_name(type))
+    name += letter == 'K' ? letter : static_cast<char>(std::tolower(letter));
   if (type == DType::kF16) name = "ggml_fp16_to_fp32_row";
   if (type == DType::kBF16) name = "ggml_bf16_to_fp32_row";
   ggml_function<void(const void*, float*, std::int64_t)>(name)(bytes.data(), out.data(), std::ssize(out));

@@ -36,9 +36,9 @@ inline bool accepts(DType type, std::span<const float> values) {
 }
 
 // Both of these put the bytes at an odd address.
-inline Bytes encoded(DType type, std::span<const float> values) {
+inline Bytes encoded(DType type, std::span<const float> values, std::span<const float> importance = {}) {
   Bytes bytes(1 + stored_bytes(type, values.size()), std::byte{0xA5});
-  EXPECT_TRUE(encode(type, values, std::span(bytes).subspan(1)));
+  EXPECT_TRUE(encode(type, values, std::span(bytes).subspan(1), importance));
   return {bytes.begin() + 1, bytes.end()};
 }
 

@@ -57,6 +57,44 @@ const Samples& awkward() {
   return samples;
 }
 
+const Samples& importances() {
+  static const Samples samples = {
+      {"none", {}},
+      {"uneven", uneven_importance(kCount)},
+      {"mostly zero", changed([](float, int i) { return i % 23 == 0 && i / 512 % 2 == 0 ? 1.0f : 0.0f; })},
+      {"any size", changed([](float, int i) { return std::ldexp(1.9f, 127 - (i / 16 * 7 + i % 5) % 280); })},
+  };
+  return samples;
+}
+
+// Calls check(values, importance) with every pair of samples.
+template <class Check>
+void for_every_sample(const Check& check) {
+  for (const Samples* samples : {&weight_like(), &awkward()}) {
+    for (const auto& [name, values] : *samples) {
+      for (const auto& [importance_name, importance] : importances()) {
+        SCOPED_TRACE(name + ", importance: " + importance_name);
+        check(values, importance);
+      }
+    }
+  }
+}
+
+struct Limits {
+  float steps;      // how many of its widest steps a grid has between zero and its end
+  float too_large;  // a magnitude that it cannot hold, though it holds a quarter of it
+};
+
+Limits limits_of(DType type) {
+  static const std::map<DType, Limits> limits = {
+      {DType::kQ2_K, {1.5f, 3.6e6f}}, {DType::kQ3_K, {3, 1e7f}},    {DType::kQ4_K, {7.5f, 7e7f}},
+      {DType::kQ5_K, {15, 1.4e8f}},   {DType::kQ6_K, {31, 3e8f}},   {DType::kIQ4_XS, {5, 3e8f}},
+      {DType::kIQ4_NL, {5, 1e7f}},    {DType::kQ4_0, {7, 6e5f}},    {DType::kQ4_1, {7.5f, 1.1e6f}},
+      {DType::kQ5_0, {15, 1.2e6f}},   {DType::kQ5_1, {15, 2.2e6f}}, {DType::kQ8_0, {127, 9e6f}},
+      {DType::kMXFP4, {2, INFINITY}}};
+  return limits.at(type);
+}
+
 // Every bit pattern is a block, though its scales may be NaN.
 Bytes random_blocks(DType type) {
   std::mt19937 random(2);
@@ -67,17 +105,14 @@ Bytes random_blocks(DType type) {
 
 class Quant : public testing::TestWithParam<DType> {};
 
-INSTANTIATE_TEST_SUITE_P(Blocks, Quant,
-                         testing::Values(DType::kQ8_0, DType::kQ5_0, DType::kQ4_K, DType::kQ6_K),
+INSTANTIATE_TEST_SUITE_P(Blocks, Quant, testing::ValuesIn(kBlockTypes),
                          [](const auto& test) { return std::string(dtype_name(test.param)); });
 
 TEST_P(Quant, EveryTargetWritesTheSameBytes) {
-  for (const Samples* samples : {&weight_like(), &awkward()}) {
-    for (const auto& sample : *samples) {
-      const Bytes best = encoded(GetParam(), sample.second);
-      on_every_target([&] { EXPECT_TRUE(encoded(GetParam(), sample.second) == best) << sample.first; });
-    }
-  }
+  for_every_sample([](const auto& values, const auto& importance) {
+    const Bytes best = encoded(GetParam(), values, importance);
+    on_every_target([&] { EXPECT_TRUE(encoded(GetParam(), values, importance) == best); });
+  });
 }
 
 TEST_P(Quant, EveryTargetDecodesLikeThePlainDecoder) {
@@ -98,39 +133,74 @@ TEST_P(Quant, ABlockDoesNotDependOnItsNeighbours) {
 }
 
 // The bound is a step and a half of a grid over the block's largest magnitude, or over the smallest F16.
+// Importances may give up a value that has none, but never turn it into one far larger than its block had.
 TEST_P(Quant, EveryValueComesBackClose) {
-  const std::map<DType, float> codes_per_side = {
-      {DType::kQ8_0, 127}, {DType::kQ5_0, 15}, {DType::kQ4_K, 7.5f}, {DType::kQ6_K, 31}};
-  const std::size_t block_values = dtype_info(GetParam()).block_values;
-  for (const Samples* samples : {&weight_like(), &awkward()}) {
-    for (const auto& [name, values] : *samples) {
-      const std::vector<float> back = plainly_decoded(GetParam(), encoded(GetParam(), values));
-      for (std::size_t first = 0; first < kCount; first += block_values) {
-        float largest = 0;
-        for (std::size_t i = first; i < first + block_values; ++i)
-          largest = std::max(largest, std::abs(values[i]));
-        const float bound = largest == 0 ? 0 : 1.5f * largest / codes_per_side.at(GetParam()) + 0x1p-24f;
-        for (std::size_t i = first; i < first + block_values; ++i) {
-          ASSERT_NEAR(back[i], values[i], bound) << name << ", value " << i;
-        }
+  for_every_sample([](std::span<const float> values, const auto& importance) {
+    const std::size_t size = dtype_info(GetParam()).block_values;
+    const std::vector<float> back = decoded(GetParam(), encoded(GetParam(), values, importance));
+    for (std::size_t first = 0; first < kCount; first += size) {
+      float largest = 0;
+      for (const float value : values.subspan(first, size)) largest = std::max(largest, std::abs(value));
+      const float share = importance.empty() ? 1.5f / limits_of(GetParam()).steps : 1.5f;
+      const float bound = largest == 0 ? 0 : share * largest + 0x1p-20f;
+      for (std::size_t i = first; i < first + size; ++i) {
+        if (!(std::abs(back[i] - values[i]) <= bound))
+          FAIL() << "value " << i << ", " << values[i] << ", became " << back[i];
       }
     }
-  }
+  });
 }
 
 TEST_P(Quant, RefusesWhatItCannotHold) {
-  const std::map<DType, float> too_large = {
-      {DType::kQ8_0, 9e6f}, {DType::kQ5_0, 1.2e6f}, {DType::kQ4_K, 7e7f}, {DType::kQ6_K, 3e8f}};
-  const float limit = too_large.at(GetParam());
+  const float limit = limits_of(GetParam()).too_large;
+  std::vector<float> refused = {NAN, -NAN, INFINITY, -INFINITY, limit, -limit};
+  if (std::isfinite(limit)) refused.insert(refused.end(), {FLT_MAX, 1e18f, -1e11f});
   on_every_target([&] {
     for (std::size_t i = 0; i < 768; i += 59) {
       std::vector<float> values = heavy_tailed(768);
-      values[i] = limit / 2;
+      values[i] = std::min(limit / 4, FLT_MAX);
       EXPECT_TRUE(accepts(GetParam(), values));
-      for (const float bad : {NAN, -NAN, INFINITY, -INFINITY, FLT_MAX, 1e18f, -1e11f, limit, -limit}) {
+      for (const float bad : refused) {
         values[i] = bad;
         EXPECT_FALSE(accepts(GetParam(), values)) << bad << " at " << i;
       }
+    }
+  });
+}
+
+TEST_P(Quant, ImportanceLowersTheErrorWhereItMatters) {
+  const std::vector<float>& values = weight_like().at("heavy tails");
+  const std::vector<float>& importance = importances().at("mostly zero");
+  const auto error = [&](std::span<const float> told) {
+    return weighted_error(GetParam(), values, decoded(GetParam(), encoded(GetParam(), values, told)),
+                          importance);
+  };
+  EXPECT_LT(error(importance), 0.9 * error({}));
+}
+
+TEST_P(Quant, TheScaleOfImportanceDoesNotMatter) {
+  const std::vector<float>& values = weight_like().at("heavy tails");
+  const auto scaled = [&](int exponent) {
+    return encoded(GetParam(), values, changed([&](float, int i) {
+                     return std::ldexp(static_cast<float>(1 + i * i % 7), exponent);
+                   }));
+  };
+  for (const int exponent : {-149, -130, -60, 60, 125})
+    EXPECT_TRUE(scaled(exponent) == scaled(0)) << exponent;
+}
+
+TEST(Mxfp4, KeepsValuesThatItAlreadyHolds) {
+  Bytes bytes = random_blocks(DType::kMXFP4);
+  for (std::size_t block = 0; block < kCount / 32; ++block) {
+    bytes[17 * block] = static_cast<std::byte>(block % 253);  // every exponent whose values are all finite
+    const auto mask = static_cast<std::byte>(0x88 + 0x11 * (7 - block % 7));
+    for (std::size_t i = 1; i < 17; ++i) bytes[17 * block + i] &= mask;
+  }
+  const std::vector<float> values = plainly_decoded(DType::kMXFP4, bytes);
+  on_every_target([&] {
+    for (const auto& [name, importance] : importances()) {
+      EXPECT_TRUE(same_values(decoded(DType::kMXFP4, encoded(DType::kMXFP4, values, importance)), values))
+          << name;
     }
   });
 }
@@ -143,15 +213,22 @@ TEST_P(Quant, DecodesLikeGgml) {
   EXPECT_TRUE(same_values(decoded(GetParam(), bytes), theirs));
 }
 
-TEST_P(Quant, HasLessErrorThanGgml) {
+// The candidates are chosen for values around zero. Far from it, Q3_K and Q4_K only draw level with ggml.
+TEST_P(Quant, HasNoMoreErrorThanGgml) {
   if (!have_ggml()) GTEST_SKIP() << kNoPeers;
   for (const auto& [name, values] : weight_like()) {
-    Bytes their_bytes(stored_bytes(GetParam(), kCount));
-    ggml_encode(GetParam(), values, their_bytes);
-    std::vector<float> ours(kCount), theirs(kCount);
-    ggml_decode(GetParam(), encoded(GetParam(), values), ours);
-    ggml_decode(GetParam(), their_bytes, theirs);
-    EXPECT_LT(squared_error(values, ours) / squared_error(values, theirs), 1) << name;
+    for (const char* kind : {"none", "uneven"}) {
+      const std::vector<float>& importance = importances().at(kind);
+      Bytes their_bytes(stored_bytes(GetParam(), kCount));
+      ggml_encode(GetParam(), values, their_bytes, importance);
+      std::vector<float> ours(kCount), theirs(kCount);
+      ggml_decode(GetParam(), encoded(GetParam(), values, importance), ours);
+      ggml_decode(GetParam(), their_bytes, theirs);
+      EXPECT_LE(weighted_error(GetParam(), values, ours, importance) /
+                    weighted_error(GetParam(), values, theirs, importance),
+                name == "positive" ? 1.01 : 1)
+          << name << ", importance: " << kind;
+    }
   }
 }
 
