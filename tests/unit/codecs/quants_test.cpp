@@ -108,11 +108,16 @@ class Quant : public testing::TestWithParam<DType> {};
 INSTANTIATE_TEST_SUITE_P(Blocks, Quant, testing::ValuesIn(kBlockTypes),
                          [](const auto& test) { return std::string(dtype_name(test.param)); });
 
+// scripts/test-arm compares the recorded hashes between machines.
 TEST_P(Quant, EveryTargetWritesTheSameBytes) {
-  for_every_sample([](const auto& values, const auto& importance) {
+  std::string written;
+  for_every_sample([&](const auto& values, const auto& importance) {
     const Bytes best = encoded(GetParam(), values, importance);
     on_every_target([&] { EXPECT_TRUE(encoded(GetParam(), values, importance) == best); });
+    written.append(reinterpret_cast<const char*>(best.data()), best.size());
   });
+  RecordProperty("best_target", std::string(simd_target_name()));
+  RecordProperty("bytes_" + std::string(dtype_name(GetParam())), std::to_string(std::hash<std::string>()(written)));
 }
 
 TEST_P(Quant, EveryTargetDecodesLikeThePlainDecoder) {
