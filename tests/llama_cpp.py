@@ -47,15 +47,15 @@ def complete(model: Path, prompt: str, tokens: int) -> str:
     return _run([program("llama-completion"), "-m", model, *options]).stdout.decode(errors="replace")
 
 
-def mix_types(model: Path, target: str, *options: object) -> dict[str, str]:
-    """The type that llama-quantize would give each tensor."""
+def dry_run(model: Path, target: str, *options: object) -> tuple[dict[str, str], float]:
+    """The type that llama-quantize would give each tensor, and their size in MiB."""
     types = {}
     log = log_of("llama-quantize", "--dry-run", *options, model, target)
     # Each entry starts "[ 1/ 9] name - [shape], type = f32," and names a new type in brackets.
     for entry in re.split(r"^\[ *\d+/ *\d+\] ", log, flags=re.M)[1:]:
         (stored,) = re.findall(r"type = +(\w+),", entry)[:1]
         types[entry.split()[0]] = [stored, *re.findall(r"-> +[\d.]+ MiB \((\w+)\)", entry)][-1].upper()
-    return types
+    return types, float(re.findall(r"quant size += +([\d.]+) MiB", log)[0])
 
 
 def save_base_logits(model: Path, text: Path, chunks: int, base: Path) -> None:

@@ -51,7 +51,8 @@ void add_inspect(CLI::App& app, ExitStatus& status) {
   command->add_flag("--layers", request->with_layers, "Show each kind of layer; identical ones are folded");
   command->add_option("--layer", request->layer, "Show the weights of one layer, counted from 0")
       ->type_name("N");
-  command->add_flag("--formula", request->with_formula, "Show what config.json implies beside the headers, by group");
+  command->add_flag("--formula", request->with_formula,
+                    "Show what config.json implies beside the headers, by group");
   command->add_flag("--metadata", request->with_metadata, "Show the file's key-values and the config");
   command->add_flag("--tensors", request->with_tensors, "List every shard and tensor");
 }
@@ -103,13 +104,37 @@ void add_quantize(CLI::App& app, ExitStatus& status) {
   const auto [command, request] = add_command<QuantizeRequest>(app, status, "quantize", "Write a quant");
   command->alias("convert");
   add_source(*command, request->source)->required();
-  command->add_option("--to", request->target, "What to write, such as Q4_K_M, Q8_0 or BF16")
+  command
+      ->add_option("--to", request->targets,
+                   "What to write, such as Q4_K_M; several, as in Q4_K_M,Q8_0, share one read")
       ->required()
+      ->delimiter(',')
+      ->allow_extra_args(false)
       ->type_name("TARGET");
   command
       ->add_option("-o,--output", request->output, "File or folder to write to (default: NAME-TARGET.gguf)")
       ->type_name("OUT");
   command->add_flag("--force", request->overwrite, "Replace an existing file");
+  command->add_flag("--dry-run", request->dry_run, "Print the recipe and the exact size, and write nothing");
+  command->add_option("--imatrix", request->imatrix, "Importance matrix from llama-imatrix")
+      ->type_name("FILE");
+  command
+      ->add_option("--tensor-type", request->tensor_types,
+                   "Type for the tensors that match a regular expression; repeatable")
+      ->allow_extra_args(false)
+      ->type_name("PATTERN=TYPE");
+  add_amount(*command, "--split-size", "SIZE", request->split_bytes, parse_size,
+             "Write parts of at most this size, such as 48GB");
+  command->add_option("--lora", request->adapter, "PEFT adapter to merge on the way")->type_name("ADAPTER");
+  command
+      ->add_option("--pre-tokenizer", request->pre_tokenizer,
+                   "llama.cpp's name for how the tokenizer splits text")
+      ->type_name("NAME");
+  command->add_flag("--keep-source", request->keeps_source,
+                    "Also put the original in the Hugging Face cache");
+  command->add_flag("--ollama", request->with_modelfile, "Also write a Modelfile");
+  add_amount(*command, "--memory", "SIZE", request->run.memory_bytes, parse_size,
+             "Memory for tensor data on its way (default: 192MiB)");
   command->add_option("--threads", request->run.threads, "Threads to encode with (default: every core)")
       ->check(CLI::Range(1, 1024).description(""))
       ->type_name("N");

@@ -27,6 +27,7 @@ QuantizeReport quantize_with_progress(QuantizeRequest request) {
     bar.update(static_cast<double>(progress.done_values) / static_cast<double>(progress.total_values),
                progress.read_bytes);
   };
+  request.on_download = [&](double share, std::uint64_t bytes) { bar.update(share, bytes); };
   return quantize(request);
 }
 

@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "cli/terminal.h"
+#include "core/error.h"
 #include "core/units.h"
 
 namespace weigh {
@@ -22,6 +23,8 @@ ProgressBar::~ProgressBar() {
 
 void ProgressBar::update(double share, std::uint64_t bytes) {
   const Clock::time_point now = Clock::now();
+  // A share that falls belongs to the next stage of the job.
+  if (share < std::exchange(share_, share)) start_ = now;
   if (!is_shown_ || share <= 0 || now - drawn_ < std::chrono::milliseconds(100)) return;
   drawn_ = now;
   const double seconds = std::chrono::duration<double>(now - start_).count();

@@ -20,6 +20,7 @@ class ProgressBar {
   using Clock = std::chrono::steady_clock;
 
   bool is_shown_;
+  double share_ = 0;
   Clock::time_point start_ = Clock::now();
   Clock::time_point drawn_;
 };

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <filesystem>
 #include <map>
 
 #include "cli/render.h"
@@ -8,28 +9,72 @@
 #include "core/units.h"
 
 namespace weigh {
+namespace {
+
+void print_dropped(const std::vector<DroppedTensor>& tensors) {
+  std::map<std::string_view, std::vector<std::string_view>> by_reason;
+  for (const DroppedTensor& tensor : tensors) by_reason[tensor.reason].push_back(tensor.name);
+  for (const auto& [reason, names] : by_reason) {
+    const std::string others =
+        names.size() > 1 ? fmt::format(" and {} more", format_exact(names.size() - 1)) : "";
+    print_line(fmt::format("Dropped {}{}: {}", names.front(), others, reason));
+  }
+}
+
+void print_recipe(const QuantizeOutput& output) {
+  Table table({"Tensor", "Shape", "Type", ">Bytes"});
+  for (const QuantizeFile& file : output.files) {
+    for (const StoredTensor& tensor : file.tensors) {
+      table.add_row(
+          {tensor.name, format_shape(tensor.shape), dtype_name(tensor.type), format_exact(tensor.bytes)});
+    }
+  }
+  print_line();
+  table.print();
+}
+
+void print_output(const QuantizeOutput& output, bool dry_run) {
+  if (dry_run) print_recipe(output);
+  Table table({output.target, ">Tensors", ">Bytes"});
+  for (const NamedTally& type : tally_types(output.files)) {
+    table.add_row({type.name, format_exact(type.tally.tensors), format_bytes(type.tally.bytes)});
+  }
+  print_line();
+  table.print();
+  std::uint64_t bytes = 0;
+  for (const QuantizeFile& file : output.files) bytes += file.bytes;
+  print_line(Text(dry_run ? "Would write " : "Wrote ")
+                 .add(output.files.front().path, Style::kBold)
+                 .add(output.files.size() > 1 ? " and " + counted(output.files.size() - 1, "more part") : "")
+                 .add(fmt::format(": {} ({} bytes), {:.2f} bits per weight", format_bytes(bytes),
+                                  format_exact(bytes), output.bits_per_weight)));
+}
+
+// Ollama's names take only these characters.
+std::string ollama_name(const std::string& modelfile) {
+  std::string name = to_lower(std::filesystem::path(modelfile).stem().string());
+  std::erase_if(name, [](char c) { return !contains("abcdefghijklmnopqrstuvwxyz0123456789._-", {&c, 1}); });
+  name.erase(0, name.find_first_not_of(".-"));
+  return name.empty() ? "model" : name;
+}
+
+}  // namespace
 
 void render(const QuantizeReport& report) {
   print_line(Text(report.source, Style::kBold).add(report.revision.empty() ? "" : " at " + report.revision));
-  std::map<std::string_view, std::vector<std::string_view>> dropped;
-  for (const DroppedTensor& tensor : report.dropped) dropped[tensor.reason].push_back(tensor.name);
-  for (const auto& [reason, names] : dropped) {
-    print_line(fmt::format("Dropped {}{}: {}", names.front(),
-                           names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : "", reason));
-  }
+  print_dropped(report.dropped);
+  for (const QuantizeOutput& output : report.outputs) print_output(output, report.dry_run);
+  if (report.dry_run) return;
+  print_line();
+  const std::string resumed =
+      report.resumed_share > 0 ? fmt::format(", resuming at {:.0f}%", report.resumed_share * 100) : "";
+  print_line(fmt::format("Done in {}{}. Run it:", format_duration(report.seconds), resumed));
   for (const QuantizeOutput& output : report.outputs) {
-    Table table({"Type", ">Tensors", ">Bytes"});
-    for (const NamedTally& type : output.types) {
-      table.add_row({type.name, format_exact(type.tally.tensors), format_bytes(type.tally.bytes)});
+    if (!output.modelfile.empty()) {
+      print_line(fmt::format("  ollama create {0} -f {1} && ollama run {0}", ollama_name(output.modelfile),
+                             shell_quote(output.modelfile)));
     }
-    print_line();
-    table.print();
-    print_line();
-    print_line(Text("Wrote ")
-                   .add(output.path, Style::kBold)
-                   .add(fmt::format(": {}, {:.2f} bits per weight, in {}", format_bytes(output.bytes),
-                                    output.bits_per_weight, format_duration(report.seconds))));
-    print_line("Run it: llama-cli -m " + shell_quote(output.path));
+    print_line("  llama-cli -m " + shell_quote(output.files.front().path));
   }
 }
 

@@ -1,14 +1,47 @@
 // How much an error in each column of a matrix matters: the mean square of the input that it multiplies.
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
+#include "formats/imatrix.h"
 #include "recipe/layout.h"
 
 namespace weigh {
 
-// An estimate that needs no data: a norm's output has about the mean square scale^2 + bias^2. Empty for a
-// matrix that no norm feeds.
-std::vector<float> importance_from_norm(const Model& model, const Layout& layout, const OutputTensor& tensor);
+// Safe to use concurrently. The model and layout must outlive it.
+class Importance {
+ public:
+  // Reads all of `measured` once, and throws if it is damaged or belongs to another model.
+  Importance(const Model& model, const Layout& layout, std::optional<Imatrix> measured);
+
+  // For the matrix (the expert, in a stack) that holds `row`. Where nothing was measured, it is estimated
+  // from the norm that feeds the matrix; where there is none either, it is empty.
+  std::vector<float> of(const OutputTensor& tensor, std::uint64_t row) const;
+  void prefetch(const OutputTensor& tensor, std::uint64_t row, std::vector<Lease>& leases) const;
+
+  const std::optional<Imatrix>& measured() const { return measured_; }
+  std::uint64_t fingerprint() const { return fingerprint_; }
+  // What the measurements leave out.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  std::optional<ByteRange> measured_range(const OutputTensor& tensor, std::uint64_t row) const;
+  // Empty for an expert that no token reached.
+  std::vector<float> read_measured(const OutputTensor& tensor, ByteRange range) const;
+  std::vector<float> estimate_from_norm(const OutputTensor& tensor) const;
+  void check_coverage();
+
+  const Model& model_;
+  const Layout& layout_;
+  std::optional<Imatrix> measured_;
+  std::uint64_t fingerprint_ = 0;
+  std::vector<std::string> warnings_;
+};
+
+// The rows of each matrix in a stack of them.
+std::uint64_t rows_per_matrix(const Shape& shape);
 
 }  // namespace weigh

@@ -6,45 +6,87 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
-#include <cmath>
+#include <chrono>
 #include <deque>
+#include <map>
 #include <mutex>
+#include <numeric>
+#include <set>
 
-#include "codecs/codec.h"
-#include "convert/importance.h"
 #include "convert/rows.h"
-#include "convert/view_reader.h"
-#include "core/error.h"
 
 namespace weigh {
 namespace {
 
-// A job is one request and one write. Its steps are small enough to stay in a core's own cache.
-constexpr std::uint64_t kJobValues = 4 * kMiB;
-constexpr std::uint64_t kStepValues = 32 * kKiB;
-constexpr std::uint64_t kReadAheadBytes = 96 * kMiB;
-constexpr std::size_t kReadAheadJobs = 256;
+using Destinations = std::vector<std::vector<Destination>>;
 
-struct Job {
-  std::size_t tensor = 0;
-  RowRange rows;
-  std::vector<Lease> leases;
-  std::uint64_t source_bytes = 0;
+// Half of the memory is for reading ahead, and half for the threads.
+struct Budget {
+  int threads;
+  std::uint64_t job_values;
+  std::uint64_t ahead_bytes;
 };
+
+Budget share_memory(const RunOptions& options, std::size_t outputs) {
+  constexpr std::uint64_t kLargestJob = 4 * kMiB;  // one request of 16-bit values
+  constexpr std::uint64_t kLeastThreadBytes = 2 * kMiB;
+  const std::uint64_t half = options.memory_bytes / 2;
+  const std::uint64_t wanted = options.threads > 0 ? options.threads : tbb::info::default_concurrency();
+  const std::uint64_t threads = std::clamp<std::uint64_t>(half / kLeastThreadBytes, 1, wanted);
+  // At worst a value takes four bytes as fetched, as a float, and in each output.
+  const std::uint64_t value_bytes = sizeof(float) * (2 + outputs);
+  return {static_cast<int>(threads), std::min(kLargestJob, half / threads / value_bytes), half};
+}
+
+struct QueuedJob {
+  Job job;
+  std::uint64_t first_value = 0;  // in the whole layout
+  std::uint64_t end_value = 0;
+  std::uint64_t source_bytes = 0;
+  std::vector<Lease> leases;
+};
+using JobPtr = std::shared_ptr<const QueuedJob>;
+
+// For each tensor, how many values at its start no file needs any more.
+std::vector<std::uint64_t> finished_values(const Layout& layout, const Destinations& destinations) {
+  std::vector<std::uint64_t> needed;
+  std::uint64_t start = 0;
+  for (const OutputTensor& tensor : layout.tensors) {
+    const std::uint64_t end = start + element_count(tensor.view.shape);
+    std::uint64_t first = end;
+    for (const Destination& destination : destinations[needed.size()])
+      first = std::min(first, destination.file->progress());
+    needed.push_back(std::max(first, start) - start);
+    start = end;
+  }
+  return needed;
+}
 
 // Cuts the layout into jobs, and keeps the next ones' bytes on their way.
 class JobQueue {
  public:
-  JobQueue(const Model& model, const Layout& layout) : model_(model), layout_(layout) {}
+  JobQueue(const Model& model, const Layout& layout, const Importance& importance,
+           const Destinations& destinations, Budget budget)
+      : model_(model),
+        layout_(layout),
+        importance_(importance),
+        destinations_(destinations),
+        budget_(budget),
+        skipped_(finished_values(layout, destinations)) {}
+
+  std::uint64_t skipped_values() const {
+    return std::accumulate(skipped_.begin(), skipped_.end(), std::uint64_t{0});
+  }
 
   // Null at the end.
-  std::shared_ptr<Job> pop() {
-    while (tensor_ < layout_.tensors.size() && ahead_bytes_ < kReadAheadBytes &&
-           ahead_.size() < kReadAheadJobs) {
+  JobPtr pop() {
+    constexpr std::size_t kMostJobsAhead = 256;
+    while (tensor_ < layout_.tensors.size() && ahead_bytes_ < budget_.ahead_bytes &&
+           ahead_.size() < kMostJobsAhead) {
       cut_next();
     }
     if (ahead_.empty()) return nullptr;
-    auto job = std::make_shared<Job>(std::move(ahead_.front()));
+    JobPtr job = std::move(ahead_.front());
     ahead_.pop_front();
     ahead_bytes_ -= job->source_bytes;
     return job;
@@ -52,106 +94,139 @@ class JobQueue {
 
  private:
   void cut_next() {
-    const View& view = layout_.tensors[tensor_].view;
-    if (row_ == row_count(view.shape) || row_length(view.shape) == 0) {
+    const OutputTensor& tensor = layout_.tensors[tensor_];
+    const Shape& shape = tensor.view.shape;
+    const std::uint64_t width = row_length(shape);
+    row_ = width == 0 ? row_count(shape) : std::max(row_, skipped_[tensor_] / width);
+    if (row_ == row_count(shape)) {
+      tensor_start_ += element_count(shape);
       ++tensor_;
       row_ = 0;
       return;
     }
-    const std::uint64_t left_in_piece = rows_per_piece(view) - row_ % rows_per_piece(view);
-    Job job{tensor_,
-            {row_, std::clamp<std::uint64_t>(kJobValues / row_length(view.shape), 1, left_in_piece)}};
-    for (const Piece& piece : sources_of(view, job.rows))
-      job.source_bytes += prefetch_rows(model_, piece, job.leases);
-    for (const std::size_t norm : layout_.tensors[tensor_].input_norm) {
-      for (const Piece& piece : layout_.tensors[norm].view.pieces) prefetch_rows(model_, piece, job.leases);
-    }
-    row_ += job.rows.count;
-    ahead_bytes_ += job.source_bytes;
-    ahead_.push_back(std::move(job));
+    const auto left_in = [&](std::uint64_t rows) { return rows - row_ % rows; };
+    const std::uint64_t most =
+        std::min(left_in(rows_per_piece(tensor.view)), left_in(rows_per_matrix(shape)));
+    const RowRange rows{row_, std::clamp<std::uint64_t>(budget_.job_values / width, 1, most)};
+    QueuedJob queued{{&tensor, rows, destinations_[tensor_]},
+                     tensor_start_ + row_ * width,
+                     tensor_start_ + (row_ + rows.count) * width};
+    for (const Piece& piece : sources_of(tensor.view, rows))
+      queued.source_bytes += prefetch_rows(model_, piece, queued.leases);
+    importance_.prefetch(tensor, row_, queued.leases);
+    row_ += rows.count;
+    ahead_bytes_ += queued.source_bytes;
+    ahead_.push_back(std::make_shared<const QueuedJob>(std::move(queued)));
   }
 
   const Model& model_;
   const Layout& layout_;
+  const Importance& importance_;
+  const Destinations& destinations_;
+  const Budget budget_;
+  const std::vector<std::uint64_t> skipped_;
   std::size_t tensor_ = 0;
+  std::uint64_t tensor_start_ = 0;
   std::uint64_t row_ = 0;
-  std::deque<Job> ahead_;
+  std::deque<JobPtr> ahead_;
   std::uint64_t ahead_bytes_ = 0;
 };
 
-[[noreturn]] void explain_refusal(const OutputTensor& tensor, DType type, std::span<const float> values) {
-  float largest = 0;
-  for (const float value : values) {
-    if (!std::isfinite(value)) {
-      fail("tensor {} holds {}, so the model is damaged. Download or train it again.", tensor.name,
-           std::isnan(value) ? "NaN" : "an infinity");
-    }
-    largest = std::max(largest, std::abs(value));
+// Jobs finish out of order; what a file may record is the part before the oldest unfinished one.
+class Ledger {
+ public:
+  void start(const QueuedJob& job) {
+    const std::scoped_lock lock(mutex_);
+    running_.insert(job.first_value);
   }
-  fail("tensor {} holds a value of magnitude {:g}, too large for {}. Use --to BF16, which holds it.",
-       tensor.name, largest, dtype_name(type));
-}
 
-void run_job(const Model& model, const Layout& layout, const OutputTensor& tensor, RowRange rows,
-             const StoredTensor& placed, const OutputFile& output) {
-  const std::uint64_t width = row_length(tensor.view.shape);
-  const std::uint64_t row_bytes = stored_bytes(placed.type, width);
-  const std::uint64_t step =
-      tensor.view.transposed ? rows.count : std::max<std::uint64_t>(kStepValues / width, 1);
-  thread_local std::vector<float> floats;
-  thread_local std::vector<std::byte> bytes;
-  floats.resize(std::max<std::size_t>(floats.size(), step * width));
-  bytes.resize(std::max<std::size_t>(bytes.size(), rows.count * row_bytes));
-  std::vector<float> importance;
-  if (is_block_quantized(placed.type)) importance = importance_from_norm(model, layout, tensor);
-  for (std::size_t i = 0; !importance.empty() && i + width < step * width; ++i)
-    importance.push_back(importance[i]);
-  for (std::uint64_t done = 0; done < rows.count; done += step) {
-    const std::uint64_t count = std::min(step, rows.count - done);
-    const std::span<float> values(floats.data(), count * width);
-    read_view(model, tensor.view, {rows.first + done, count}, values);
-    if (!encode(placed.type, values, std::span(bytes).subspan(done * row_bytes, count * row_bytes),
-                std::span(importance).first(importance.empty() ? 0 : values.size()))) {
-      explain_refusal(tensor, placed.type, values);
+  void finish(const QueuedJob& job) {
+    {
+      const std::scoped_lock lock(mutex_);
+      running_.erase(job.first_value);
+      for (const Destination& destination : job.job.destinations) {
+        std::uint64_t& end = written_ends_[destination.file];
+        end = std::max(end, job.end_value);
+      }
     }
+    const std::unique_lock saving(save_mutex_, std::try_to_lock);
+    if (saving && Clock::now() >= next_save_) save();
   }
-  output.write(placed.offset + rows.first * row_bytes, std::span(bytes).first(rows.count * row_bytes));
+
+  // From one thread at a time.
+  void save() {
+    const Clock::time_point begin = Clock::now();
+    std::unique_lock lock(mutex_);
+    const std::uint64_t oldest = running_.empty() ? UINT64_MAX : *running_.begin();
+    const std::map<OutputFile*, std::uint64_t> ends = written_ends_;
+    lock.unlock();
+    for (const auto& [file, end] : ends) file->save_progress(std::min(end, oldest));
+    // Waiting for the disk takes at most a twentieth of one thread's time.
+    next_save_ = Clock::now() + std::max<Clock::duration>(kLeastInterval, 20 * (Clock::now() - begin));
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds kLeastInterval{250};
+
+  std::mutex mutex_;
+  std::set<std::uint64_t> running_;
+  std::map<OutputFile*, std::uint64_t> written_ends_;
+  std::mutex save_mutex_;
+  Clock::time_point next_save_ = Clock::now() + kLeastInterval;
+};
+
+void run_stages(int threads, const std::function<JobPtr()>& next,
+                const std::function<void(const QueuedJob&)>& work) {
+  const auto source =
+      tbb::make_filter<void, JobPtr>(tbb::filter_mode::serial_in_order, [&](tbb::flow_control& control) {
+        JobPtr job = next();
+        if (!job) control.stop();
+        return job;
+      });
+  const auto sink =
+      tbb::make_filter<JobPtr, void>(tbb::filter_mode::parallel, [&](const JobPtr& job) { work(*job); });
+  const tbb::global_control allowed(tbb::global_control::max_allowed_parallelism, threads);
+  tbb::task_arena(threads).execute([&] { tbb::parallel_pipeline(threads, source & sink); });
 }
 
 }  // namespace
 
-void run_recipe(const Model& model, const Recipe& recipe, std::span<const StoredTensor> placed,
-                const OutputFile& output, const RunOptions& options) {
-  const Layout& layout = *recipe.layout;
-  for (const OutputTensor& tensor : layout.tensors) {
-    for (const Piece& piece : tensor.view.pieces) require_readable(model, model.weights[piece.weight]);
-  }
-  JobQueue queue(model, layout);
-  Progress progress{.total_values = recipe.values()};
+std::uint64_t run_pipeline(const Model& model, const Layout& layout, const Importance& importance,
+                           const Destinations& destinations, const RunOptions& options) {
+  const Budget budget = share_memory(options, destinations.empty() ? 0 : destinations.front().size());
+  JobQueue queue(model, layout, importance, destinations, budget);
+  Ledger ledger;
+  Progress progress;
+  for (const OutputTensor& tensor : layout.tensors) progress.total_values += element_count(tensor.view.shape);
+  progress.total_values -= queue.skipped_values();
   std::mutex progress_mutex;
 
-  const auto next = [&](tbb::flow_control& control) {
+  const auto next = [&] {
     if (options.cancel != nullptr && *options.cancel) throw Error(ErrorKind::kCancelled, "interrupted.");
-    std::shared_ptr<Job> job = queue.pop();
-    if (!job) control.stop();
+    JobPtr job = queue.pop();
+    if (job) ledger.start(*job);
     return job;
   };
-  const auto work = [&](const std::shared_ptr<Job>& job) {
-    const OutputTensor& tensor = layout.tensors[job->tensor];
-    run_job(model, layout, tensor, job->rows, placed[job->tensor], output);
+  const auto work = [&](const QueuedJob& job) {
+    run_job(model, importance, job.job);
+    ledger.finish(job);
     const std::scoped_lock lock(progress_mutex);
-    progress.done_values += job->rows.count * row_length(tensor.view.shape);
-    progress.read_bytes += job->source_bytes;
+    progress.done_values += job.end_value - job.first_value;
+    progress.read_bytes += job.source_bytes;
     if (options.on_progress) options.on_progress(progress);
   };
-
-  const int threads = options.threads > 0 ? options.threads : tbb::info::default_concurrency();
-  const tbb::global_control allowed(tbb::global_control::max_allowed_parallelism, threads);
-  tbb::task_arena(threads).execute([&] {
-    tbb::parallel_pipeline(
-        threads, tbb::make_filter<void, std::shared_ptr<Job>>(tbb::filter_mode::serial_in_order, next) &
-                     tbb::make_filter<std::shared_ptr<Job>, void>(tbb::filter_mode::parallel, work));
-  });
+  try {
+    run_stages(budget.threads, next, work);
+  } catch (const Error&) {
+    // The first failure is the one to tell; the progress saved before it still holds.
+    try {
+      ledger.save();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    }
+    throw;
+  }
+  return queue.skipped_values();
 }
 
 }  // namespace weigh

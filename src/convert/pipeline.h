@@ -1,16 +1,19 @@
-// Runs a recipe: fetches ahead, encodes on every core, and writes each part at its known offset.
+// Fetches ahead, encodes on every core, and writes each part at its known offset, in bounded memory.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 #include <functional>
-#include <span>
+#include <vector>
 
-#include "io/output_file.h"
-#include "recipe/recipe.h"
+#include "convert/job.h"
 
 namespace weigh {
 
+inline constexpr std::uint64_t kDefaultMemoryBytes = 192 * kMiB;
+inline constexpr std::uint64_t kLeastMemoryBytes = 16 * kMiB;
+
+// Of this run: what an earlier one finished is left out.
 struct Progress {
   std::uint64_t done_values = 0;
   std::uint64_t total_values = 0;
@@ -18,16 +21,19 @@ struct Progress {
 };
 
 struct RunOptions {
-  int threads = 0;  // zero takes every core
+  int threads = 0;                                   // zero takes every core
+  std::uint64_t memory_bytes = kDefaultMemoryBytes;  // for tensor data on its way
   // Called from any thread, one call at a time.
   std::function<void(const Progress&)> on_progress;
   // Setting it, from a signal handler too, ends the run with a kCancelled Error.
   const std::atomic<bool>* cancel = nullptr;
 };
 
-// `placed` says where each of the recipe's tensors goes in `output`. The bytes do not depend on the
-// number of threads.
-void run_recipe(const Model& model, const Recipe& recipe, std::span<const StoredTensor> placed,
-                const OutputFile& output, const RunOptions& options);
+// `destinations` has a list for each of the layout's tensors. A file's progress counts the layout's values,
+// in order, that it needs no more; it is honoured, and saved along the way and on failure. The bytes do not
+// depend on the options. Returns the number of values that earlier runs had finished.
+std::uint64_t run_pipeline(const Model& model, const Layout& layout, const Importance& importance,
+                           const std::vector<std::vector<Destination>>& destinations,
+                           const RunOptions& options);
 
 }  // namespace weigh

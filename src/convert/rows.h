@@ -13,6 +13,9 @@ namespace weigh {
 // Throws unless read_rows can decode the weight.
 void require_readable(const Model& model, const Weight& weight);
 
+// True if each call of read_rows has a high fixed cost, so that it should be asked for many rows.
+bool is_costly_to_start(const Model& model, const Weight& weight);
+
 // `out` holds exactly the piece's rows.
 void read_rows(const Model& model, const Piece& piece, std::span<float> out);
 

@@ -21,13 +21,14 @@ std::vector<std::uint64_t> origins(const View& view, RowRange rows) {
   return indices;
 }
 
-// Joins indices into runs; one that starts at most `gap` rows after the last continues it.
-std::vector<Piece> runs_of(const Piece& piece, const std::vector<std::uint64_t>& indices, std::uint64_t gap) {
+// The runs of rows that cover `indices`. Reading every other row costs less than a read for each.
+std::vector<Piece> runs_of(const Piece& piece, std::vector<std::uint64_t> indices) {
+  std::ranges::sort(indices);
   std::vector<Piece> runs;
   for (const std::uint64_t index : indices) {
     const std::uint64_t row = piece.first_row + index;
-    const std::uint64_t end = runs.empty() ? 0 : runs.back().first_row + runs.back().rows;
-    if (runs.empty() || row < end || row > end + gap) runs.push_back({piece.weight, row, 0});
+    if (runs.empty() || row > runs.back().first_row + runs.back().rows + 1)
+      runs.push_back({piece.weight, row, 0});
     runs.back().rows = row + 1 - runs.back().first_row;
   }
   return runs;
@@ -36,20 +37,29 @@ std::vector<Piece> runs_of(const Piece& piece, const std::vector<std::uint64_t>&
 void read_straight(const Model& model, const Piece& piece, const std::vector<std::uint64_t>& indices,
                    std::span<float> out) {
   const std::uint64_t width = out.size() / indices.size();
-  for (const Piece& run : runs_of(piece, indices, 0)) {
-    read_rows(model, run, out.first(run.rows * width));
-    out = out.subspan(run.rows * width);
+  if (std::ranges::is_sorted(indices) && indices.back() - indices.front() + 1 == indices.size()) {
+    return read_rows(model, {piece.weight, piece.first_row + indices.front(), indices.size()}, out);
+  }
+  std::vector<float> rows;
+  for (const Piece& run : runs_of(piece, indices)) {
+    rows.resize(run.rows * width);
+    read_rows(model, run, rows);
+    for (std::size_t i = 0; i < indices.size(); ++i) {
+      const std::uint64_t within =
+          piece.first_row + indices[i] - run.first_row;  // wraps around before the run
+      if (within < run.rows) std::copy_n(&rows[within * width], width, &out[i * width]);
+    }
   }
 }
 
 void read_transposed(const Model& model, const Piece& piece, const std::vector<std::uint64_t>& columns,
                      std::span<float> out) {
   // A strip this high fills whole cache lines of the result.
-  constexpr std::uint64_t kStripRows = 16;
+  const std::uint64_t strip_rows = is_costly_to_start(model, model.weights[piece.weight]) ? 256 : 16;
   const std::uint64_t width = row_length(model.weights[piece.weight].shape);
-  std::vector<float> strip(kStripRows * width);
-  for (std::uint64_t top = 0; top < piece.rows; top += kStripRows) {
-    const std::uint64_t height = std::min(kStripRows, piece.rows - top);
+  std::vector<float> strip(strip_rows * width);
+  for (std::uint64_t top = 0; top < piece.rows; top += strip_rows) {
+    const std::uint64_t height = std::min(strip_rows, piece.rows - top);
     read_rows(model, {piece.weight, piece.first_row + top, height}, std::span(strip).first(height * width));
     for (std::size_t i = 0; i < columns.size(); ++i) {
       for (std::uint64_t row = 0; row < height; ++row)
@@ -67,11 +77,12 @@ std::uint64_t rows_per_piece(const View& view) {
 std::vector<Piece> sources_of(const View& view, RowRange rows) {
   if (view.pieces.empty()) return {};
   const Piece& piece = piece_at(view, rows);
-  if (view.transposed) return {piece};
-  std::vector<std::uint64_t> indices = origins(view, rows);
-  std::ranges::sort(indices);
-  // Fetching every other row costs less than a request for each.
-  return runs_of(piece, indices, 1);
+  return view.transposed ? std::vector{piece} : runs_of(piece, origins(view, rows));
+}
+
+bool prefers_long_reads(const Model& model, const View& view) {
+  return view.transposed ||
+         (!view.pieces.empty() && is_costly_to_start(model, model.weights[view.pieces.front().weight]));
 }
 
 void read_view(const Model& model, const View& view, RowRange rows, std::span<float> out) {

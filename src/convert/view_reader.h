@@ -21,7 +21,10 @@ std::uint64_t rows_per_piece(const View& view);
 // The source rows behind `rows`, in as few pieces as possible.
 std::vector<Piece> sources_of(const View& view, RowRange rows);
 
-// `out` holds exactly those rows. A transposed view reads its whole piece on each call, so ask for many.
+// True if each call of read_view has a high fixed cost: a transposed view reads its whole piece.
+bool prefers_long_reads(const Model& model, const View& view);
+
+// `out` holds exactly those rows.
 void read_view(const Model& model, const View& view, RowRange rows, std::span<float> out);
 
 }  // namespace weigh

@@ -1,22 +1,108 @@
 #include "convert/write_gguf.h"
 
-#include "formats/gguf.h"
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "codecs/codec.h"
+#include "core/fingerprint.h"
+#include "core/text.h"
 
 namespace weigh {
+namespace {
 
-std::uint64_t write_gguf(const Model& model, const Recipe& recipe, const Metadata& metadata,
-                         const std::filesystem::path& path, bool overwrite, const RunOptions& options) {
-  std::vector<StoredTensor> placed;
-  for (const OutputTensor& tensor : recipe.layout->tensors) {
-    placed.push_back({tensor.name, tensor.view.shape, recipe.types[placed.size()]});
+// Empty when nothing would tell that the weights changed, and so nothing may be resumed.
+std::optional<std::uint64_t> source_fingerprint(const Model& model, const std::string& revision) {
+  std::uint64_t fingerprint = extend_fingerprint(0, model.config.root.dump());
+  for (const WeightFile& file : model.checkpoint.files) {
+    // An adapter is no part of the commit.
+    const bool is_pinned = !revision.empty() && !contains(file.path, "adapter");
+    const std::string version = is_pinned ? revision : file.source->version();
+    if (version.empty()) return std::nullopt;
+    fingerprint =
+        extend_fingerprint(fingerprint, fmt::format("{} {} {}", file.path, file.source->size(), version));
   }
-  const GgufHeader header = write_gguf_header(metadata, placed);
-  OutputFile output(path, header.file_bytes, overwrite);
-  run_recipe(model, recipe, placed, output, options);
-  // Last, so that a file left by a crash is no GGUF.
-  output.write(0, std::as_bytes(std::span(header.bytes)));
-  output.commit();
-  return header.file_bytes;
+  for (const Weight& weight : model.weights) {
+    if (weight.update) fingerprint = extend_fingerprint(fingerprint, fmt::format("{}", weight.update->scale));
+  }
+  return fingerprint;
+}
+
+// What the encoders make of a fixed sample, so that a release with other encoders starts afresh.
+std::uint64_t extend_with_encoders(std::uint64_t fingerprint, const GgufFile& file) {
+  constexpr std::uint32_t kSampleValues = 4096;
+  std::vector<float> values;
+  std::vector<float> importance;
+  for (std::uint32_t i = 1; i <= kSampleValues; ++i) {
+    values.push_back(static_cast<float>(i * i * 7919 % 2003) / 1000 - 1);
+    importance.push_back(static_cast<float>(1 + i % 7));
+  }
+  std::set<DType> types;
+  for (const StoredTensor& tensor : file.tensors) types.insert(tensor.type);
+  for (const DType type : types) {
+    std::vector<std::byte> bytes(stored_bytes(type, kSampleValues));
+    if (can_encode(type) && encode(type, values, bytes, importance))
+      fingerprint = extend_fingerprint(fingerprint, bytes);
+  }
+  return fingerprint;
+}
+
+std::deque<OutputFile> open_outputs(const Model& model, const Importance& importance,
+                                    std::span<const GgufFile> files, const WriteOptions& options) {
+  std::vector<PlannedFile> planned;
+  planned.reserve(files.size());
+  for (const GgufFile& file : files) planned.push_back({file.path, file.header.file_bytes});
+  require_room_for(planned, options.overwrite);
+  const std::optional<std::uint64_t> source = source_fingerprint(model, options.revision);
+  std::deque<OutputFile> outputs;
+  for (const GgufFile& file : files) {
+    std::optional<std::uint64_t> fingerprint;
+    if (source)
+      fingerprint = extend_with_encoders(
+          extend_fingerprint(*source + importance.fingerprint(), file.header.bytes), file);
+    outputs.emplace_back(file.path, file.header.file_bytes, options.overwrite, fingerprint);
+  }
+  return outputs;
+}
+
+}  // namespace
+
+void require_convertible(const Model& model, const Layout& layout, std::span<const GgufFile> files) {
+  for (const GgufFile& file : files) {
+    for (std::size_t i = 0; i < file.tensors.size(); ++i) {
+      require_convertible(model, layout.tensors[file.first_tensor + i], file.tensors[i].type);
+    }
+  }
+}
+
+WriteResult write_gguf_files(const Model& model, const Layout& layout, const Importance& importance,
+                             std::span<const GgufFile> files, const WriteOptions& options) {
+  std::deque<OutputFile> outputs = open_outputs(model, importance, files, options);
+  std::vector<std::vector<Destination>> destinations(layout.tensors.size());
+  for (std::size_t k = 0; k < files.size(); ++k) {
+    std::size_t index = files[k].first_tensor;
+    for (const StoredTensor& tensor : files[k].tensors)
+      destinations[index++].push_back({&outputs[k], tensor.offset, tensor.type});
+  }
+  WriteResult result{.replaced_other_work = std::ranges::any_of(outputs, &OutputFile::replaced_other_work)};
+  try {
+    result.resumed_values = run_pipeline(model, layout, importance, destinations, options.run);
+  } catch (const UnwritableValue&) {
+    for (OutputFile& output : outputs) output.forget_progress();
+    throw;
+  } catch (const Error& error) {
+    if (std::ranges::none_of(outputs, &OutputFile::progress)) throw;
+    throw Error(error.kind(),
+                fmt::format("{} The work so far is kept: the same command resumes it.", error.what()));
+  }
+  for (std::size_t k = 0; k < files.size(); ++k) {
+    // Last, so that a partial file is no GGUF.
+    outputs[k].write(0, std::as_bytes(std::span(files[k].header.bytes)));
+    // All reach the disk first, so that they then appear together.
+    outputs[k].save_progress(UINT64_MAX);
+  }
+  for (OutputFile& output : outputs) output.commit();
+  return result;
 }
 
 }  // namespace weigh

@@ -52,6 +52,10 @@ std::uint64_t value_bytes(ValueType type) {
   return kBytes[static_cast<std::size_t>(type)];
 }
 
+MetadataValue MetadataValue::u16(std::uint16_t value) { return from_number(ValueType::kU16, value); }
+
+MetadataValue MetadataValue::i32(std::int32_t value) { return from_number(ValueType::kI32, value); }
+
 MetadataValue MetadataValue::u32(std::uint32_t value) { return from_number(ValueType::kU32, value); }
 
 MetadataValue MetadataValue::f32(double value) {

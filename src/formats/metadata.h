@@ -27,6 +27,8 @@ struct MetadataValue {
   std::uint64_t count = 1;
   std::string encoded;
 
+  static MetadataValue u16(std::uint16_t value);
+  static MetadataValue i32(std::int32_t value);
   static MetadataValue u32(std::uint32_t value);
   static MetadataValue f32(double value);
   static MetadataValue boolean(bool value);

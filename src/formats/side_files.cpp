@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "core/units.h"
 #include "formats/sniff.h"
 
@@ -42,5 +43,24 @@ std::vector<SourcePtr> open_whole(FileSet& files, const std::vector<std::string>
 }
 
 std::string folder_of(std::string_view path) { return std::string(path.substr(0, path.rfind('/') + 1)); }
+
+std::vector<std::string> side_file_paths(FileSet& files, const std::string& folder) {
+  std::vector<std::string> paths;
+  for (const std::string_view name : split("config.json generation_config.json hf_quant_config.json "
+                                           "quantize_config.json tokenizer.json tokenizer_config.json "
+                                           "special_tokens_map.json added_tokens.json tokenizer.model "
+                                           "tiktoken.model spiece.model vocab.json vocab.txt merges.txt "
+                                           "chat_template.jinja chat_template.json preprocessor_config.json "
+                                           "processor_config.json video_preprocessor_config.json",
+                                           ' ')) {
+    paths.push_back(folder + std::string(name));
+  }
+  if (!files.list()) return paths;
+  for (const FileEntry& file : *files.list()) {
+    if (file.path.starts_with(folder + "additional_chat_templates/") && file.path.ends_with(".jinja"))
+      paths.push_back(file.path);
+  }
+  return paths;
+}
 
 }  // namespace weigh

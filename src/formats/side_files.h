@@ -28,4 +28,7 @@ std::vector<SourcePtr> open_whole(FileSet& files, const std::vector<std::string>
 // "a/b/" for "a/b/c.json", and "" for "c.json".
 std::string folder_of(std::string_view path);
 
+// The config, tokenizer and template files that a model in `folder` may have.
+std::vector<std::string> side_file_paths(FileSet& files, const std::string& folder);
+
 }  // namespace weigh

@@ -1,18 +1,33 @@
 // Reads the vocabulary files that came before tokenizer.json. Each gives the tokens by id.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
+#include "formats/tokenizer_json.h"
 #include "io/byte_source.h"
 
 namespace weigh {
 
 // SentencePiece's protobuf: tokenizer.model or spiece.model.
-std::vector<std::string> read_sentencepiece_tokens(const SourcePtr& source);
+struct SentencePiece {
+  std::vector<std::string> tokens;
+  std::vector<float> scores;
+  std::vector<std::int32_t> kinds;  // numbered as in GGUF
+  bool is_bpe = false;
+  bool adds_space = true;
+  bool rewrites_text = false;  // has a table of characters to replace
+};
+SentencePiece read_sentencepiece(const SourcePtr& source);
+
 // vocab.json, which maps tokens to ids.
 std::vector<std::string> read_json_tokens(const SourcePtr& source);
-// vocab.txt, with one token a line.
+// vocab.txt, with one token a line, or merges.txt.
 std::vector<std::string> read_line_tokens(const SourcePtr& source);
+
+// tiktoken's lines of a token in base 64 and its rank. Gives the tokens in the byte-level alphabet, and the
+// merges that their ranks imply.
+TokenizerJson read_tiktoken(const SourcePtr& source);
 
 }  // namespace weigh

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "hub/cached_file.h"
+#include "hub/download_cache.h"
 #include "hub/hub_api.h"
 #include "hub/settings.h"
 #include "io/local_file.h"
@@ -20,7 +21,7 @@ namespace fs = std::filesystem;
 // What this machine holds of one repository.
 struct Caches {
   std::shared_ptr<const HeaderCache> headers;
-  fs::path downloads;   // of the Hub's own client, which is only read
+  fs::path downloads;   // of the Hub's own client
   std::string offline;  // the variable that forbids requests, if one does
 
   fs::path snapshot(const std::string& commit) const { return downloads / "snapshots" / commit; }
@@ -73,6 +74,17 @@ class Repository final : public FileSet {
     for (std::size_t i = 0; i < places.size(); ++i)
       sources[places[i]] = remember(remote[i].file.path, std::move(opened[i]));
     return sources;
+  }
+
+  void keep(const std::string& path, const OnBytes& on_bytes) override {
+    list();
+    const FileRequest request{path};
+    const SourcePtr source = open({&request, 1}).front();
+    if (!source || !source->is_remote()) return;
+    const DownloadCache cache{caches_.downloads, commit_};
+    const FileEntry* entry = listed(path);
+    cache.keep(*source, folder_ + path, entry != nullptr ? entry->sha256 : "", on_bytes);
+    cache.name_commit(hub_.address.revision);
   }
 
  private:
@@ -128,10 +140,15 @@ class Repository final : public FileSet {
     std::ranges::sort(*listing_, {}, &FileEntry::path);
   }
 
-  std::optional<std::uint64_t> listed_size(const std::string& path) const {
-    if (!listing_) return std::nullopt;
+  const FileEntry* listed(const std::string& path) const {
+    if (!listing_) return nullptr;
     const auto found = std::ranges::lower_bound(*listing_, path, {}, &FileEntry::path);
-    return found != listing_->end() && found->path == path ? std::optional(found->size) : std::nullopt;
+    return found != listing_->end() && found->path == path ? &*found : nullptr;
+  }
+
+  std::optional<std::uint64_t> listed_size(const std::string& path) const {
+    const FileEntry* entry = listed(path);
+    return entry != nullptr ? std::optional(entry->size) : std::nullopt;
   }
 
   HubApi hub_;

@@ -41,6 +41,9 @@ class ByteSource {
   // request of their own.
   virtual Lease prefetch(ByteRange range) const = 0;
 
+  // Differs whenever the content does: a modification time, or a server's ETag. Empty when nothing tells.
+  virtual std::string version() const { return {}; }
+
   // True when each read costs a round trip.
   virtual bool is_remote() const = 0;
 };

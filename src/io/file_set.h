@@ -36,6 +36,9 @@ struct Transfer {
   std::uint64_t bytes = 0;     // of response bodies
 };
 
+// Told how many more bytes have arrived.
+using OnBytes = std::function<void(std::uint64_t bytes)>;
+
 class FileSet {
  public:
   virtual ~FileSet() = default;
@@ -49,6 +52,10 @@ class FileSet {
   // Opens the files together, fetching their heads in parallel. A file that does not exist gives null.
   // A path that would leave the set (absolute, or with "..") throws.
   virtual std::vector<SourcePtr> open(std::span<const FileRequest> requests) = 0;
+
+  // Downloads a file, if it exists, to where the next run will find it. Only Hub repositories have such a
+  // place.
+  virtual void keep(const std::string& /*path*/, const OnBytes& /*on_bytes*/) {}
 
   virtual Transfer transfer() const = 0;
 };

@@ -52,6 +52,12 @@ class LocalFile final : public ByteSource {
   std::uint64_t size() const override { return size_; }
   bool is_remote() const override { return false; }
 
+  std::string version() const override {
+    std::error_code code;
+    const auto modified = std::filesystem::last_write_time(name_, code);
+    return code ? "" : fmt::format("{} {}", inode_, modified.time_since_epoch().count());
+  }
+
   void read(std::uint64_t offset, std::span<std::byte> out) const override {
     require_inside(*this, {offset, out.size()});
     const Descriptor reopened = held_ ? Descriptor() : reopen();

@@ -4,6 +4,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 
@@ -86,30 +88,78 @@ Descriptor lock_partial(const fs::path& partial, const fs::path& path) {
   return file;
 }
 
-void claim_space(int descriptor, std::uint64_t size, const fs::path& path) {
-  if (::ftruncate(descriptor, 0) != 0) fail_to_write(path, errno);
-  // Asked first, because a failing allocation fills the disk for everyone until it is undone.
+fs::path partial_path_of(const fs::path& path) { return path.string() + ".weigh-partial"; }
+
+// Asked before allocating, because a failing allocation fills the disk for everyone until it is undone.
+void require_free_space(const fs::path& path, std::uint64_t size) {
   std::error_code unknown;
   const fs::space_info space = fs::space(folder_of(path), unknown);
-  if (!unknown && space.capacity > 0 && size > space.available) {
-    fail(
-        "cannot write {}: the disk is too full ({} needed, {} free). Free some space, or write to another "
-        "disk.",
-        path.string(), format_bytes(size), format_bytes(space.available));
-  }
+  if (unknown || space.capacity == 0 || size <= space.available) return;
+  fail(
+      "cannot write {}: the disk is too full ({} needed, {} free). Free some space, or write to another "
+      "disk.",
+      path.string(), format_bytes(size), format_bytes(space.available));
+}
+
+void claim_space(int descriptor, std::uint64_t size, const fs::path& path) {
+  if (::ftruncate(descriptor, 0) != 0) fail_to_write(path, errno);
+  require_free_space(path, size);
   const auto length = static_cast<off_t>(size);
   if (size > 0 && allocate(descriptor, length) != 0 && is_out_of_space(errno)) fail_to_write(path, errno);
   if (::ftruncate(descriptor, length) != 0) fail_to_write(path, errno);
 }
 
+// Follows the content of a partial file, so that it needs no room of its own once the disk is full.
+struct ResumeRecord {
+  std::array<char, 12> magic = {'w', 'e', 'i', 'g', 'h', '-', 'r', 'e', 's', 'u', 'm', 'e'};
+  std::uint32_t version = 1;
+  std::uint64_t fingerprint = 0;
+  std::uint64_t progress = 0;
+  std::uint64_t inverted_progress = 0;  // tells a torn record
+};
+static_assert(sizeof(ResumeRecord) == 40);
+
+// A record with no progress if the file does not end in a sound one. Sets `offset` to where it starts.
+ResumeRecord read_record(int descriptor, std::uint64_t& offset) {
+  struct stat status{};
+  ResumeRecord record;
+  if (::fstat(descriptor, &status) != 0 || std::cmp_less(status.st_size, sizeof record)) return {};
+  offset = static_cast<std::uint64_t>(status.st_size) - sizeof record;
+  const bool is_sound = read_fully(descriptor, offset, std::as_writable_bytes(std::span(&record, 1))) == 0 &&
+                        record.magic == ResumeRecord().magic && record.version == ResumeRecord().version &&
+                        record.inverted_progress == ~record.progress;
+  return is_sound ? record : ResumeRecord();
+}
+
 }  // namespace
 
-OutputFile::OutputFile(fs::path path, std::uint64_t size, bool overwrite)
-    : path_(std::move(path)), partial_path_(path_.string() + ".weigh-partial"), overwrite_(overwrite) {
+void require_room_for(std::span<const PlannedFile> files, bool overwrite) {
+  std::uint64_t needed = 0;
+  for (const PlannedFile& file : files) {
+    check_destination(file.path, overwrite);
+    struct stat partial{};
+    const bool exists = ::stat(partial_path_of(file.path).c_str(), &partial) == 0;
+    const std::uint64_t claimed = exists ? static_cast<std::uint64_t>(partial.st_blocks) * 512 : 0;
+    needed = checked_add(needed, file.size - std::min(file.size, claimed));
+  }
+  if (!files.empty()) require_free_space(files.front().path, needed);
+}
+
+OutputFile::OutputFile(fs::path path, std::uint64_t size, bool overwrite,
+                       std::optional<std::uint64_t> fingerprint)
+    : path_(std::move(path)),
+      partial_path_(partial_path_of(path_)),
+      size_(size),
+      overwrite_(overwrite),
+      fingerprint_(fingerprint) {
   check_destination(path_, overwrite_);
   Descriptor file = lock_partial(partial_path_, path_);
+  std::uint64_t earlier_size = 0;
+  const ResumeRecord earlier = read_record(file.get(), earlier_size);
+  if (earlier.fingerprint == fingerprint_ && earlier_size == size_) progress_ = earlier.progress;
+  replaced_other_work_ = earlier.progress > 0 && progress_ == 0;
   try {
-    claim_space(file.get(), size, path_);
+    if (progress_ == 0) claim_space(file.get(), size_ + (fingerprint_ ? sizeof(ResumeRecord) : 0), path_);
   } catch (...) {
     ::unlink(partial_path_.c_str());
     throw;
@@ -119,8 +169,17 @@ OutputFile::OutputFile(fs::path path, std::uint64_t size, bool overwrite)
 
 OutputFile::~OutputFile() {
   if (descriptor_ < 0) return;
-  ::unlink(partial_path_.c_str());
+  if (progress_ == 0) ::unlink(partial_path_.c_str());
   ::close(descriptor_);
+}
+
+void OutputFile::save_progress(std::uint64_t progress) {
+  if (!fingerprint_ || progress <= progress_) return;
+  if (wait_for_disk(descriptor_) != 0 && errno != EINVAL) fail_to_write(path_, errno);
+  const ResumeRecord record{
+      .fingerprint = *fingerprint_, .progress = progress, .inverted_progress = ~progress};
+  write(size_, std::as_bytes(std::span(&record, 1)));
+  progress_ = progress;
 }
 
 void OutputFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
@@ -131,6 +190,11 @@ void OutputFile::write(std::uint64_t offset, std::span<const std::byte> bytes) c
 }
 
 void OutputFile::commit() {
+  // Someone may have taken the name meanwhile; the work then stays resumable.
+  check_destination(path_, overwrite_);
+  if (wait_for_disk(descriptor_) != 0 && errno != EINVAL) fail_to_write(path_, errno);
+  forget_progress();
+  if (::ftruncate(descriptor_, static_cast<off_t>(size_)) != 0) fail_to_write(path_, errno);
   if (wait_for_disk(descriptor_) != 0 && errno != EINVAL) fail_to_write(path_, errno);
   if (overwrite_ || rename_if_absent(partial_path_.c_str(), path_.c_str()) != 0) {
     // Also reached on file systems, such as NFS, that cannot rename exclusively.
@@ -138,6 +202,18 @@ void OutputFile::commit() {
     if (std::rename(partial_path_.c_str(), path_.c_str()) != 0) fail_to_write(path_, errno);
   }
   ::close(std::exchange(descriptor_, -1));
+}
+
+void make_folder(const fs::path& path) {
+  std::error_code code;
+  fs::create_directories(path, code);
+  if (code) fail("cannot create the folder {}: {}. Choose another place.", path.string(), code.message());
+}
+
+void write_whole_file(const fs::path& path, std::string_view content, bool overwrite) {
+  OutputFile file(path, content.size(), overwrite);
+  file.write(0, std::as_bytes(std::span(content)));
+  file.commit();
 }
 
 }  // namespace weigh

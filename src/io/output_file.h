@@ -5,32 +5,64 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
+#include <string_view>
 
 namespace weigh {
 
-// Writes to a sibling named "NAME.weigh-partial", which is removed unless commit() succeeds. Failures
-// throw an Error with the cause and the next step.
+// Writes to a sibling named "NAME.weigh-partial". Unless commit() succeeds, that is removed, or kept for
+// another run if it holds saved progress. Failures throw an Error with the cause and the next step.
 class OutputFile {
  public:
   // Claims `size` bytes of disk. Throws if there is not that much, if another process is writing the same
   // file, or if `path` exists and `overwrite` is false.
-  OutputFile(std::filesystem::path path, std::uint64_t size, bool overwrite);
+  // With a `fingerprint` of all that the content depends on, a partial file of the same one is continued.
+  OutputFile(std::filesystem::path path, std::uint64_t size, bool overwrite,
+             std::optional<std::uint64_t> fingerprint = std::nullopt);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
 
   // Safe to call concurrently. Bytes never written are zero.
   void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
+
+  // How far the work has come, in the caller's own measure. Zero for a fresh file.
+  std::uint64_t progress() const { return progress_; }
+  // Whether a partial file with another fingerprint had to be given up.
+  bool replaced_other_work() const { return replaced_other_work_; }
+  // Waits until all that was written is on the disk, then records `progress`. Does nothing without a
+  // fingerprint. One call at a time, but write() may go on beside it.
+  void save_progress(std::uint64_t progress);
+  // Lets the partial file be removed after all.
+  void forget_progress() { progress_ = 0; }
+
   // Waits for the disk before renaming, so that a power cut cannot leave holes under the final name.
   void commit();
 
  private:
   std::filesystem::path path_;
   std::filesystem::path partial_path_;
+  std::uint64_t size_;
   bool overwrite_;
+  std::optional<std::uint64_t> fingerprint_;
+  std::uint64_t progress_ = 0;
+  bool replaced_other_work_ = false;
   int descriptor_ = -1;
   mutable std::atomic<std::uint64_t> written_bytes_ = 0;
 };
+
+struct PlannedFile {
+  std::filesystem::path path;
+  std::uint64_t size = 0;
+};
+
+// Throws unless the files, which share a folder, can all be created: before any of them claims space.
+void require_room_for(std::span<const PlannedFile> files, bool overwrite);
+
+// With its parents, unless it exists.
+void make_folder(const std::filesystem::path& path);
+
+void write_whole_file(const std::filesystem::path& path, std::string_view content, bool overwrite);
 
 }  // namespace weigh

@@ -36,12 +36,14 @@ class RemoteFile final : public ByteSource {
       : server_(std::move(server)),
         route_(std::move(route)),
         size_(size),
+        version_(head.reply.header("etag")),
         range_ignored_(head.range_ignored),
         head_(std::move(head.bytes)) {}
 
   const std::string& name() const override { return route_->name; }
   std::uint64_t size() const override { return size_; }
   bool is_remote() const override { return true; }
+  std::string version() const override { return version_; }
 
   void read(std::uint64_t offset, std::span<std::byte> out) const override {
     require_inside(*this, {offset, out.size()});
@@ -159,6 +161,7 @@ class RemoteFile final : public ByteSource {
   const std::shared_ptr<const Server> server_;
   const std::shared_ptr<Route> route_;
   const std::uint64_t size_;
+  const std::string version_;
   mutable std::atomic<bool> range_ignored_;
   mutable std::mutex growth_mutex_;
   mutable std::mutex mutex_;  // for all below; never held while waiting for the network

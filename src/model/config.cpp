@@ -90,9 +90,12 @@ bool Config::tied() const {
 
 JsonNode Config::rope(std::string_view key) const {
   const JsonNode scaling = text["rope_scaling"];
-  const JsonNode inner =
-      (scaling.is_object() && !scaling.keys().empty() ? scaling : text["rope_parameters"])[key];
-  return inner ? inner : text[key];
+  const JsonNode parameters = text["rope_parameters"];
+  const bool has_scaling = scaling.is_object() && !scaling.keys().empty();
+  for (const JsonNode& holder : {has_scaling ? scaling : parameters, parameters["full_attention"]}) {
+    if (JsonNode setting = holder[key]) return setting;
+  }
+  return text[key];
 }
 
 std::string Config::rope_type() const { return rope("rope_type").text_or(rope("type").text_or("default")); }

@@ -15,11 +15,18 @@ inline constexpr std::uint64_t kMaxFigure = 1'000'000'000;  // a few products of
 
 struct Family;
 
+// Where the stored weights depart from transformers' own form.
+struct StoredForm {
+  bool by_mlx = false;
+  bool has_split_latent = false;  // kv_b_proj comes as embed_q and unembed_out
+};
+
 struct Config {
   JsonNode root;                   // the file as it is; missing when there is none
   JsonNode text;                   // the language model's part, over the family's defaults
   std::string model_type;          // of the language model
   const Family* family = nullptr;  // null for one that has no formula
+  StoredForm form;
 
   JsonNode operator[](std::string_view key) const { return text[key]; }
 
@@ -35,7 +42,8 @@ struct Config {
 
   bool tied() const;
 
-  // A rope setting from rope_scaling or rope_parameters, else from the top level.
+  // A rope setting from rope_scaling or rope_parameters, else from the top level. Where
+  // kinds of layers differ, that of full attention.
   JsonNode rope(std::string_view key) const;
   // "default" when nothing is scaled.
   std::string rope_type() const;

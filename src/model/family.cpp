@@ -26,6 +26,11 @@ constexpr auto kUsualRules = std::to_array<TensorRule>({
     {"N.mlp.gate_proj", "ffn_gate"},
     {"N.mlp.up_proj", "ffn_up"},
     {"N.mlp.down_proj", "ffn_down"},
+    {"N.mlp.gate", "ffn_gate_inp"},
+    {"N.mlp.gate.e_score_correction_bias", "exp_probs_b.bias"},
+    {"N.mlp.shared_experts.gate_proj", "ffn_gate_shexp"},
+    {"N.mlp.shared_experts.up_proj", "ffn_up_shexp"},
+    {"N.mlp.shared_experts.down_proj", "ffn_down_shexp"},
 });
 
 }  // namespace
@@ -44,6 +49,10 @@ const std::vector<Family>& all_families() {
 const Family* find_family(std::string_view model_type) {
   const auto found = std::ranges::find(all_families(), model_type, &Family::model_type);
   return found == all_families().end() ? nullptr : &*found;
+}
+
+void add_one(const Config& /*config*/, View& view) {
+  view.map = [](float value) { return value + 1; };
 }
 
 TensorRules with_usual_rules(TensorRules own) {

@@ -9,6 +9,7 @@
 #include "model/config.h"
 #include "model/formula.h"
 #include "model/gguf_keys.h"
+#include "model/tokenizer.h"
 #include "model/view.h"
 
 namespace weigh {
@@ -30,6 +31,12 @@ struct NamedView {
   View view;
 };
 
+// How a layer's experts lie in one fused tensor.
+enum class ExpertOrder : std::uint8_t {
+  kGateThenUp,   // [experts, outputs, inputs]
+  kInterleaved,  // gate and up alternate, and unpacked weights are [experts, inputs, outputs]
+};
+
 struct Family {
   std::string_view model_type;
   std::string_view gguf_architecture;
@@ -38,9 +45,12 @@ struct Family {
   void (*formula)(Formula&);
   // Throws for a setting that GGUF cannot express. Null for a family that is counted but not converted.
   void (*gguf_keys)(GgufKeys&) = nullptr;
-  TensorRules rules;
+  TensorRules rules;  // routed experts need none
   // Optional. Tensors that GGUF computes from the config.
   std::vector<NamedView> (*computed_tensors)(const Config&) = nullptr;
+  ExpertOrder expert_order = ExpertOrder::kGateThenUp;
+  // Optional. What llama.cpp needs of this family's tokenizer beyond the usual.
+  void (*adjust_tokenizer)(Tokenizer&) = nullptr;
 };
 
 const std::vector<Family>& all_families();
@@ -48,5 +58,8 @@ const Family* find_family(std::string_view model_type);
 
 // `own`, then the names that most decoders share for the sources that `own` leaves out.
 TensorRules with_usual_rules(TensorRules own);
+
+// A transform for norms that multiply by one plus their weight, which GGUF stores as the sum.
+void add_one(const Config& config, View& view);
 
 }  // namespace weigh

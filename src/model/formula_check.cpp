@@ -10,66 +10,11 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "model/addresses.h"
 #include "model/family.h"
 
 namespace weigh {
 namespace {
-
-// Mixtral's name for its MLP, and the names in Mistral's and Meta's own releases.
-// clang-format off
-constexpr auto kSynonyms = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"block_sparse_moe", "mlp"}, {"feed_forward", "mlp"}, {"switch_mlp", "experts"},
-    {"w1", "gate_proj"}, {"w2", "down_proj"}, {"w3", "up_proj"},
-    {"attention", "self_attn"}, {"wq", "q_proj"}, {"wk", "k_proj"}, {"wv", "v_proj"}, {"wo", "o_proj"},
-    {"attention_norm", "input_layernorm"}, {"ffn_norm", "post_attention_layernorm"},
-    {"tok_embeddings", "embed_tokens"}, {"output", "lm_head"}});
-// clang-format on
-
-std::string_view usual_word(std::string_view word) {
-  const auto* found = std::ranges::find(kSynonyms, word, [](const auto& entry) { return entry.first; });
-  return found == kSynonyms.end() ? word : found->second;
-}
-
-bool is_wrapper(std::string_view word) {
-  return word.ends_with("model") || word == "transformer" || word == "thinker" || word == "llm" ||
-         word == "module" || word == "_orig_mod";
-}
-
-enum class Half : std::uint8_t { kBoth, kGate, kUp };
-
-// Which tensor of the formula a weight is, or is a part of.
-struct Address {
-  std::string key;
-  bool is_routed = false;
-  std::optional<std::uint64_t> expert;
-  Half half = Half::kBoth;
-};
-
-Address address_of(std::string_view name) {
-  Address address;
-  for (std::string_view word : split(name, '.')) {
-    if (address.key.empty() && is_wrapper(word)) continue;
-    word = usual_word(word);
-    if (address.is_routed) {
-      if (word == "weight" || word == "switch_glu") continue;
-      if (const auto number = parse_unsigned(word)) {
-        address.expert = number;
-        continue;
-      }
-      if (word == "bias") {
-        address.key += "_bias";
-        continue;
-      }
-      if (word == "gate_proj" || word == "up_proj") {
-        address.half = word == "gate_proj" ? Half::kGate : Half::kUp;
-        word = "gate_up_proj";
-      }
-    }
-    if (word == "experts") address.is_routed = true;
-    address.key.append(".").append(word);
-  }
-  return address;
-}
 
 // Axes of length one are ignored, since MLX moves them. Some packings hide the shape and leave the count.
 bool has_shape(const Weight& weight, Shape expected, bool is_routed) {
@@ -129,7 +74,7 @@ class Comparison {
     Formula formula(config);
     config.family->formula(formula);
     for (const std::string& module : formula.unused_modules()) unused_keys_.insert(address_of(module).key);
-    Model implied = model_from_formula(config.root);
+    Model implied = implied_model(config);
     for (const Weight& weight : implied.weights) {
       count(weight.role, weight.shape, &GroupComparison::formula);
       slot_by_key_.emplace(address_of(weight.name).key, slots_.size());

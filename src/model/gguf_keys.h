@@ -3,19 +3,26 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "formats/metadata.h"
+#include "model/architecture.h"
 #include "model/config.h"
 
 namespace weigh {
 
+// Numbered as in GGUF.
+enum class Gating : std::uint8_t { kSoftmax = 1, kSigmoid };
+
 class GgufKeys {
  public:
-  // `of` must have a family.
-  GgufKeys(const Config& of, Metadata& metadata) : config(of), metadata_(metadata) {}
+  // `of` must have a family, and fit its formula.
+  GgufKeys(const Config& of, Metadata& metadata, std::vector<std::string>& warnings);
 
   const Config& config;
+  const std::vector<LayerFigures> layers;
 
   void set(std::string_view key, MetadataValue value);
   void count(std::string_view key, std::uint64_t value);
@@ -26,13 +33,28 @@ class GgufKeys {
   // dimensions(), head lengths, the RMS epsilon and the rope base.
   void decoder();
   // Linear and YaRN scaling. Any other kind is refused.
-  void rope_scaling();
+  void rope_scaling(bool reads_mscale = false);
+  // For an architecture that llama.cpp runs without windows: ends the context where one would start to
+  // matter.
+  void ignore_windows();
+  // Routed experts in every layer but the first `dense_layers`.
+  void experts(std::uint64_t width, std::uint64_t dense_layers = 0);
+  // DeepSeek's kind: after dense layers, beside shared experts, chosen by group, and scaled.
+  void grouped_experts(Gating gating);
+
+  std::uint64_t rotated_width() const;
+  // The n for which every n-th layer has full attention and the rest are `other`. Any other order is refused.
+  std::uint64_t full_attention_period(Mixer other) const;
 
   // Refuses a config whose `setting` is present and not one of `allowed`, each written as JSON.
   void require(const JsonNode& setting, std::initializer_list<std::string_view> allowed) const;
+  void require_silu() const;
+  [[noreturn]] void refuse(const JsonNode& setting) const;
+  void warn(std::string warning) { warnings_.push_back(std::move(warning)); }
 
  private:
   Metadata& metadata_;
+  std::vector<std::string>& warnings_;
 };
 
 }  // namespace weigh

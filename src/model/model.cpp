@@ -6,9 +6,24 @@
 
 namespace weigh {
 
+namespace {
+
+StoredForm stored_form(const Checkpoint& checkpoint) {
+  StoredForm form{.by_mlx = checkpoint.metadata.text_or("format", "") == "mlx"};
+  for (const StoredTensor& tensor : checkpoint.tensors) {
+    form.has_split_latent |= tensor.name.ends_with(".embed_q.weight");
+    // mlx-lm itself tells its own form by this tensor.
+    if (tensor.name.ends_with("linear_attn.conv1d.weight")) form.by_mlx = row_length(tensor.shape) == 1;
+  }
+  return form;
+}
+
+}  // namespace
+
 Model interpret(Checkpoint checkpoint) {
   Model model{std::move(checkpoint)};
   model.config = read_config(model.checkpoint.config);
+  model.config.form = stored_form(model.checkpoint);
   model.architecture = model.checkpoint.format == Format::kGguf
                            ? architecture_from_gguf(model.checkpoint.metadata)
                            : architecture_from_config(model.config);
@@ -17,17 +32,18 @@ Model interpret(Checkpoint checkpoint) {
   return model;
 }
 
-Model model_from_formula(const JsonNode& config) {
-  const Config parsed = read_config(config);
-  if (parsed.family == nullptr) {
+Model model_from_formula(const JsonNode& config) { return implied_model(read_config(config)); }
+
+Model implied_model(const Config& config) {
+  if (config.family == nullptr) {
     fail("weigh has no formula for the model type '{}'. Give it the weights, or the model's Hub name.",
-         parsed.model_type);
+         config.model_type);
   }
-  Formula formula(parsed);
-  parsed.family->formula(formula);
+  Formula formula(config);
+  config.family->formula(formula);
   Checkpoint checkpoint{Format::kFormula};
   checkpoint.tensors = formula.take();
-  checkpoint.config = config;
+  checkpoint.config = config.root;
   return interpret(std::move(checkpoint));
 }
 

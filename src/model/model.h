@@ -13,6 +13,17 @@
 
 namespace weigh {
 
+inline constexpr std::uint32_t kNoTensor = UINT32_MAX;
+
+// What an adapter adds to a weight: scale * up * down. The tensors are indices into Checkpoint::tensors.
+struct Update {
+  std::uint32_t down = kNoTensor;       // [rank, inputs]
+  std::uint32_t up = kNoTensor;         // [outputs, rank]
+  std::uint32_t magnitude = kNoTensor;  // DoRA's length for each row of the sum
+  float scale = 1;
+  bool is_transposed = false;  // the weight is [inputs, outputs]
+};
+
 // One logical tensor, however it is stored.
 struct Weight {
   std::string name;          // as it would be called unquantized: "P.weight" for GPTQ's "P.qweight"
@@ -21,6 +32,7 @@ struct Weight {
   std::uint32_t tensor = 0;  // index into Checkpoint::tensors
   Role role;
   Packing packing;
+  std::unique_ptr<const Update> update;
 };
 
 struct Model {
@@ -34,5 +46,7 @@ Model interpret(Checkpoint checkpoint);
 
 // The model that a config describes, with no files behind it. Throws if its family has no formula.
 Model model_from_formula(const JsonNode& config);
+// The same for the config of stored weights, in the form that they are stored in.
+Model implied_model(const Config& config);
 
 }  // namespace weigh

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "core/json_node.h"
 
@@ -10,5 +11,11 @@ namespace weigh {
 // llama.cpp's name for the splitting that tokenizer.json's `settings` describe. Throws if it has none:
 // a wrong name would load, and split text differently.
 std::string recognise_pre_tokenizer(const JsonNode& settings);
+
+// For a tokenizer with no tokenizer.json, whose splitting is in the code of its class. Throws likewise.
+std::string pre_tokenizer_of_class(std::string_view tokenizer_class, std::string_view model_type);
+
+// Throws a usage Error for a name that llama.cpp would refuse to load.
+void require_known_pre_tokenizer(std::string_view name);
 
 }  // namespace weigh

@@ -1,13 +1,16 @@
 #include "model/tokenizer.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "core/error.h"
 #include "core/text.h"
 #include "formats/side_files.h"
 #include "formats/tokenizer_json.h"
 #include "formats/vocabulary.h"
+#include "model/family.h"
 #include "model/pre_tokenizer.h"
+#include "model/vocabulary.h"
 
 namespace weigh {
 namespace {
@@ -21,15 +24,18 @@ bool looks_like_control(std::string_view text) {
          text == "<mask>" || text == "<2mass>" || text == "[@BOS@]";
 }
 
-void add_token(Tokenizer& tokenizer, std::uint64_t id, const JsonNode& token) {
-  if (id >= kMaxTokens) fail("{} has the impossible id {}. Download the file again.", token.where(), id);
+void add_token(Tokenizer& tokenizer, std::uint64_t id, const std::string& text, const JsonNode& flags) {
+  if (id >= kMaxTokens)
+    fail("the added token {} has the impossible id {}. Download the tokenizer again.", text, id);
   if (id >= tokenizer.tokens.size()) {
     tokenizer.tokens.resize(id + 1);
     tokenizer.kinds.resize(id + 1, TokenKind::kUnused);
   }
-  tokenizer.tokens[id] = token["content"].text();
-  const bool is_control = token["special"].flag_or(false) || looks_like_control(tokenizer.tokens[id]);
-  tokenizer.kinds[id] = is_control ? TokenKind::kControl : TokenKind::kUserDefined;
+  tokenizer.tokens[id] = text;
+  const bool is_control = flags["special"].flag_or(false) || looks_like_control(text);
+  if (tokenizer.kinds[id] != TokenKind::kUnknown)
+    tokenizer.kinds[id] = is_control ? TokenKind::kControl : TokenKind::kUserDefined;
+  tokenizer.strips_after_special |= flags["rstrip"].flag_or(false);
 }
 
 // A token's name in the tokenizer's own files outranks the number in config.json.
@@ -37,12 +43,13 @@ void find_special_ids(Tokenizer& tokenizer, const JsonNode& names, const Config&
   for (const std::string role : {"bos", "eos", "unk", "pad", "sep"}) {
     const JsonNode name = names[role + "_token"];
     const std::string text = (name.is_object() ? name["content"] : name).text_or("");
-    const auto named = text.empty() ? tokenizer.tokens.end() : std::ranges::find(tokenizer.tokens, text);
+    const std::optional<std::uint32_t> named = tokenizer.id_of(text);
     JsonNode number =
         config[role + "_token_id"] ? config[role + "_token_id"] : config.root[role + "_token_id"];
     if (number.is_array() && !number.items().empty()) number = number.items().front();
-    if (named != tokenizer.tokens.end()) {
-      tokenizer.special_ids[role] = static_cast<std::uint32_t>(named - tokenizer.tokens.begin());
+    if (named && !text.empty()) {
+      tokenizer.special_ids[role] = *named;
+      if (tokenizer.kinds[*named] == TokenKind::kNormal) tokenizer.kinds[*named] = TokenKind::kControl;
     } else if (number.is_number() && number.real() >= 0 && number.count() < tokenizer.tokens.size()) {
       tokenizer.special_ids[role] = static_cast<std::uint32_t>(number.count());
     }
@@ -66,46 +73,40 @@ void read_chat_templates(Tokenizer& tokenizer, const JsonNode& stored) {
     tokenizer.chat_templates[named["name"].text()] = named["template"].text();
 }
 
-std::vector<SourcePtr> open_tokenizer_files(FileSet& files, const std::string& folder) {
-  return open_whole(
-      files, {folder + "tokenizer.json", folder + "tokenizer_config.json", folder + "special_tokens_map.json",
-              folder + "chat_template.jinja", folder + "chat_template.json"});
+void read_template_files(Tokenizer& tokenizer, FileSet& files, const std::string& folder) {
+  for (const std::string& path : side_file_paths(files, folder)) {
+    const SourcePtr source = path.ends_with(".jinja") ? open_whole(files, {path}).front() : nullptr;
+    const std::string name = std::filesystem::path(path).stem();
+    if (source) tokenizer.chat_templates[name == "chat_template" ? "default" : name] = read_text(*source);
+  }
 }
 
-// `sources` is what open_tokenizer_files gives.
-Tokenizer assemble(TokenizerJson json, const std::vector<SourcePtr>& sources, const Config& config) {
-  const JsonNode& settings = json.settings;
-  Tokenizer tokenizer{.tokens = std::move(json.tokens), .merges = std::move(json.merges)};
-  for (const std::string& token : tokenizer.tokens) {
-    tokenizer.kinds.push_back(token.empty() ? TokenKind::kUnused : TokenKind::kNormal);
-  }
-  const JsonNode options = read_json(sources[1]);
-  for (const JsonNode& token : settings["added_tokens"].items())
-    add_token(tokenizer, token["id"].count(), token);
+// Adds what the small files say to a vocabulary. Returns tokenizer_config.json.
+JsonNode complete(Vocabulary& vocabulary, FileSet& files, const std::string& folder, const Config& config) {
+  const std::vector<SourcePtr> sources =
+      open_whole(files, {folder + "tokenizer_config.json", folder + "special_tokens_map.json",
+                         folder + "added_tokens.json", folder + "chat_template.json"});
+  JsonNode options = read_json(sources[0]);
+  Tokenizer& tokenizer = vocabulary.tokenizer;
+  const JsonNode added = read_json(sources[2]);
+  for (const std::string& text : added.keys()) add_token(tokenizer, added[text].count(), text, {});
+  for (const JsonNode& token : vocabulary.settings["added_tokens"].items())
+    add_token(tokenizer, token["id"].count(), token["content"].text(), token);
   for (const std::string& key : options["added_tokens_decoder"].keys()) {
-    add_token(tokenizer, parse_unsigned(key).value_or(kMaxTokens), options["added_tokens_decoder"][key]);
+    const JsonNode token = options["added_tokens_decoder"][key];
+    add_token(tokenizer, parse_unsigned(key).value_or(kMaxTokens), token["content"].text(), token);
   }
-  find_special_ids(tokenizer, options.over(read_json(sources[2])), config);
-  read_post_processor(tokenizer, settings["post_processor"]);
+  find_special_ids(tokenizer, options.over(read_json(sources[1])), config);
+  read_post_processor(tokenizer, vocabulary.settings["post_processor"]);
   tokenizer.adds_bos = options["add_bos_token"].flag_or(tokenizer.adds_bos);
   tokenizer.adds_eos = options["add_eos_token"].flag_or(tokenizer.adds_eos);
+  tokenizer.adds_space = options["add_prefix_space"].flag_or(tokenizer.adds_space);
 
   // Later ones win, as in transformers.
-  read_chat_templates(tokenizer, read_json(sources[4])["chat_template"]);
+  read_chat_templates(tokenizer, read_json(sources[3])["chat_template"]);
   read_chat_templates(tokenizer, options["chat_template"]);
-  if (sources[3]) tokenizer.chat_templates["default"] = read_text(*sources[3]);
-  return tokenizer;
-}
-
-std::vector<std::string> read_older_vocabulary(FileSet& files, const std::string& folder) {
-  const std::vector<SourcePtr> sources = open_whole(
-      files,
-      {folder + "vocab.json", folder + "vocab.txt", folder + "tokenizer.model", folder + "spiece.model"});
-  if (sources[0]) return read_json_tokens(sources[0]);
-  if (sources[1]) return read_line_tokens(sources[1]);
-  // Llama 3's tokenizer.model is tiktoken's text instead, which starts with "!" in base 64.
-  if (sources[2] && read_head(*sources[2], 4) != "IQ==") return read_sentencepiece_tokens(sources[2]);
-  return sources[3] ? read_sentencepiece_tokens(sources[3]) : std::vector<std::string>();
+  read_template_files(tokenizer, files, folder);
+  return options;
 }
 
 Tokenizer tokenizer_from_gguf(const Metadata& metadata) {
@@ -140,29 +141,41 @@ Tokenizer tokenizer_from_gguf(const Metadata& metadata) {
 
 }  // namespace
 
-Tokenizer read_tokenizer(FileSet& files, const std::string& folder, const Config& config) {
-  const std::vector<SourcePtr> sources = open_tokenizer_files(files, folder);
-  if (!sources[0])
-    fail("{} has no tokenizer.json. Copy it from the model that this one was made from.", files.name());
-  TokenizerJson json = read_tokenizer_json(*sources[0]);
-  const JsonNode& settings = json.settings;
-  if (settings["model"]["type"].text_or("BPE") != "BPE" ||
-      settings["model"]["byte_fallback"].flag_or(false)) {
-    fail("{} is not a byte-level BPE tokenizer, the kind that weigh converts. Use llama.cpp's converter.",
-         settings.where());
+std::optional<std::uint32_t> Tokenizer::id_of(std::string_view text) const {
+  const auto found = std::ranges::find(tokens, text);
+  return found == tokens.end() ? std::nullopt
+                               : std::optional(static_cast<std::uint32_t>(found - tokens.begin()));
+}
+
+Tokenizer read_tokenizer(FileSet& files, const std::string& folder, const Config& config,
+                         const std::string& pre_tokenizer) {
+  Vocabulary vocabulary = read_vocabulary(files, folder);
+  Tokenizer& tokenizer = vocabulary.tokenizer;
+  if (tokenizer.tokens.empty()) return {};
+  if (!vocabulary.obstacle.empty()) {
+    fail("{}, and llama.cpp would get other tokens. Run this model with transformers or vLLM.",
+         vocabulary.obstacle);
   }
-  std::string pre_tokenizer = recognise_pre_tokenizer(settings);
-  Tokenizer tokenizer = assemble(std::move(json), sources, config);
-  tokenizer.pre_tokenizer = std::move(pre_tokenizer);
-  return tokenizer;
+  const JsonNode options = complete(vocabulary, files, folder, config);
+  if (tokenizer.algorithm == "llama") {
+    tokenizer.pre_tokenizer = "default";
+  } else if (!pre_tokenizer.empty()) {
+    tokenizer.pre_tokenizer = pre_tokenizer;
+  } else {
+    tokenizer.pre_tokenizer =
+        vocabulary.settings
+            ? recognise_pre_tokenizer(vocabulary.settings)
+            : pre_tokenizer_of_class(options["tokenizer_class"].text_or(""), config.model_type);
+  }
+  if (config.family->adjust_tokenizer != nullptr) config.family->adjust_tokenizer(tokenizer);
+  return std::move(tokenizer);
 }
 
 Tokenizer read_any_tokenizer(FileSet& files, const std::string& folder, const Model& model) {
   if (model.checkpoint.format == Format::kGguf) return tokenizer_from_gguf(model.checkpoint.metadata);
-  const std::vector<SourcePtr> sources = open_tokenizer_files(files, folder);
-  TokenizerJson json =
-      sources[0] ? read_tokenizer_json(*sources[0]) : TokenizerJson{read_older_vocabulary(files, folder)};
-  return json.tokens.empty() ? Tokenizer() : assemble(std::move(json), sources, model.config);
+  Vocabulary vocabulary = read_vocabulary(files, folder);
+  if (!vocabulary.tokenizer.tokens.empty()) complete(vocabulary, files, folder, model.config);
+  return std::move(vocabulary.tokenizer);
 }
 
 }  // namespace weigh

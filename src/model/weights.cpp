@@ -5,6 +5,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "core/error.h"
 #include "model/schemes.h"
 
 namespace weigh {
@@ -36,12 +37,13 @@ constexpr auto kCompanions = std::to_array<CompanionName>({
 // clang-format on
 
 // What a module's codes may be called. Fused experts have no ending.
-constexpr auto kCodeEndings =
-    std::to_array<std::string_view>({".weight", ".qweight", ".weight_packed", ".q_weight", ".trellis", "_blocks", ""});
+constexpr auto kCodeEndings = std::to_array<std::string_view>(
+    {".weight", ".qweight", ".weight_packed", ".q_weight", ".trellis", "_blocks", ""});
 
 const CompanionName* companion_name(std::string_view name) {
   if (name.ends_with(".weight")) return nullptr;
-  const auto* found = std::ranges::find_if(kCompanions, [&](const CompanionName& row) { return name.ends_with(row.ending); });
+  const auto* found =
+      std::ranges::find_if(kCompanions, [&](const CompanionName& row) { return name.ends_with(row.ending); });
   return found == kCompanions.end() ? nullptr : found;
 }
 
@@ -70,7 +72,9 @@ std::vector<std::uint32_t> find_owners(const std::vector<StoredTensor>& tensors)
       candidate.assign(name, 0, name.size() - companion->ending.size()).append(ending);
       const auto owner = by_name.find(candidate);
       // bitsandbytes may declare its codes as floats.
-      if (owner == by_name.end() || !(holds_codes(tensors[owner->second].type) || companion->ending.starts_with(".weight."))) continue;
+      if (owner == by_name.end() ||
+          !(holds_codes(tensors[owner->second].type) || companion->ending.starts_with(".weight.")))
+        continue;
       owners[index] = owner->second;
       break;
     }
@@ -78,11 +82,16 @@ std::vector<std::uint32_t> find_owners(const std::vector<StoredTensor>& tensors)
   return owners;
 }
 
+const StoredTensor* quant_state_of(const Checkpoint& checkpoint, const Weight& weight) {
+  return find_companion(checkpoint, weight, {"bitsandbytes__nf4", "bitsandbytes__fp4"});
+}
+
 Standing own_standing(const StoredTensor& tensor) {
   if (tensor.placement == Placement::kAlias) return Standing::kCopy;
   const CompanionName* companion = companion_name(tensor.name);
-  const bool is_scale = companion != nullptr && (companion->certainty == Certainty::kCertain ||
-                                                 (companion->certainty == Certainty::kIfScalar && element_count(tensor.shape) == 1));
+  const bool is_scale = companion != nullptr &&
+                        (companion->certainty == Certainty::kCertain ||
+                         (companion->certainty == Certainty::kIfScalar && element_count(tensor.shape) == 1));
   return is_scale ? Standing::kScale : Standing::kParameter;
 }
 
@@ -97,7 +106,10 @@ void resolve_weights(Model& model) {
     if (owners[index] != kNoOwner) continue;
     const StoredTensor& tensor = tensors[index];
     weight_of[index] = static_cast<std::uint32_t>(model.weights.size());
-    model.weights.push_back({tensor.name, tensor.shape, tensor.placement == Placement::kAlias ? 0 : tensor.bytes, index,
+    model.weights.push_back({tensor.name,
+                             tensor.shape,
+                             tensor.placement == Placement::kAlias ? 0 : tensor.bytes,
+                             index,
                              {.standing = own_standing(tensor)}});
   }
   for (std::uint32_t index = 0; index < tensors.size(); ++index) {
@@ -107,6 +119,12 @@ void resolve_weights(Model& model) {
     if (tensors[index].placement != Placement::kAlias) weight.bytes += tensors[index].bytes;
   }
   unpack_shapes(model);
+  for (Weight& weight : model.weights) {
+    // MLX's [channels, kernel, 1] has the bytes of [channels, 1, kernel].
+    const bool is_mlx_kernel =
+        weight.shape.size() == 3 && weight.shape[2] == 1 && weight.name.ends_with("conv1d.weight");
+    if (is_mlx_kernel) std::swap(weight.shape[1], weight.shape[2]);
+  }
 }
 
 JsonNode quantization_config(const Model& model) {
@@ -125,6 +143,35 @@ const StoredTensor* find_companion(const Checkpoint& checkpoint, const Weight& w
     }
   }
   return nullptr;
+}
+
+JsonNode read_quant_state(const Checkpoint& checkpoint, const Weight& weight) {
+  const StoredTensor* state = quant_state_of(checkpoint, weight);
+  if (state == nullptr || state->bytes > kMiB)
+    fail("tensor {} lacks a sound quant_state. Check that every shard is there.", weight.name);
+  std::string text(state->bytes, '\0');
+  checkpoint.files[state->file].source->read(state->offset, std::as_writable_bytes(std::span(text)));
+  return JsonNode::parse(text, state->name);
+}
+
+void read_hidden_shapes(Model& model) {
+  std::vector<Lease> leases;
+  for (const Weight& weight : model.weights) {
+    const StoredTensor* state = quant_state_of(model.checkpoint, weight);
+    if (state != nullptr && state->bytes <= kMiB)
+      leases.push_back(model.checkpoint.files[state->file].source->prefetch({state->offset, state->bytes}));
+  }
+  for (Weight& weight : model.weights) {
+    if (weight.packing.scheme != Scheme::kBitsandbytes4) continue;
+    Shape shape;
+    for (const JsonNode& size : read_quant_state(model.checkpoint, weight)["shape"].items())
+      shape.push_back(size.count());
+    if (round_up(element_count(shape), 2) != round_up(element_count(weight.shape), 2)) {
+      fail("tensor {} is not of the shape {} that its quant_state gives. Download the model again.",
+           weight.name, format_shape(shape));
+    }
+    weight.shape = std::move(shape);
+  }
 }
 
 }  // namespace weigh

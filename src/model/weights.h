@@ -16,4 +16,10 @@ JsonNode quantization_config(const Model& model);
 const StoredTensor* find_companion(const Checkpoint& checkpoint, const Weight& weight,
                                    std::initializer_list<std::string_view> endings);
 
+// The JSON that bitsandbytes keeps in a tensor beside a 4-bit weight.
+JsonNode read_quant_state(const Checkpoint& checkpoint, const Weight& weight);
+
+// Gives flattened weights their shapes, which takes a few bytes of tensor data for each.
+void read_hidden_shapes(Model& model);
+
 }  // namespace weigh

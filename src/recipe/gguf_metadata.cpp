@@ -1,9 +1,12 @@
 #include "recipe/gguf_metadata.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "model/family.h"
+#include "model/gguf_keys.h"
 
 namespace weigh {
 namespace {
@@ -11,32 +14,70 @@ namespace {
 constexpr std::uint32_t kQuantizationVersion = 2;
 
 // llama.cpp wants exactly one token for each row of the embedding.
-void add_vocabulary(Metadata& metadata, const Tokenizer& tokenizer, std::uint64_t rows) {
-  if (tokenizer.tokens.size() > rows) {
+void fit_to_rows(Tokenizer& tokenizer, std::uint64_t rows, std::vector<std::string>& warnings) {
+  for (std::size_t id = rows; id < tokenizer.tokens.size(); ++id) {
+    if (tokenizer.kinds[id] != TokenKind::kNormal &&
+        std::ranges::none_of(tokenizer.special_ids,
+                             [&](const auto& role) { return role.second == id && role.first != "pad"; }))
+      continue;
     fail(
         "the tokenizer has {} tokens, but the embedding only {} rows. Use the tokenizer that this model was "
-        "trained "
-        "with, or resize its embedding.",
+        "trained with, or resize its embedding.",
         tokenizer.tokens.size(), rows);
   }
-  std::vector<std::string> tokens = tokenizer.tokens;
-  std::vector<std::int32_t> kinds;
-  tokens.resize(rows);
-  for (std::size_t id = 0; id < rows; ++id) {
-    kinds.push_back(static_cast<std::int32_t>(tokens[id].empty() ? TokenKind::kUnused : tokenizer.kinds[id]));
-    if (tokens[id].empty()) tokens[id] = fmt::format("[PAD{}]", id);
+  if (tokenizer.tokens.size() > rows) {
+    warnings.push_back(
+        fmt::format("The embedding has no rows for the last {} added tokens, such as {}. They are left out.",
+                    tokenizer.tokens.size() - rows, tokenizer.tokens.back()));
   }
-  metadata.set("tokenizer.ggml.model", MetadataValue::string("gpt2"));
+  std::erase_if(tokenizer.special_ids, [&](const auto& role) { return role.second >= rows; });
+  tokenizer.tokens.resize(rows);
+  tokenizer.kinds.resize(rows);
+  if (tokenizer.algorithm != "gpt2") tokenizer.scores.resize(rows, -1e9F);
+}
+
+void add_vocabulary(Metadata& metadata, Tokenizer& tokenizer) {
+  const bool is_byte_level = tokenizer.algorithm == "gpt2";
+  std::vector<std::int32_t> kinds;
+  for (std::string& token : tokenizer.tokens) {
+    const TokenKind kind = token.empty() ? TokenKind::kUnused : tokenizer.kinds[kinds.size()];
+    if (token.empty()) token = fmt::format("[PAD{}]", kinds.size());
+    // llama.cpp looks for these in the text before it marks the spaces.
+    if (kind == TokenKind::kUserDefined && !is_byte_level) token = replace_all(token, "▁", " ");
+    kinds.push_back(static_cast<std::int32_t>(kind));
+  }
+  metadata.set("tokenizer.ggml.model", MetadataValue::string(tokenizer.algorithm));
   metadata.set("tokenizer.ggml.pre", MetadataValue::string(tokenizer.pre_tokenizer));
-  metadata.set("tokenizer.ggml.tokens", MetadataValue::array(tokens));
+  metadata.set("tokenizer.ggml.tokens", MetadataValue::array(tokenizer.tokens));
   metadata.set("tokenizer.ggml.token_type", MetadataValue::array(kinds));
-  metadata.set("tokenizer.ggml.merges", MetadataValue::array(tokenizer.merges));
+  if (tokenizer.algorithm != "llama")
+    metadata.set("tokenizer.ggml.merges", MetadataValue::array(tokenizer.merges));
+  if (is_byte_level) return;
+  metadata.set("tokenizer.ggml.scores", MetadataValue::array(tokenizer.scores));
+  metadata.set("tokenizer.ggml.add_space_prefix", MetadataValue::boolean(tokenizer.adds_space));
+}
+
+// In a model whose name says Phi-3, llama.cpp lets special tokens swallow the spaces after them, and fails
+// unless four of them exist. So the name must say it exactly when the tokenizer does that.
+std::string safe_name(std::string name, const Tokenizer& tokenizer) {
+  constexpr auto kNeeded = std::to_array({"<unk>", "<s>", "</s>", "<|endoftext|>"});
+  const bool is_phi3 = tokenizer.strips_after_special && std::ranges::all_of(kNeeded, [&](const char* text) {
+                         return tokenizer.id_of(text).has_value();
+                       });
+  for (const std::string_view mark : {"phi-3", "phi3"}) {
+    for (std::size_t at = 0; (at = to_lower(name).find(mark)) != std::string::npos;) {
+      if (is_phi3) return name;
+      name.replace(at + 3, mark.size() - 3, " 3");
+    }
+  }
+  return is_phi3 ? name + " (phi3)" : name;
 }
 
 void add_special_tokens(Metadata& metadata, const Tokenizer& tokenizer) {
   // "seperator" is llama.cpp's spelling.
   static const std::map<std::string, std::string_view> kKeys = {
-      {"bos", "bos"}, {"eos", "eos"}, {"unk", "unknown"}, {"pad", "padding"}, {"sep", "seperator"}};
+      {"bos", "bos"},     {"eos", "eos"},     {"eot", "eot"},      {"eom", "eom"},
+      {"unk", "unknown"}, {"pad", "padding"}, {"sep", "seperator"}};
   for (const auto& [role, id] : tokenizer.special_ids) {
     metadata.set(fmt::format("tokenizer.ggml.{}_token_id", kKeys.at(role)), MetadataValue::u32(id));
   }
@@ -56,23 +97,50 @@ void add_chat_templates(Metadata& metadata, const Tokenizer& tokenizer) {
 
 }  // namespace
 
-Metadata model_metadata(const Model& model, const Tokenizer& tokenizer, std::string_view name) {
-  const Family& family = *model.config.family;
+Metadata model_metadata(const Model& model, const Layout& layout, Tokenizer tokenizer,
+                        const std::string& name, std::vector<std::string>& warnings) {
   Metadata metadata;
-  metadata.set("general.architecture", MetadataValue::string(family.gguf_architecture));
+  metadata.set("general.architecture", MetadataValue::string(layout.architecture));
   metadata.set("general.type", MetadataValue::string("model"));
-  metadata.set("general.name", MetadataValue::string(name));
-  GgufKeys keys(model.config, metadata);
-  family.gguf_keys(keys);
-  add_vocabulary(metadata, tokenizer, model.architecture.vocabulary);
+  metadata.set("general.name", MetadataValue::string(safe_name(name, tokenizer)));
+  for (const auto& [key, value] : layout.keys.entries()) metadata.set(key, value);
+  if (tokenizer.tokens.empty()) return metadata;
+  fit_to_rows(tokenizer, model.architecture.vocabulary, warnings);
+  add_vocabulary(metadata, tokenizer);
   add_special_tokens(metadata, tokenizer);
   add_chat_templates(metadata, tokenizer);
   return metadata;
 }
 
-void add_recipe_metadata(Metadata& metadata, const Recipe& recipe) {
+Metadata inherited_metadata(const Model& model) {
+  Metadata metadata;
+  for (const auto& [key, value] : model.checkpoint.metadata.entries()) {
+    const bool is_outdated = key == "general.alignment" || key.starts_with("split.") ||
+                             key.starts_with("weigh.") || key.starts_with("quantize.imatrix.");
+    if (!is_outdated) metadata.set(key, value);
+  }
+  return metadata;
+}
+
+void add_recipe_metadata(Metadata& metadata, const Recipe& recipe, const Provenance& provenance) {
+  metadata.set("weigh.source", MetadataValue::string(provenance.source));
+  if (!provenance.revision.empty())
+    metadata.set("weigh.revision", MetadataValue::string(provenance.revision));
+  metadata.set("weigh.recipe", MetadataValue::string(std::string(recipe.target.name) + provenance.options));
+  if (const Imatrix* imatrix = provenance.imatrix) {
+    // Folders would give away the maker's machine.
+    const auto file_name = [](const std::string& path) {
+      return MetadataValue::string(path.substr(path.rfind('/') + 1));
+    };
+    metadata.set("quantize.imatrix.file", file_name(imatrix->source->name()));
+    metadata.set("quantize.imatrix.dataset", file_name(imatrix->dataset));
+    metadata.set("quantize.imatrix.entries_count",
+                 MetadataValue::u32(static_cast<std::uint32_t>(imatrix->entries.size())));
+    metadata.set("quantize.imatrix.chunks_count",
+                 MetadataValue::u32(static_cast<std::uint32_t>(imatrix->chunks)));
+  }
   metadata.set("general.quantization_version", MetadataValue::u32(kQuantizationVersion));
-  metadata.set("general.file_type", MetadataValue::u32(recipe.target.file_type));
+  metadata.set("general.file_type", MetadataValue::u32(static_cast<std::uint32_t>(recipe.target.mix)));
 }
 
 }  // namespace weigh

@@ -11,6 +11,20 @@
 
 namespace weigh {
 
+// The kinds of tensor that llama-quantize's mixes tell apart.
+enum class Duty : std::uint8_t {
+  kOther,
+  kEmbedding,
+  kHead,
+  kQuery,
+  kKey,
+  kValue,
+  kAttentionOutput,
+  kGate,
+  kUp,
+  kDown
+};
+
 struct OutputTensor {
   std::string name;
   std::int32_t layer = kNoLayer;
@@ -19,6 +33,8 @@ struct OutputTensor {
   // The scale and bias of the norm that feeds this matrix, as indices into Layout::tensors. They tell which
   // of its inputs are large without running the model.
   std::vector<std::size_t> input_norm;
+  Duty duty = Duty::kOther;
+  bool is_mxfp4 = false;  // experts that were released so, and that GGUF's MXFP4 holds exactly
 };
 
 struct DroppedTensor {
@@ -32,10 +48,17 @@ struct Layout {
   std::vector<OutputTensor> tensors;  // by layer, then by name, as llama-quantize orders them
   std::vector<DroppedTensor> dropped;
   std::vector<std::string> warnings;
+  Metadata keys;  // those under the architecture's prefix
+
+  // A key's value, for the first layer.
+  std::uint64_t figure(std::string_view key, std::uint64_t fallback = 0) const;
 };
 
-// Throws for whatever would make an unloadable file: an unknown family, or a tensor that is unknown,
-// missing or of the wrong shape.
+// Weight number `index` as it is.
+View whole_view(const Weight& weight, std::uint32_t index);
+
+// Throws for whatever would make an unloadable file: an unknown family, a setting that GGUF cannot
+// express, or a tensor that is unknown, missing or of the wrong shape.
 Layout gguf_layout(const Model& model);
 
 }  // namespace weigh

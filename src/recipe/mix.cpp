@@ -2,51 +2,162 @@
 
 #include <algorithm>
 
-#include "core/text.h"
-
 namespace weigh {
 namespace {
 
-bool holds_values(const OutputTensor& tensor) {
-  return contains(tensor.name, "attn_v.weight") || contains(tensor.name, "attn_qkv.weight") ||
-         contains(tensor.name, "attn_kv_b.weight");
-}
+using enum DType;
 
 // The first and last eighths, and every third between them.
 bool is_favoured(std::int64_t index, std::int64_t count) {
   return index < count / 8 || index >= 7 * count / 8 || (index - count / 8) % 3 == 2;
 }
 
-bool fits_rows(DType type, const OutputTensor& tensor) {
-  return row_length(tensor.view.shape) % dtype_info(type).block_values == 0;
+bool fits_rows(DType type, const Shape& shape) {
+  return row_length(shape) % dtype_info(type).block_values == 0;
 }
 
-// Rows too narrow for blocks of 256 take a type with blocks of 32 and at least as many bits.
-DType with_fallback(DType type, const OutputTensor& tensor) {
-  if (fits_rows(type, tensor)) return type;
-  const DType narrow = type == DType::kQ4_K ? DType::kQ5_0 : DType::kQ8_0;
-  return fits_rows(narrow, tensor) ? narrow : DType::kF16;
-}
+// Must see the tensors in the layout's order, since some rules count them.
+class MixRules {
+ public:
+  MixRules(const Layout& layout, const Target& target, bool has_importance)
+      : target_(target),
+        has_importance_(has_importance),
+        is_falcon_(layout.architecture == "falcon"),
+        is_tied_(std::ranges::count(layout.tensors, Duty::kHead, &OutputTensor::duty) == 0),
+        blocks_(static_cast<std::int64_t>(layout.figure("block_count"))),
+        experts_(layout.figure("expert_count")),
+        value_count_(std::ranges::count(layout.tensors, Duty::kValue, &OutputTensor::duty)) {
+    const std::uint64_t heads = layout.figure("attention.head_count");
+    const std::uint64_t kv_heads = layout.figure("attention.head_count_kv", heads);
+    shares_values_ = kv_heads > 0 && heads / kv_heads >= 4;
+    const std::string& name = layout.architecture;
+    is_70b_ = blocks_ == 80 && ((name == "llama" && heads != kv_heads) || name == "qwen2" ||
+                                name == "qwen2vl" || name == "deci" || name == "olmo");
+  }
+
+  DType type_of(const OutputTensor& tensor) {
+    const Duty duty = tensor.duty;
+    if (!is_block_quantized(target_.base)) return target_.base;
+    if (duty == Duty::kHead || (duty == Duty::kEmbedding && is_tied_)) return head(tensor);
+    if (is(Mix::kMXFP4_MOE))
+      return tensor.view.shape.size() > 2 && tensor.view.shape.end()[-3] > 1 ? kMXFP4 : kQ8_0;
+    if (duty == Duty::kEmbedding) return is_tiny() || is(Mix::kIQ3_XXS) ? step_up() : target_.base;
+    if (is_tiny()) return tiny(duty);
+    if (duty == Duty::kValue) return value(seen_[duty]++);
+    if (duty == Duty::kKey && experts_ == 8) return kQ8_0;
+    if (duty == Duty::kKey || duty == Duty::kQuery) {
+      return is(Mix::kIQ3_XS) ? kIQ3_XXS : is(Mix::kIQ3_XXS) ? kIQ2_S : target_.base;
+    }
+    if (duty == Duty::kAttentionOutput) return attention_output();
+    if (duty == Duty::kOther) return target_.base;
+    const std::int64_t layer = experts_ > 1 ? tensor.layer : seen_[duty]++;
+    if (duty == Duty::kDown) return is_falcon_ ? falcon_down(layer) : down(layer);
+    return is(Mix::kIQ3_XS) && layer >= blocks_ / 8 && layer < 7 * blocks_ / 8 ? kIQ3_XXS : target_.base;
+  }
+
+ private:
+  template <typename... Mixes>
+  bool is(Mixes... mixes) const {
+    return ((target_.mix == mixes) || ...);
+  }
+  bool is_tiny() const {
+    return is(Mix::kIQ1_S, Mix::kIQ1_M, Mix::kIQ2_XXS, Mix::kIQ2_XS, Mix::kIQ2_S, Mix::kIQ2_M);
+  }
+  DType step_up() const { return is(Mix::kIQ2_S, Mix::kIQ2_M, Mix::kIQ3_XXS) ? kIQ3_S : kQ2_K; }
+
+  DType head(const OutputTensor& tensor) const {
+    if (is(Mix::kMXFP4_MOE, Mix::kQ8_0) || is_falcon_ || !fits_rows(target_.base, tensor.view.shape))
+      return kQ8_0;
+    return is_tiny() || is(Mix::kIQ3_XXS) ? kQ5_K : kQ6_K;
+  }
+
+  DType tiny(Duty duty) {
+    if (duty == Duty::kValue) return shares_values_ || experts_ >= 4 ? kQ4_K : step_up();
+    if (duty == Duty::kKey && experts_ == 8) return kQ4_K;
+    if (duty == Duty::kDown && seen_[duty]++ < blocks_ / 8) return step_up();
+    if (duty != Duty::kAttentionOutput) return target_.base;
+    if (experts_ == 8) return kQ5_K;
+    return is(Mix::kIQ1_S, Mix::kIQ1_M) ? kIQ2_XXS : is(Mix::kIQ2_S, Mix::kIQ2_M) ? kIQ3_S : target_.base;
+  }
+
+  DType value(std::int64_t index) const {
+    if (experts_ == 8) return kQ8_0;
+    DType type = target_.base;
+    if (is(Mix::kQ2_K)) type = kQ3_K;
+    if (is(Mix::kIQ3_XXS) && !has_importance_) type = kIQ3_S;
+    if (is(Mix::kIQ3_M, Mix::kQ3_K_M)) type = kQ4_K;
+    if (shares_values_ && is(Mix::kQ2_K, Mix::kQ2_K_S, Mix::kIQ3_XXS, Mix::kIQ3_XS, Mix::kIQ3_S))
+      type = kQ4_K;
+    if (shares_values_ && is(Mix::kIQ4_NL, Mix::kIQ4_XS)) type = kQ5_K;
+    if (is(Mix::kQ3_K_L) || (is(Mix::kQ3_K_M) && index < 2) || (is(Mix::kQ4_K_S) && index < 4)) type = kQ5_K;
+    if (is(Mix::kQ4_K_M, Mix::kQ5_K_M) && is_favoured(index, value_count_)) type = kQ6_K;
+    return is_70b_ && (type == kQ3_K || type == kQ4_K) ? kQ5_K : type;
+  }
+
+  DType attention_output() const {
+    if (is_falcon_) return is(Mix::kQ3_K_L) ? kQ4_K : target_.base;
+    if (experts_ == 8) {
+      const bool is_lifted =
+          is(Mix::kQ2_K, Mix::kQ3_K_S, Mix::kQ3_K_M, Mix::kQ4_K_S, Mix::kQ4_K_M, Mix::kIQ3_XXS, Mix::kIQ3_XS,
+             Mix::kIQ3_S, Mix::kIQ3_M, Mix::kIQ4_NL, Mix::kIQ4_XS);
+      return is_lifted ? kQ5_K : target_.base;
+    }
+    if (is(Mix::kQ2_K)) return kQ3_K;
+    if (is(Mix::kIQ3_XXS)) return kIQ3_S;
+    return is(Mix::kQ3_K_M, Mix::kIQ3_M) ? kQ4_K : is(Mix::kQ3_K_L) ? kQ5_K : target_.base;
+  }
+
+  DType down(std::int64_t layer) const {
+    const bool is_early = layer < blocks_ / 8;
+    if (is(Mix::kQ2_K)) return kQ3_K;
+    if (is(Mix::kQ3_K_L)) return kQ5_K;
+    if (is(Mix::kQ3_K_M)) return layer < blocks_ / 16 ? kQ5_K : kQ4_K;
+    if (is(Mix::kIQ3_XXS) && !has_importance_) return is_early ? kQ4_K : kQ3_K;
+    if (is(Mix::kQ4_K_M, Mix::kQ5_K_M) && is_favoured(layer, blocks_)) return kQ6_K;
+    if (is(Mix::kIQ3_M) && experts_ == 8 && is_favoured(layer, blocks_)) return kQ4_K;
+    if (!is_early) return target_.base;
+    if (is(Mix::kQ2_K_S, Mix::kIQ3_M)) return kQ4_K;
+    if (is(Mix::kQ4_K_S) || (is(Mix::kIQ4_NL, Mix::kIQ4_XS) && !has_importance_)) return kQ5_K;
+    if (has_importance_ && is(Mix::kQ4_0, Mix::kQ5_0)) return is(Mix::kQ4_0) ? kQ4_1 : kQ5_1;
+    return target_.base;
+  }
+
+  DType falcon_down(std::int64_t layer) const {
+    const bool is_first = layer < blocks_ / 16;
+    if (is(Mix::kQ3_K_M)) return is_first ? kQ5_K : is_favoured(layer, blocks_) ? kQ4_K : kQ3_K;
+    if (is(Mix::kQ4_K_M)) return is_first ? kQ6_K : is_favoured(layer, blocks_) ? kQ5_K : kQ4_K;
+    return is(Mix::kQ3_K_L, Mix::kQ4_K_S) ? kQ4_K : down(layer);
+  }
+
+  const Target& target_;
+  const bool has_importance_;
+  const bool is_falcon_;
+  const bool is_tied_;
+  const std::int64_t blocks_;
+  const std::uint64_t experts_;
+  const std::int64_t value_count_;
+  bool shares_values_ = false;  // among four heads or more, which makes them cheap to keep precise
+  bool is_70b_ = false;
+  std::map<Duty, std::int64_t> seen_;
+};
 
 }  // namespace
 
-std::vector<DType> mix_types(const Layout& layout, const Architecture& architecture, const Target& target) {
-  const bool is_tied = std::ranges::count(layout.tensors, "output.weight", &OutputTensor::name) == 0;
-  const std::int64_t value_count = std::ranges::count_if(layout.tensors, holds_values);
-  const auto layer_count = static_cast<std::int64_t>(architecture.layers.size());
-  std::int64_t values_seen = 0;
+DType fitted_to_rows(DType type, const Shape& shape) {
+  if (fits_rows(type, shape)) return type;
+  if (!fits_rows(kQ8_0, shape)) return kF16;
+  if (type == kQ2_K || type == kQ3_K) return kQ4_0;
+  return type == kQ4_K ? kQ5_0 : type == kQ5_K ? kQ5_1 : type == kQ6_K ? kQ8_0 : kIQ4_NL;
+}
 
-  const auto mixed = [&](const OutputTensor& tensor) {
-    if (target.base != DType::kQ4_K) return target.base;
-    if (tensor.name == (is_tied ? "token_embd.weight" : "output.weight")) return DType::kQ6_K;
-    if (holds_values(tensor) && is_favoured(values_seen++, value_count)) return DType::kQ6_K;
-    if (contains(tensor.name, "ffn_down") && is_favoured(tensor.layer, layer_count)) return DType::kQ6_K;
-    return target.base;
-  };
+std::vector<DType> mix_types(const Layout& layout, const Target& target, bool has_importance) {
+  MixRules rules(layout, target, has_importance);
   std::vector<DType> types;
   types.reserve(layout.tensors.size());
   for (const OutputTensor& tensor : layout.tensors) {
-    types.push_back(tensor.fixed_type ? *tensor.fixed_type : with_fallback(mixed(tensor), tensor));
+    // Sixteen bits would only make four-bit experts four times as large.
+    const bool stays_packed = tensor.is_mxfp4 && bits_per_value(target.base) == 16;
+    types.push_back(tensor.fixed_type ? *tensor.fixed_type : stays_packed ? kMXFP4 : rules.type_of(tensor));
   }
   return types;
 }

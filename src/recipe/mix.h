@@ -1,14 +1,19 @@
-// llama-quantize's named mixes: which tensors get more bits than the base type.
+// llama-quantize's named mixes: which tensors get more or fewer bits than the base type.
 #pragma once
 
 #include <vector>
 
+#include "core/dtype.h"
+#include "core/sizes.h"
 #include "recipe/layout.h"
 #include "recipe/targets.h"
 
 namespace weigh {
 
-// One type for each of the layout's tensors.
-std::vector<DType> mix_types(const Layout& layout, const Architecture& architecture, const Target& target);
+// One type for each of the layout's tensors, whether or not its rows divide into that type's blocks.
+std::vector<DType> mix_types(const Layout& layout, const Target& target, bool has_importance);
+
+// Rows too narrow for blocks of 256 take a type with blocks of 32 and at least as many bits, or else F16.
+DType fitted_to_rows(DType type, const Shape& shape);
 
 }  // namespace weigh

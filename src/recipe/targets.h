@@ -1,4 +1,4 @@
-// The things that weigh can be asked to write.
+// The things that weigh can be asked to write or to size.
 #pragma once
 
 #include <cstdint>
@@ -9,15 +9,24 @@
 
 namespace weigh {
 
+// llama-quantize's named mixes, numbered as GGUF's general.file_type.
+// clang-format off
+enum class Mix : std::uint8_t {
+  kF32 = 0, kF16, kQ4_0, kQ4_1, kQ8_0 = 7, kQ5_0, kQ5_1, kQ2_K, kQ3_K_S, kQ3_K_M, kQ3_K_L, kQ4_K_S, kQ4_K_M,
+  kQ5_K_S, kQ5_K_M, kQ6_K, kIQ2_XXS, kIQ2_XS, kQ2_K_S, kIQ3_XS, kIQ3_XXS, kIQ1_S, kIQ4_NL, kIQ3_S, kIQ3_M,
+  kIQ2_S, kIQ2_M, kIQ4_XS, kIQ1_M, kBF16, kMXFP4_MOE = 38,
+};
+// clang-format on
+
 struct Target {
   std::string_view name;
   DType base;
-  std::uint32_t file_type;  // GGUF's general.file_type
+  Mix mix;
+  bool is_written = true;  // false for those that weigh only sizes
 };
 
 // From the most precise to the least.
 std::span<const Target> all_targets();
-
 // In any letter case. Throws a usage Error that lists the targets.
 const Target& find_target(std::string_view name);
 

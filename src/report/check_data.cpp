@@ -1,5 +1,3 @@
-#include <openssl/evp.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -8,9 +6,11 @@
 #include <fstream>
 #include <map>
 
+#include "core/digest.h"
 #include "core/error.h"
 #include "core/units.h"
 #include "hub/locate.h"
+#include "io/stream.h"
 #include "report/check_parts.h"
 
 namespace weigh {
@@ -19,29 +19,12 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string sha256_of(const ByteSource& source, const std::function<void(std::uint64_t bytes)>& on_read) {
-  constexpr std::uint64_t kStepBytes = 8 * kMiB;
-  constexpr std::size_t kStepsAhead = 8;
-  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  if (!context || EVP_DigestInit_ex(context.get(), EVP_sha256(), nullptr) != 1)
-    fail("OpenSSL offers no SHA-256. Check its configuration.");
-  const auto step_at = [&](std::uint64_t offset) {
-    return ByteRange{offset, std::min(kStepBytes, source.size() - offset)};
-  };
-  std::deque<Lease> ahead;
-  std::vector<std::byte> buffer;
-  for (std::uint64_t offset = 0, asked = 0; offset < source.size(); offset += kStepBytes, ahead.pop_front()) {
-    for (; asked < source.size() && ahead.size() < kStepsAhead; asked += kStepBytes)
-      ahead.push_back(source.prefetch(step_at(asked)));
-    buffer.resize(step_at(offset).length);
-    source.read(offset, buffer);
-    EVP_DigestUpdate(context.get(), buffer.data(), buffer.size());
-    on_read(buffer.size());
-  }
-  std::array<unsigned char, 32> digest{};
-  EVP_DigestFinal_ex(context.get(), digest.data(), nullptr);
-  std::string hex;
-  for (const unsigned char byte : digest) hex += fmt::format("{:02x}", byte);
-  return hex;
+  Digest digest("SHA256");
+  stream_file(source, 0, [&](std::uint64_t, std::span<const std::byte> bytes) {
+    digest.add(bytes);
+    on_read(bytes.size());
+  });
+  return digest.hex();
 }
 
 bool is_sha256(std::string_view text) {

@@ -100,11 +100,13 @@ Settings figures_of(const Architecture& architecture) {
 
 // The keys that the config implies, and the GGUF's values for those.
 std::pair<Settings, Settings> config_and_gguf(const Model& model, const Model& gguf) {
-  if (model.config.family == nullptr) return {figures_of(model.architecture), figures_of(gguf.architecture)};
+  if (model.config.family == nullptr || model.config.family->gguf_keys == nullptr)
+    return {figures_of(model.architecture), figures_of(gguf.architecture)};
   Metadata metadata;
   metadata.set("general.architecture", MetadataValue::string(model.config.family->gguf_architecture));
   try {
-    GgufKeys keys(model.config, metadata);
+    std::vector<std::string> ignored;
+    GgufKeys keys(model.config, metadata, ignored);
     model.config.family->gguf_keys(keys);
   } catch (const Error&) {
     return {figures_of(model.architecture), figures_of(gguf.architecture)};

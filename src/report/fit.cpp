@@ -46,7 +46,7 @@ void add_model_options(const FitRequest& request, FitReport& report) {
   }
   const auto layout = std::make_shared<const Layout>(gguf_layout(source.model));
   for (const Target& target : all_targets()) {
-    const Recipe recipe = make_recipe(source.model, layout, target);
+    const Recipe recipe = make_recipe(layout, target);
     FitOption option{.quant = std::string(target.name), .weights_bytes = recipe.bytes()};
     option.bits_per_weight = 8.0 * static_cast<double>(recipe.bytes()) /
                              static_cast<double>(std::max<std::uint64_t>(recipe.values(), 1));

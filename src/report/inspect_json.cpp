@@ -95,24 +95,6 @@ Json::Value layer_weights_json(const Model& model, std::int32_t layer) {
   return list;
 }
 
-Json::Value number_json(const MetadataValue& value, std::uint64_t index) {
-  if (value.type == ValueType::kBool) return value.count_at(index) != 0;
-  if (const std::optional<std::uint64_t> count = value.count_at(index)) return json(*count);
-  const double real = value.real_at(index).value_or(0);
-  if (value.type != ValueType::kF32 && value.type != ValueType::kF64) return static_cast<Json::Int64>(real);
-  return std::isfinite(real) ? Json::Value(real) : Json::Value();
-}
-
-Json::Value metadata_json(const Metadata& metadata) {
-  Json::Value object(Json::objectValue);
-  for (const auto& [key, value] : metadata.entries()) {
-    Json::Value items = json(value.strings());
-    for (std::uint64_t i = 0; value.type != ValueType::kString && i < value.count; ++i) items.append(number_json(value, i));
-    object[key] = value.is_array ? std::move(items) : items[0];
-  }
-  return object;
-}
-
 void add_tensors(Json::Value& root, const Checkpoint& checkpoint) {
   root["shards"] = json_list(checkpoint.files, [](const WeightFile& file) {
     Json::Value object;

@@ -38,6 +38,7 @@ Json::Value json(const std::vector<Item>& items) {
 
 inline Json::Value text_or_null(std::string_view text) { return text.empty() ? Json::Value() : json(text); }
 
+Json::Value metadata_json(const Metadata& metadata);
 Json::Value tally_json(const Tally& tally);
 // An object, keyed by the rows' names.
 Json::Value tallies_json(const std::vector<NamedTally>& rows);

@@ -1,4 +1,4 @@
-// weigh quantize: writes a model in another type.
+// weigh quantize: writes a model in other types.
 #pragma once
 
 #include <cstdint>
@@ -8,36 +8,58 @@
 #include "convert/pipeline.h"
 #include "model/census.h"
 #include "report/source.h"
+#include "report/weights_source.h"
 
 namespace weigh {
 
 struct QuantizeRequest {
   SourceRequest source;
-  std::string target;
-  // A file, or an existing folder to put "NAME-TARGET.gguf" in. Empty means the current folder.
+  std::vector<std::string> targets;
+  // A file, or a folder to put "NAME-TARGET.gguf" in. Empty means the current folder.
   std::string output;
   bool overwrite = false;
+  bool dry_run = false;
+  bool with_modelfile = false;
+  std::string imatrix;                    // a path or address
+  std::vector<std::string> tensor_types;  // each "PATTERN=TYPE"
+  std::uint64_t split_bytes = 0;
+  std::string adapter;        // a PEFT adapter to merge
+  std::string pre_tokenizer;  // llama.cpp's name, in place of the one recognised
+  bool keeps_source = false;
+  OnProgress on_download;
   RunOptions run;
 };
 
-struct QuantizeOutput {
+struct QuantizeFile {
   std::string path;
+  std::uint64_t bytes = 0;
+  std::vector<StoredTensor> tensors;
+};
+
+struct QuantizeOutput {
   std::string target;
-  std::uint64_t bytes = 0;  // of the whole file
+  std::vector<QuantizeFile> files;  // one, or the parts of a split set
   double bits_per_weight = 0;
-  std::vector<NamedTally> types;
+  std::string modelfile;  // empty unless asked for
 };
 
 struct QuantizeReport {
   std::string source;
   std::string revision;
+  bool dry_run = false;
   std::vector<QuantizeOutput> outputs;
   std::vector<DroppedTensor> dropped;
+  double resumed_share = 0;  // of the work, which an earlier run had done
   double seconds = 0;
+  Transfer transfer;
+  Metadata keys;  // the architecture's
   std::vector<std::string> warnings;
 };
 
 QuantizeReport quantize(const QuantizeRequest& request);
 std::string to_json(const QuantizeReport& report);
+
+// The tensors of `files` by type, largest first.
+std::vector<NamedTally> tally_types(std::span<const QuantizeFile> files);
 
 }  // namespace weigh

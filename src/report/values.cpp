@@ -6,6 +6,7 @@
 #include "convert/rows.h"
 #include "convert/view_reader.h"
 #include "core/error.h"
+#include "recipe/layout.h"
 
 namespace weigh {
 namespace {
@@ -41,8 +42,7 @@ Batch start_batch(const ViewGroup& group, std::size_t index, std::uint64_t first
 }  // namespace
 
 ModelView whole_weight(const Model& model, std::uint32_t index) {
-  const Shape& shape = model.weights[index].shape;
-  return {&model, {shape, {{index, 0, row_count(shape)}}}};
+  return {&model, whole_view(model.weights[index], index)};
 }
 
 std::string reason_undecodable(const ModelView& tensor) {

@@ -9,11 +9,9 @@
 
 #include "model/model.h"
 #include "model/view.h"
+#include "report/weights_source.h"
 
 namespace weigh {
-
-// Told the share done and the bytes read. May be empty.
-using OnProgress = std::function<void(double share, std::uint64_t bytes)>;
 
 struct ModelView {
   const Model* model = nullptr;

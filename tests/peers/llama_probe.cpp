@@ -2,12 +2,15 @@
 //   llama_probe tokens MODEL < text       the int32 token ids, with the BOS or EOS that the file asks for
 //   llama_probe logits MODEL < int32 ids  the float32 logits of every position
 #include <llama.h>
+//   llama_probe memory MODEL < "CONTEXT SEQUENCES MICRO_BATCH CACHE_TYPE FLASH"
+//                                         the bytes of the weights as text; the log has the other buffers
 
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
 #include <iostream>
 #include <iterator>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -49,6 +52,23 @@ int print_logits(llama_model* model, const std::string& ids) {
   return 0;
 }
 
+int print_memory(llama_model* model, const std::string& settings) {
+  llama_context_params params = llama_context_default_params();
+  std::string type;
+  bool has_flash = false;
+  std::istringstream(settings) >> params.n_ctx >> params.n_seq_max >> params.n_ubatch >> type >> has_flash;
+  for (int id = 0; id < GGML_TYPE_COUNT; ++id) {
+    const char* name = ggml_type_name(static_cast<ggml_type>(id));
+    if (name != nullptr && type == name) params.type_k = params.type_v = static_cast<ggml_type>(id);
+  }
+  params.n_ctx *= params.n_seq_max;
+  params.flash_attn_type = has_flash ? LLAMA_FLASH_ATTN_TYPE_ENABLED : LLAMA_FLASH_ATTN_TYPE_DISABLED;
+  params.swa_full = false;  // as in llama.cpp's own programs
+  if (llama_init_from_model(model, params) == nullptr) return 1;
+  std::cout << llama_model_size(model);
+  return 0;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -56,8 +76,11 @@ int main(int argc, char** argv) {
   ggml_backend_load_all();
   llama_model_params params = llama_model_default_params();
   params.vocab_only = std::strcmp(argv[1], "tokens") == 0;
+  params.no_alloc = std::strcmp(argv[1], "memory") == 0;
+  params.use_mmap = !params.no_alloc;
   llama_model* model = llama_model_load_from_file(argv[2], params);
   if (model == nullptr) return 1;
   const std::string input(std::istreambuf_iterator<char>(std::cin), {});
+  if (params.no_alloc) return print_memory(model, input);
   return params.vocab_only ? print_tokens(model, input) : print_logits(model, input);
 }

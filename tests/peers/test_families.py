@@ -1,54 +1,44 @@
 """A tiny random model of each family gives transformers' logits in stock llama.cpp."""
 
+import json
+
 import numpy as np
 import pytest
-import torch
-from transformers import AutoConfig, AutoModelForCausalLM
+from safetensors.torch import save_file
+from transformers import AutoModelForCausalLM
 
 import llama_cpp
-from checkpoints import write_tokenizer
+from tiny_models import CASES, SMALL, logits_of, random_ids, save, tiny_model
 
-SMALL = {
-    "vocab_size": 288,
-    "hidden_size": 64,
-    "intermediate_size": 96,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-    "num_key_value_heads": 2,
-    "max_position_embeddings": 256,
-    "bos_token_id": 259,
-    "eos_token_id": 259,
-}
-LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
-SCALED = {"rope_theta": 500.0, "original_max_position_embeddings": 64}
+# Past every window and every original context of the cases.
+IDS = random_ids(150)
 
-CASES = {
-    "llama": ("llama", {"attention_bias": True, "mlp_bias": True, "head_dim": 32}),
-    "llama3-rope": ("llama", {"rope_parameters": LLAMA3 | SCALED, "tie_word_embeddings": True}),
-    "llama-linear-rope": (
-        "llama",
-        {"rope_parameters": {"rope_type": "linear", "factor": 4.0, "rope_theta": 1e6}},
-    ),
-    "qwen3": ("qwen3", {"head_dim": 32}),
-    "qwen3-yarn": ("qwen3", {"rope_parameters": {"rope_type": "yarn", "factor": 4.0} | SCALED}),
-}
+
+def assert_same_logits(weigh, folder, model, case):
+    weigh.run("quantize", folder, "--to", "F32", "-o", folder / "f32.gguf")
+    expected = logits_of(model, IDS)
+    errors = np.abs(llama_cpp.logits(folder / "f32.gguf", IDS) - expected).max(axis=1) / expected.std()
+    # llama.cpp takes GELU from a 16-bit table. The same table moves transformers' Gemma 4 by 0.04.
+    assert errors.max() < (6e-2 if case == "gemma4" else 2e-2 if case.startswith(("gemma", "gpt2")) else 1e-3)
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_logits(weigh, tmp_path, case):
+    model = tiny_model(case)
+    assert_same_logits(weigh, save(model, tmp_path), model, case)
+
+
+@pytest.mark.parametrize("case", ["qwen35moe", "mixtral", "deepseek-v3"])
+def test_fused_experts(weigh, tmp_path, case):
+    model = tiny_model(case)
+    save_file(model.state_dict(), save(model, tmp_path) / "model.safetensors")
+    assert_same_logits(weigh, tmp_path, model, case)
+
+
+@pytest.mark.parametrize("case", ["gemma3", "qwen35", "llama", "gemma2", "mixtral"])
+def test_a_sparse_config_takes_the_defaults_of_its_family(weigh, tmp_path, case):
+    save(tiny_model(case), tmp_path)
     model_type, settings = CASES[case]
-    torch.manual_seed(0)
-    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, **SMALL | settings)).eval()
-    ids = torch.randint(256, (1, 150))
-    with torch.no_grad():
-        # Norms start as ones and biases as zeros, which would hide a mix-up.
-        for parameter in model.parameters():
-            parameter += torch.randn_like(parameter) * 0.15
-        expected = model(ids).logits[0].numpy()
-    model.save_pretrained(tmp_path)
-    write_tokenizer(tmp_path)
-    weigh.run("quantize", tmp_path, "--to", "F32", "-o", tmp_path / "f32.gguf")
-    assert (
-        np.abs(llama_cpp.logits(tmp_path / "f32.gguf", ids[0].tolist()) - expected).max()
-        < 1e-3 * expected.std()
-    )
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": model_type} | SMALL | settings))
+    model = AutoModelForCausalLM.from_pretrained(tmp_path, attn_implementation="eager")
+    assert_same_logits(weigh, tmp_path, model, case)

@@ -29,7 +29,7 @@ def test_f32_gives_the_tokens_and_logits_of_transformers(weigh, download, tmp_pa
     for target in ("Q4_K_M", "Q8_0", "F16", "BF16"):
         weigh.run("quantize", folder, "--to", target, "-o", tmp_path / "quant.gguf", "--force")
         written = weigh.json("inspect", tmp_path / "quant.gguf", "--tensors")["tensors"]
-        assert {tensor["name"]: tensor["type"] for tensor in written} == llama_cpp.mix_types(gguf, target)
+        assert {tensor["name"]: tensor["type"] for tensor in written} == llama_cpp.dry_run(gguf, target)[0]
 
 
 @pytest.mark.parametrize("name", llama_cpp.REAL_MODELS)
@@ -38,3 +38,22 @@ def test_a_hub_name_becomes_a_quant_that_talks_sense(weigh, real_hub, tmp_path, 
     assert len(report["revision"]) == 40
     text = llama_cpp.complete(tmp_path / report["outputs"][0]["path"], "Monday, Tuesday, Wednesday,", 6)
     assert "Thursday" in text
+
+
+def test_llama_cpp_loads_a_split_set_and_its_imatrix_is_read_in_both_forms(weigh, download, tmp_path):
+    folder = download(llama_cpp.REAL_MODELS[1])
+    parts = weigh.json("quantize", folder, "--to", "Q8_0", "--split-size", "50MB", "-o", tmp_path)["outputs"]
+    assert len(parts) > 2
+    assert "Thursday" in llama_cpp.complete(parts[0]["path"], "Monday, Tuesday, Wednesday,", 6)
+
+    (tmp_path / "text.txt").write_text(TEXT * 4)
+    new, old = tmp_path / "imatrix.gguf", tmp_path / "imatrix.dat"
+    llama_cpp.log_of("llama-imatrix", "-m", parts[0]["path"], "-f", tmp_path / "text.txt", "-c", 64, "--chunks", 2, "-o", new)
+    llama_cpp.log_of("llama-imatrix", "-m", parts[0]["path"], "--in-file", new, "--output-format", "dat", "-o", old)
+    data = []
+    for options in (["--imatrix", new], ["--imatrix", old], []):
+        report = weigh.json("quantize", folder, "--to", "Q4_K_S", "-o", tmp_path / "q.gguf", "--force", *options)
+        assert not any("imatrix" in warning for warning in report["warnings"])
+        data.append(np.frombuffer((tmp_path / "q.gguf").read_bytes()[-20_000_000:], np.uint8))
+    # The forms differ by a factor, which may move the last bit of a weight.
+    assert np.mean(data[0] != data[1]) < 0.02 < np.mean(data[0] != data[2])

@@ -33,8 +33,13 @@ void latent_attention(Formula& model) {
   const std::uint64_t rank = model.figure("kv_lora_rank");
   model.linear("self_attn.kv_a_proj_with_mqa", layer.latent_length, model.hidden, has_bias);
   model.norm("self_attn.kv_a_layernorm", rank);
-  model.linear("self_attn.kv_b_proj", layer.heads * (model.figure("qk_nope_head_dim") + layer.value_length),
-               rank);
+  const std::uint64_t unrotated = model.figure("qk_nope_head_dim");
+  if (model.config.form.has_split_latent) {
+    model.tensor("self_attn.embed_q.weight", {layer.heads, rank, unrotated});
+    model.tensor("self_attn.unembed_out.weight", {layer.heads, layer.value_length, rank});
+  } else {
+    model.linear("self_attn.kv_b_proj", layer.heads * (unrotated + layer.value_length), rank);
+  }
   model.linear("self_attn.o_proj", model.hidden, layer.heads * layer.value_length, has_bias);
 }
 
@@ -56,12 +61,84 @@ void formula(Formula& model) {
   });
 }
 
+// The cache holds one latent vector for all heads, so GGUF describes a single key head.
+void attention_keys(GgufKeys& keys) {
+  const Config& config = keys.config;
+  const LayerFigures& layer = keys.layers.front();
+  keys.count("attention.head_count_kv", 1);
+  keys.count("attention.key_length", layer.latent_length);
+  keys.count("attention.value_length", config["kv_lora_rank"].count());
+  keys.count("attention.key_length_mla", layer.key_length);
+  keys.count("attention.value_length_mla", layer.value_length);
+  keys.count("attention.kv_lora_rank", config["kv_lora_rank"].count());
+  keys.count("attention.q_lora_rank", config["q_lora_rank"].count_or(0));
+  keys.count("rope.dimension_count", config["qk_rope_head_dim"].count());
+  // llama.cpp takes a model of this depth for a Lite one, which has no low-rank queries.
+  if (config.layers() == 26 || config.layers() == 27) keys.require(config["q_lora_rank"], {});
+}
+
+template <bool kIsV3>
+void gguf_keys(GgufKeys& keys) {
+  const Config& config = keys.config;
+  keys.require_silu();
+  keys.require(config["attention_bias"], {"false"});
+  keys.require(config["mlp_bias"], {"false"});
+  keys.require(config["rope_interleave"], {"true"});
+  if (figure_or_zero(config["n_shared_experts"]) == 0) keys.refuse(config["n_shared_experts"]);
+  keys.decoder();
+  attention_keys(keys);
+  keys.count("vocab_size", config["vocab_size"].count());
+  keys.rope_scaling(/*reads_mscale=*/true);
+  if (config.rope_type() == "yarn") {
+    const double all_dimensions = config.rope("mscale_all_dim").real_or(0);
+    if (all_dimensions != 0 && config.rope("mscale").real_or(0) != all_dimensions)
+      keys.refuse(config.rope("mscale"));
+    keys.real("rope.scaling.yarn_log_multiplier", 0.1 * all_dimensions);
+  }
+  keys.grouped_experts(kIsV3 ? Gating::kSigmoid : Gating::kSoftmax);
+  if (kIsV3) return;
+  keys.require(config["norm_topk_prob"], {"false"});
+  if (config["topk_method"].text() == "greedy") {
+    keys.count("expert_group_count", 1);
+    keys.count("expert_group_used_count", 1);
+  } else {
+    keys.warn(
+        "llama.cpp ranks groups of experts by their two best, and this model by its best. Some tokens will "
+        "take other experts: measure the result.");
+  }
+}
+
+// Each head's rows of kv_b_proj make its keys, then its values. llama.cpp absorbs the first into the query.
+template <bool kKeys>
+void split_latent(const Config& config, View& view) {
+  const std::uint64_t key_rows = config["qk_nope_head_dim"].count();
+  const std::uint64_t value_rows = config["v_head_dim"].count();
+  const std::uint64_t rank = view.shape.back();
+  const std::uint32_t weight = view.pieces.front().weight;
+  view = {kKeys ? Shape{config.heads(), rank, key_rows} : Shape{config.heads(), value_rows, rank}, {}, kKeys};
+  for (std::uint64_t head = 0; head < config.heads(); ++head) {
+    view.pieces.push_back(
+        {weight, head * (key_rows + value_rows) + (kKeys ? 0 : key_rows), kKeys ? key_rows : value_rows});
+  }
+}
+
 }  // namespace
 
 std::vector<Family> deepseek_families() {
-  return {{"deepseek_v2", "deepseek2", kV2Defaults, formula<false>},
-          {"deepseek_v3", "deepseek2", kV3Defaults, formula<true>},
-          {"kimi_k2", "deepseek2", kV3Defaults, formula<true>}};
+  const TensorRules rules = with_usual_rules({
+      {"N.self_attn.q_a_proj", "attn_q_a"},
+      {"N.self_attn.q_a_layernorm", "attn_q_a_norm"},
+      {"N.self_attn.q_b_proj", "attn_q_b"},
+      {"N.self_attn.kv_a_proj_with_mqa", "attn_kv_a_mqa"},
+      {"N.self_attn.kv_a_layernorm", "attn_kv_a_norm"},
+      {"N.self_attn.kv_b_proj", "attn_k_b", split_latent<true>},
+      {"N.self_attn.kv_b_proj", "attn_v_b", split_latent<false>},
+      {"N.self_attn.embed_q", "attn_k_b"},
+      {"N.self_attn.unembed_out", "attn_v_b"},
+  });
+  return {{"deepseek_v2", "deepseek2", kV2Defaults, formula<false>, gguf_keys<false>, rules},
+          {"deepseek_v3", "deepseek2", kV3Defaults, formula<true>, gguf_keys<true>, rules},
+          {"kimi_k2", "deepseek2", kV3Defaults, formula<true>, gguf_keys<true>, rules}};
 }
 
 }  // namespace weigh

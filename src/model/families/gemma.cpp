@@ -29,11 +29,56 @@ void formula(Formula& model) {
   });
 }
 
+// llama.cpp scales queries by the head's width, except in the 27B models, which it tells by their depth.
+void shared_keys(GgufKeys& keys, std::uint64_t layers_of_27b) {
+  const Config& config = keys.config;
+  const std::uint64_t scalar =
+      config.layers() == layers_of_27b ? config.hidden() / config.heads() : config.head_dim();
+  if (config["query_pre_attn_scalar"].real() != static_cast<double>(scalar))
+    keys.refuse(config["query_pre_attn_scalar"]);
+  keys.require(config["hidden_activation"], {R"("gelu_pytorch_tanh")"});
+  keys.require(config["attention_bias"], {"false"});
+  keys.require(config["use_bidirectional_attention"], {"false"});
+  keys.decoder();
+  keys.rope_scaling();
+  keys.count("attention.sliding_window", config["sliding_window"].count());
+  keys.count("attention.sliding_window_pattern", keys.full_attention_period(Mixer::kSliding));
+}
+
+void gemma2_keys(GgufKeys& keys) {
+  const Config& config = keys.config;
+  if (!config.tied()) keys.refuse(config["tie_word_embeddings"]);
+  shared_keys(keys, 46);
+  for (const char* key : {"attn_logit_softcapping", "final_logit_softcapping"}) {
+    if (!config[key]) keys.refuse(config[key]);
+    keys.real(key, config[key].real());
+  }
+}
+
+void gemma3_keys(GgufKeys& keys) {
+  const Config& config = keys.config;
+  const JsonNode local = config["rope_parameters"]["sliding_attention"];
+  shared_keys(keys, 62);
+  keys.require(local["rope_type"], {R"("default")"});
+  keys.real("rope.freq_base_swa", local["rope_theta"].real_or(config["rope_local_base_freq"].real()));
+  if (const JsonNode cap = config["final_logit_softcapping"])
+    keys.real("final_logit_softcapping", cap.real());
+}
+
 }  // namespace
 
 std::vector<Family> gemma_families() {
-  return {{"gemma2", "gemma2", kGemma2Defaults, formula<false>},
-          {"gemma3_text", "gemma3", kGemma3Defaults, formula<true>}};
+  const TensorRules rules = with_usual_rules({
+      {"norm", "output_norm", add_one},
+      {"N.input_layernorm", "attn_norm", add_one},
+      {"N.post_attention_layernorm", "post_attention_norm", add_one},
+      {"N.pre_feedforward_layernorm", "ffn_norm", add_one},
+      {"N.post_feedforward_layernorm", "post_ffw_norm", add_one},
+      {"N.self_attn.q_norm", "attn_q_norm", add_one},
+      {"N.self_attn.k_norm", "attn_k_norm", add_one},
+  });
+  return {{"gemma2", "gemma2", kGemma2Defaults, formula<false>, gemma2_keys, rules},
+          {"gemma3_text", "gemma3", kGemma3Defaults, formula<true>, gemma3_keys, rules}};
 }
 
 }  // namespace weigh

@@ -28,8 +28,25 @@ void formula(Formula& model) {
   });
 }
 
+void gguf_keys(GgufKeys& keys) {
+  keys.require_silu();
+  keys.decoder();
+  keys.rope_scaling();
+  keys.count("rope.dimension_count", keys.rotated_width());
+  keys.grouped_experts(Gating::kSigmoid);
+}
+
+// A turn has no end mark: the model stops by opening the next one.
+void adjust_tokenizer(Tokenizer& tokenizer) {
+  if (const auto id = tokenizer.id_of("<|user|>")) tokenizer.special_ids["eot"] = *id;
+  if (const auto id = tokenizer.id_of("<|observation|>")) tokenizer.special_ids["eom"] = *id;
+}
+
 }  // namespace
 
-std::vector<Family> glm4_moe_families() { return {{"glm4_moe", "glm4moe", kDefaults, formula}}; }
+std::vector<Family> glm4_moe_families() {
+  const TensorRules rules = with_usual_rules({{"N.post_attention_layernorm", "post_attention_norm"}});
+  return {{"glm4_moe", "glm4moe", kDefaults, formula, gguf_keys, rules, nullptr, {}, adjust_tokenizer}};
+}
 
 }  // namespace weigh

@@ -16,6 +16,7 @@ void formula(Formula& model) {
   const std::uint64_t hidden = model.hidden;
   const auto with_bias = [&](const std::string& module, Shape shape) {
     model.tensor(module + ".bias", {shape.back()});
+    if (model.config.form.by_mlx) std::swap(shape.front(), shape.back());
     model.tensor(module + ".weight", std::move(shape));
   };
   model.linear("wte", model.figure("vocab_size"), hidden);
@@ -38,12 +39,13 @@ void gguf_keys(GgufKeys& keys) {
   keys.require(config["scale_attn_weights"], {"true"});
   keys.require(config["scale_attn_by_inverse_layer_idx"], {"false"});
   keys.dimensions(mlp_width(config));
+  keys.count("attention.head_count_kv", config.heads());
   keys.real("attention.layer_norm_epsilon", config["layer_norm_epsilon"].real());
 }
 
-// GPT-2 stores its matrices as [inputs, outputs].
-void transpose(const Config&, View& view) {
-  if (view.shape.size() != 2) return;
+// GPT-2 stores its matrices as [inputs, outputs]; MLX has turned them already.
+void transpose(const Config& config, View& view) {
+  if (view.shape.size() != 2 || config.form.by_mlx) return;
   view.transposed = true;
   std::swap(view.shape[0], view.shape[1]);
 }

@@ -28,8 +28,26 @@ void formula(Formula& model) {
   });
 }
 
+void gguf_keys(GgufKeys& keys) {
+  const Config& config = keys.config;
+  if (config.tied()) keys.refuse(config["tie_word_embeddings"]);
+  keys.require(config["attention_bias"], {"true"});
+  keys.decoder();
+  keys.rope_scaling();
+  keys.count("attention.sliding_window", config["sliding_window"].count());
+  keys.count("attention.sliding_window_pattern", keys.full_attention_period(Mixer::kSliding));
+  keys.experts(config["intermediate_size"].count());
+}
+
 }  // namespace
 
-std::vector<Family> gpt_oss_families() { return {{"gpt_oss", "gpt-oss", kDefaults, formula}}; }
+std::vector<Family> gpt_oss_families() {
+  const TensorRules rules = with_usual_rules({
+      {"N.post_attention_layernorm", "post_attention_norm"},
+      {"N.self_attn.sinks", "attn_sinks.weight"},
+      {"N.mlp.router", "ffn_gate_inp"},
+  });
+  return {{"gpt_oss", "gpt-oss", kDefaults, formula, gguf_keys, rules, nullptr, ExpertOrder::kInterleaved}};
+}
 
 }  // namespace weigh

@@ -47,8 +47,11 @@ void mixtral_formula(Formula& model) {
 
 void gguf_keys(GgufKeys& keys) {
   const Config& config = keys.config;
-  keys.require(config["hidden_act"], {R"("silu")"});
+  keys.require_silu();
   keys.decoder();
+  keys.ignore_windows();
+  if (config.model_type == "mixtral") keys.experts(config["intermediate_size"].count());
+  keys.require(config.rope("partial_rotary_factor"), {"1", "1.0"});
   keys.count("vocab_size", config["vocab_size"].count());
   keys.count("rope.dimension_count", config.head_dim());
   if (config.rope_type() != "llama3") keys.rope_scaling();
@@ -92,7 +95,7 @@ std::vector<Family> llama_families() {
   });
   return {{"llama", "llama", kLlamaDefaults, llama_formula, gguf_keys, rules, rope_divisors},
           {"mistral", "llama", kMistralDefaults, mistral_formula, gguf_keys, rules, rope_divisors},
-          {"mixtral", "llama", kMixtralDefaults, mixtral_formula}};
+          {"mixtral", "llama", kMixtralDefaults, mixtral_formula, gguf_keys, rules, rope_divisors}};
 }
 
 }  // namespace weigh

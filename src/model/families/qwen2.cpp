@@ -24,10 +24,17 @@ void formula(Formula& model) {
   });
 }
 
+void gguf_keys(GgufKeys& keys) {
+  keys.require_silu();
+  keys.decoder();
+  keys.ignore_windows();
+  keys.rope_scaling();
+}
+
 }  // namespace
 
 std::vector<Family> qwen2_families() {
-  return {{"qwen2", "qwen2", kDefaults, formula},
+  return {{"qwen2", "qwen2", kDefaults, formula, gguf_keys, with_usual_rules({})},
           {"qwen2_vl_text", "qwen2vl", kVlDefaults, formula},
           {"qwen2_5_vl_text", "qwen2vl", kVlDefaults, formula}};
 }

@@ -30,18 +30,24 @@ void formula(Formula& model) {
 }
 
 void gguf_keys(GgufKeys& keys) {
-  keys.require(keys.config["hidden_act"], {R"("silu")"});
+  keys.require_silu();
   keys.require(keys.config["attention_bias"], {"false"});
-  keys.require(keys.config["use_sliding_window"], {"false"});
   keys.decoder();
+  keys.ignore_windows();
   keys.rope_scaling();
+}
+
+void moe_keys(GgufKeys& keys) {
+  gguf_keys(keys);
+  keys.require(keys.config["norm_topk_prob"], {"true"});
+  keys.experts(keys.config["moe_intermediate_size"].count());
 }
 
 }  // namespace
 
 std::vector<Family> qwen3_families() {
   return {{"qwen3", "qwen3", kDefaults, formula, gguf_keys, with_usual_rules({})},
-          {"qwen3_moe", "qwen3moe", kMoeDefaults, formula}};
+          {"qwen3_moe", "qwen3moe", kMoeDefaults, formula, moe_keys, with_usual_rules({})}};
 }
 
 }  // namespace weigh

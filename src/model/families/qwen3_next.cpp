@@ -1,4 +1,9 @@
 // Qwen3-Next, and Qwen3.5 to 3.8: Gated DeltaNet layers with a gated attention layer among them.
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/error.h"
 #include "model/family.h"
 
 namespace weigh {
@@ -80,12 +85,163 @@ void formula(Formula& model) {
   });
 }
 
+struct DeltaNetHeads {
+  std::uint64_t keys;
+  std::uint64_t values;
+  std::uint64_t width;
+
+  explicit DeltaNetHeads(const Config& config)
+      : keys(config["linear_num_key_heads"].count()),
+        values(config["linear_num_value_heads"].count()),
+        width(config["linear_value_head_dim"].count()) {
+    if (keys == 0 || values % keys != 0 || config["linear_key_head_dim"].count() != width) {
+      fail(
+          "{}: llama.cpp needs linear key and value heads of one width, and the key heads to divide the "
+          "value heads. "
+          "Run this model with transformers or vLLM.",
+          config.text.where());
+    }
+  }
+};
+
+template <bool kHasSections>
+void gguf_keys(GgufKeys& keys) {
+  const Config& config = keys.config;
+  const DeltaNetHeads heads(config);
+  keys.require_silu();
+  keys.require(config["attention_bias"], {"false"});
+  keys.require(config["attn_output_gate"], {"true"});
+  keys.decoder();
+  keys.rope_scaling();
+  keys.count("rope.dimension_count", keys.rotated_width());
+  keys.count("ssm.conv_kernel", config["linear_conv_kernel_dim"].count());
+  keys.count("ssm.state_size", heads.width);
+  keys.count("ssm.group_count", heads.keys);
+  keys.count("ssm.time_step_rank", heads.values);
+  keys.count("ssm.inner_size", heads.values * heads.width);
+  keys.count("full_attention_interval", keys.full_attention_period(Mixer::kRecurrent));
+  if (kHasSections) {
+    std::vector<std::int32_t> sections = {11, 11, 10, 0};
+    const std::vector<JsonNode> stated = config.rope("mrope_section").items();
+    for (std::size_t i = 0; i < std::min(stated.size(), sections.size()); ++i)
+      sections[i] = static_cast<std::int32_t>(figure_or_zero(stated[i]));
+    keys.set("rope.dimension_sections", MetadataValue::array(sections));
+  }
+  if (config.experts() == 0) return;
+  keys.require(config["norm_topk_prob"], {"true"});
+  keys.experts(config["moe_intermediate_size"].count());
+  keys.count("expert_shared_feed_forward_length", config["shared_expert_intermediate_size"].count());
+}
+
+void append_run(std::vector<std::uint32_t>& order, std::uint64_t first, std::uint64_t count) {
+  for (std::uint64_t i = 0; i < count; ++i) order.push_back(static_cast<std::uint32_t>(first + i));
+}
+
+// transformers lists the value heads by their key head; llama.cpp cycles through the key heads. Whatever
+// precedes the value heads among `total` indices stays in place.
+std::vector<std::uint32_t> cycled_value_heads(const Config& config, std::uint64_t total) {
+  const DeltaNetHeads heads(config);
+  const std::uint64_t run = total == heads.values ? 1 : heads.width;
+  const std::uint64_t start = total - heads.values * run;
+  std::vector<std::uint32_t> order;
+  append_run(order, 0, start);
+  for (std::uint64_t head = 0; head < heads.values; ++head) {
+    append_run(order, start + (head % heads.keys * (heads.values / heads.keys) + head / heads.keys) * run,
+               run);
+  }
+  return order;
+}
+
+void cycle_rows(const Config& config, View& view) {
+  view.row_order = cycled_value_heads(config, view.shape.front());
+}
+
+void cycle_columns(const Config& config, View& view) {
+  view.column_order = cycled_value_heads(config, view.shape.back());
+}
+
+void decay_from_log(const Config& /*config*/, View& view) {
+  view.map = [](float value) { return static_cast<float>(-std::exp(static_cast<double>(value))); };
+}
+
+void cycled_decay(const Config& config, View& view) {
+  decay_from_log(config, view);
+  cycle_columns(config, view);
+}
+
+void flatten_kernel(const Config& /*config*/, View& view) {
+  view.shape = {view.shape.front(), view.shape.back()};
+}
+
+void cycled_kernel(const Config& config, View& view) {
+  flatten_kernel(config, view);
+  cycle_rows(config, view);
+}
+
+// Qwen3-Next stores q, k, v and z for one key head after another. GGUF wants parts [kFirst, kEnd), each
+// whole.
+template <std::size_t kFirst, std::size_t kEnd>
+void gather_parts(const Config& config, View& view) {
+  const DeltaNetHeads heads(config);
+  const std::uint64_t values = heads.values / heads.keys * heads.width;
+  const std::array<std::uint64_t, 5> starts = {0, heads.width, 2 * heads.width, 2 * heads.width + values,
+                                               2 * (heads.width + values)};
+  for (std::size_t part = kFirst; part < kEnd; ++part) {
+    for (std::uint64_t head = 0; head < heads.keys; ++head) {
+      append_run(view.row_order, head * starts.back() + starts[part], starts[part + 1] - starts[part]);
+    }
+  }
+  view.shape.front() = view.row_order.size();
+}
+
+// MLX has added the one already.
+void offset_norm(const Config& config, View& view) {
+  if (!config.form.by_mlx) add_one(config, view);
+}
+
+void as_vector(const Config& /*config*/, View& view) { view.shape = {view.shape.back()}; }
+
+TensorRules with_shared_rules(TensorRules own) {
+  own.insert(own.end(), {
+                            {"norm", "output_norm", offset_norm},
+                            {"N.input_layernorm", "attn_norm", offset_norm},
+                            {"N.post_attention_layernorm", "post_attention_norm", offset_norm},
+                            {"N.self_attn.q_norm", "attn_q_norm", offset_norm},
+                            {"N.self_attn.k_norm", "attn_k_norm", offset_norm},
+                            {"N.linear_attn.norm", "ssm_norm"},
+                            {"N.mlp.shared_expert.gate_proj", "ffn_gate_shexp"},
+                            {"N.mlp.shared_expert.up_proj", "ffn_up_shexp"},
+                            {"N.mlp.shared_expert.down_proj", "ffn_down_shexp"},
+                            {"N.mlp.shared_expert_gate", "ffn_gate_inp_shexp", as_vector},
+                        });
+  return with_usual_rules(std::move(own));
+}
+
 }  // namespace
 
 std::vector<Family> qwen3_next_families() {
-  return {{"qwen3_next", "qwen3next", kNextDefaults, formula<true>},
-          {"qwen3_5_text", "qwen35", kDenseDefaults, formula<false>},
-          {"qwen3_5_moe_text", "qwen35moe", kMoeDefaults, formula<false>}};
+  const TensorRules next = with_shared_rules({
+      {"N.linear_attn.in_proj_qkvz", "attn_qkv", gather_parts<0, 3>},
+      {"N.linear_attn.in_proj_qkvz", "attn_gate", gather_parts<3, 4>},
+      {"N.linear_attn.in_proj_ba", "ssm_ba"},
+      {"N.linear_attn.conv1d", "ssm_conv1d", flatten_kernel},
+      {"N.linear_attn.A_log", "ssm_a", decay_from_log},
+      {"N.linear_attn.dt_bias", "ssm_dt.bias"},
+      {"N.linear_attn.out_proj", "ssm_out"},
+  });
+  const TensorRules later = with_shared_rules({
+      {"N.linear_attn.in_proj_qkv", "attn_qkv", cycle_rows},
+      {"N.linear_attn.in_proj_z", "attn_gate", cycle_rows},
+      {"N.linear_attn.in_proj_a", "ssm_alpha", cycle_rows},
+      {"N.linear_attn.in_proj_b", "ssm_beta", cycle_rows},
+      {"N.linear_attn.conv1d", "ssm_conv1d", cycled_kernel},
+      {"N.linear_attn.A_log", "ssm_a", cycled_decay},
+      {"N.linear_attn.dt_bias", "ssm_dt.bias", cycle_columns},
+      {"N.linear_attn.out_proj", "ssm_out", cycle_columns},
+  });
+  return {{"qwen3_next", "qwen3next", kNextDefaults, formula<true>, gguf_keys<false>, next},
+          {"qwen3_5_text", "qwen35", kDenseDefaults, formula<false>, gguf_keys<true>, later},
+          {"qwen3_5_moe_text", "qwen35moe", kMoeDefaults, formula<false>, gguf_keys<true>, later}};
 }
 
 }  // namespace weigh

@@ -1,0 +1,73 @@
+#include "formats/imatrix.h"
+
+#include "core/error.h"
+#include "formats/gguf.h"
+#include "formats/little_endian.h"
+#include "formats/side_files.h"
+#include "formats/sniff.h"
+
+namespace weigh {
+namespace {
+
+[[noreturn]] void not_an_imatrix(const ByteSource& source) {
+  fail("{} is not a whole importance matrix. Make one with llama-imatrix, or download it again.",
+       source.name());
+}
+
+Imatrix read_gguf_form(const SourcePtr& source) {
+  constexpr std::string_view kSums = ".in_sum2";
+  const Checkpoint checkpoint = read_gguf({"", source});
+  Imatrix imatrix{source};
+  for (const StoredTensor& tensor : checkpoint.tensors) {
+    if (!tensor.name.ends_with(kSums)) continue;
+    if (tensor.type != DType::kF32 || checkpoint.is_big_endian) not_an_imatrix(*source);
+    imatrix.entries[tensor.name.substr(0, tensor.name.size() - kSums.size())] = {tensor.offset, tensor.bytes};
+  }
+  if (const MetadataValue* datasets = checkpoint.metadata.find("imatrix.datasets")) {
+    if (const std::vector<std::string_view> names = datasets->strings(); !names.empty())
+      imatrix.dataset = names[0];
+  }
+  imatrix.chunks = checkpoint.metadata.count_or("imatrix.chunk_count", 0);
+  return imatrix;
+}
+
+Imatrix read_legacy_form(const SourcePtr& source) {
+  constexpr std::uint64_t kMaxNameBytes = 4096;
+  std::uint64_t position = 0;
+  const auto skip = [&](std::uint64_t length) {
+    if (length > source->size() - position) not_an_imatrix(*source);
+    position += length;
+    return ByteRange{position - length, length};
+  };
+  const auto take = [&](std::uint64_t length) {
+    if (length > kMaxNameBytes) not_an_imatrix(*source);
+    std::string bytes(length, '\0');
+    source->read(skip(length).offset, std::as_writable_bytes(std::span(bytes)));
+    return bytes;
+  };
+  const auto take_count = [&] { return std::uint64_t{load_number<std::uint32_t>(take(4))}; };
+
+  Imatrix imatrix{source};
+  const std::uint64_t entries = take_count();
+  if (entries > kMaxTensors) not_an_imatrix(*source);
+  for (std::uint64_t entry = 0; entry < entries; ++entry) {
+    const std::string name = take(take_count());
+    take_count();  // the calls scale all of an entry's values alike
+    imatrix.entries[name] = skip(take_count() * sizeof(float));
+  }
+  if (position < source->size()) imatrix.chunks = take_count();
+  if (position < source->size()) imatrix.dataset = take(take_count());
+  return imatrix;
+}
+
+}  // namespace
+
+Imatrix read_imatrix(const SourcePtr& source) {
+  const std::string head = read_head(*source, 64);
+  refuse_placeholder(*source, head);
+  Imatrix imatrix = head.starts_with("GGUF") ? read_gguf_form(source) : read_legacy_form(source);
+  if (imatrix.entries.empty()) not_an_imatrix(*source);
+  return imatrix;
+}
+
+}  // namespace weigh

@@ -1,0 +1,30 @@
+#include "io/stream.h"
+
+#include <algorithm>
+#include <deque>
+#include <vector>
+
+#include "core/sizes.h"
+
+namespace weigh {
+
+void stream_file(const ByteSource& source, std::uint64_t start,
+                 const std::function<void(std::uint64_t offset, std::span<const std::byte>)>& visit) {
+  constexpr std::uint64_t kStepBytes = 8 * kMiB;
+  constexpr std::size_t kStepsAhead = 12;
+  const auto step_at = [&](std::uint64_t offset) {
+    return ByteRange{offset, std::min(kStepBytes, source.size() - offset)};
+  };
+  std::deque<Lease> ahead;
+  std::vector<std::byte> buffer;
+  for (std::uint64_t offset = start, asked = start; offset < source.size();
+       offset += kStepBytes, ahead.pop_front()) {
+    for (; asked < source.size() && ahead.size() < kStepsAhead; asked += kStepBytes)
+      ahead.push_back(source.prefetch(step_at(asked)));
+    buffer.resize(step_at(offset).length);
+    source.read(offset, buffer);
+    visit(offset, buffer);
+  }
+}
+
+}  // namespace weigh

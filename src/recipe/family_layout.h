@@ -1,0 +1,11 @@
+// Maps a model's weights onto GGUF's tensors by its family's rules.
+#pragma once
+
+#include "recipe/layout.h"
+
+namespace weigh {
+
+// The tensors are in no order, and none has its fixed_type yet. Throws as gguf_layout does.
+Layout layout_from_family(const Model& model);
+
+}  // namespace weigh

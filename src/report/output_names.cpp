@@ -1,0 +1,56 @@
+#include "report/output_names.h"
+
+#include <filesystem>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace weigh {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool names_folder(const QuantizeRequest& request) {
+  std::error_code ignored;
+  const fs::path path = request.output;
+  return !path.has_filename() || fs::is_directory(path, ignored) ||
+         (request.targets.size() > 1 && path.extension() != ".gguf");
+}
+
+}  // namespace
+
+std::string base_name(const Source& source) {
+  const std::string name = short_name(source);
+  for (const Target& target : all_targets()) {
+    const std::size_t stem = name.size() - target.name.size() - 1;
+    if (name.size() > target.name.size() + 1 && to_upper(name).ends_with(target.name) &&
+        contains("-._", name.substr(stem, 1))) {
+      return name.substr(0, stem);
+    }
+  }
+  return name;
+}
+
+std::string output_path(const QuantizeRequest& request, const Source& source, const Target& target) {
+  fs::path path = request.output;
+  if (names_folder(request)) return path / fmt::format("{}-{}.gguf", base_name(source), target.name);
+  if (request.targets.size() > 1)
+    path.replace_filename(fmt::format("{}-{}.gguf", path.stem().string(), target.name));
+  return path;
+}
+
+void make_output_folder(const QuantizeRequest& request) {
+  if (!request.output.empty() && names_folder(request)) make_folder(request.output);
+}
+
+void require_apart_from(const Source& source, const std::string& path) {
+  std::error_code ignored;
+  if (!fs::exists(path, ignored)) return;
+  for (const WeightFile& file : source.model.checkpoint.files) {
+    if (!file.source->is_remote() && fs::equivalent(path, file.source->name(), ignored)) {
+      fail("{} is one of the model's own files. Choose another name with -o.", path);
+    }
+  }
+}
+
+}  // namespace weigh

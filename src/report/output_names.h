@@ -1,0 +1,22 @@
+// Where quantize puts its files.
+#pragma once
+
+#include <string>
+
+#include "recipe/targets.h"
+#include "report/quantize.h"
+
+namespace weigh {
+
+// Without the type that a source's name may end in: "Qwen3-8B" for "Qwen3-8B-BF16.gguf".
+std::string base_name(const Source& source);
+
+std::string output_path(const QuantizeRequest& request, const Source& source, const Target& target);
+
+// Creates the folder that the request names as its output, if it does name one.
+void make_output_folder(const QuantizeRequest& request);
+
+// Throws if writing `path` would replace one of the source's own files.
+void require_apart_from(const Source& source, const std::string& path);
+
+}  // namespace weigh

@@ -1,0 +1,74 @@
+#include <algorithm>
+#include <map>
+
+#include "report/json_output.h"
+#include "report/quantize.h"
+
+namespace weigh {
+namespace {
+
+Json::Value tensor_json(const StoredTensor& tensor) {
+  Json::Value object;
+  object["name"] = tensor.name;
+  object["type"] = json(dtype_name(tensor.type));
+  object["shape"] = json(tensor.shape);
+  object["bytes"] = json(tensor.bytes);
+  return object;
+}
+
+// One entry for each file, so that its path and bytes belong together.
+Json::Value outputs_json(const QuantizeReport& report) {
+  Json::Value list(Json::arrayValue);
+  for (const QuantizeOutput& output : report.outputs) {
+    for (const QuantizeFile& file : output.files) {
+      Json::Value& object = list.append(Json::objectValue);
+      object["path"] = file.path;
+      object["target"] = output.target;
+      object["bytes"] = json(file.bytes);
+      object["bits_per_weight"] = output.bits_per_weight;
+      object["types"] = tallies_json(tally_types({&file, 1}));
+      object["modelfile"] = text_or_null(output.modelfile);
+      if (report.dry_run) object["tensors"] = json_list(file.tensors, tensor_json);
+    }
+  }
+  return list;
+}
+
+}  // namespace
+
+std::vector<NamedTally> tally_types(std::span<const QuantizeFile> files) {
+  std::map<DType, Tally> tallies;
+  for (const QuantizeFile& file : files) {
+    for (const StoredTensor& tensor : file.tensors) {
+      Tally& tally = tallies[tensor.type];
+      tally = {tally.parameters + element_count(tensor.shape), tally.bytes + tensor.bytes, tally.tensors + 1};
+    }
+  }
+  std::vector<NamedTally> rows;
+  rows.reserve(tallies.size());
+  for (const auto& [type, tally] : tallies) rows.push_back({std::string(dtype_name(type)), tally});
+  std::ranges::stable_sort(rows, std::greater(), [](const NamedTally& row) { return row.tally.bytes; });
+  return rows;
+}
+
+std::string to_json(const QuantizeReport& report) {
+  Json::Value root;
+  root["source"] = report.source;
+  root["revision"] = text_or_null(report.revision);
+  root["dry_run"] = report.dry_run;
+  root["resumed_share"] = report.resumed_share;
+  root["seconds"] = report.seconds;
+  root["transfer"]["requests"] = json(report.transfer.requests);
+  root["transfer"]["bytes"] = json(report.transfer.bytes);
+  if (report.dry_run) root["metadata"] = metadata_json(report.keys);
+  root["outputs"] = outputs_json(report);
+  root["dropped"] = json_list(report.dropped, [](const DroppedTensor& tensor) {
+    Json::Value object;
+    object["name"] = tensor.name;
+    object["reason"] = tensor.reason;
+    return object;
+  });
+  return finish_json(std::move(root), report.warnings);
+}
+
+}  // namespace weigh

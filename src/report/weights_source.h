@@ -1,0 +1,28 @@
+// Opens a model for its weights, not only its headers.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "model/model.h"
+#include "report/source.h"
+
+namespace weigh {
+
+// Told the share done and the bytes read. May be empty.
+using OnProgress = std::function<void(double share, std::uint64_t bytes)>;
+
+struct WeightsRequest {
+  std::string adapter;  // a PEFT adapter to merge; may be empty
+  bool keeps_source = false;
+  OnProgress on_download;
+};
+
+// Throws if the source has no weights.
+Source open_weights(const SourceRequest& request, const WeightsRequest& weights = {});
+
+// True if any matrix has fewer than 16 bits a value.
+bool is_quantized(const Model& model);
+
+}  // namespace weigh

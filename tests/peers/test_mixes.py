@@ -1,0 +1,36 @@
+"""Every named mix gives llama-quantize's types and sizes, on released models at full size."""
+
+import re
+
+import pytest
+
+import llama_cpp
+from checkpoints import SHARED, write_corpus_model
+from sparse_gguf import write_planned_gguf
+
+WRITTEN = (
+    "F16 Q8_0 Q6_K Q5_1 Q5_K_M Q5_K_S Q5_0 Q4_1 Q4_K_M Q4_K_S IQ4_NL Q4_0 IQ4_XS MXFP4_MOE Q3_K_L Q3_K_M Q3_K_S Q2_K Q2_K_S"
+).split()
+OTHER_FAMILIES = re.compile("MiniMax|VL|Jamba|OLMo|V4|Llama-4|Nemotron")
+MODELS = [path.name for path in sorted(SHARED.glob("corpus/models/*")) if not OTHER_FAMILIES.search(path.name)]
+
+
+@pytest.mark.parametrize("name", MODELS or [pytest.param("", marks=pytest.mark.skip("../shared is absent"))])
+def test_types_and_sizes(weigh, tmp_path, name):
+    source = write_corpus_model(name, tmp_path / "model")
+    gguf = write_planned_gguf(tmp_path / "f32.gguf", weigh.json("quantize", source, "--to", "BF16", "--dry-run"))
+    # Sixteen bits keep MXFP4 experts as they are, as llama.cpp's converter does.
+    targets = WRITTEN[1:] if "gpt-oss" in name else WRITTEN
+    for output in weigh.json("quantize", source, "--to", ",".join(targets), "--dry-run")["outputs"]:
+        types, mebibytes = llama_cpp.dry_run(gguf, output["target"])
+        assert {tensor["name"]: tensor["type"] for tensor in output["tensors"]} == types, output["target"]
+        assert sum(tensor["bytes"] for tensor in output["tensors"]) / 2**20 == pytest.approx(mebibytes, abs=0.006)
+    for option in weigh.json("fit", source, "--all")["options"]:
+        if option["quant"].startswith(("IQ1", "IQ2", "IQ3")):
+            assert option["weights_bytes"] / 2**20 == pytest.approx(llama_cpp.dry_run(gguf, option["quant"], "--imatrix", write_imatrix(tmp_path))[1], abs=0.006), option["quant"]
+
+
+def write_imatrix(folder):
+    """Its presence changes some mixes; a dry run reads no more of it."""
+    (folder / "imatrix.dat").write_bytes(b"\1\0\0\0" * 2 + b"x" + b"\1\0\0\0" * 2 + b"\0\0\x80\x3f")
+    return folder / "imatrix.dat"

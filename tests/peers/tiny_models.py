@@ -1,0 +1,96 @@
+"""Tiny random models of each family, built by transformers."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from checkpoints import Config, write_tokenizer
+
+SMALL: Config = {
+    "vocab_size": 288, "hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2,
+    "num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embeddings": 256,
+    "bos_token_id": 259, "eos_token_id": 259, "pad_token_id": None,
+}  # fmt: skip
+LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+SCALED = {"rope_theta": 500.0, "original_max_position_embeddings": 64}
+YARN = {"rope_type": "yarn", "factor": 4.0} | SCALED
+LINEAR = {"rope_type": "linear", "factor": 4.0, "rope_theta": 1e6}
+LONG = {"rope_type": "longrope", "short_factor": [1.0] * 6, "long_factor": [1.0, 1.5, 2.0, 3.0, 5.0, 8.0]} | SCALED
+EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32, "norm_topk_prob": True}
+DELTA_NET = {
+    "num_hidden_layers": 4, "head_dim": 32, "linear_key_head_dim": 16, "linear_value_head_dim": 16,
+    "linear_num_key_heads": 2, "linear_num_value_heads": 4,
+}  # fmt: skip
+SHARED_EXPERT = EXPERTS | {"shared_expert_intermediate_size": 64}
+GEMMA = {"head_dim": 32, "query_pre_attn_scalar": 32, "sliding_window": 20, "num_hidden_layers": 6}
+GEMMA4 = {"head_dim": 16, "global_head_dim": 32, "sliding_window": 20, "num_hidden_layers": 12}
+GROUPED = {"n_routed_experts": 8, "num_experts_per_tok": 2, "moe_intermediate_size": 32, "first_k_dense_replace": 1}
+LATENT = GROUPED | {
+    "num_key_value_heads": 4, "kv_lora_rank": 32, "q_lora_rank": 32, "qk_nope_head_dim": 32,
+    "qk_rope_head_dim": 8, "v_head_dim": 16, "num_hidden_layers": 3,
+}  # fmt: skip
+
+CASES: dict[str, tuple[str, Config]] = {
+    "llama": ("llama", {"attention_bias": True, "mlp_bias": True, "head_dim": 32}),
+    "llama3-rope": ("llama", {"rope_parameters": LLAMA3 | SCALED, "tie_word_embeddings": True}),
+    "llama-linear-rope": ("llama", {"rope_parameters": LINEAR}),
+    "mistral": ("mistral", {}),
+    "mixtral": ("mixtral", {"num_local_experts": 4}),
+    "qwen2": ("qwen2", {}),
+    "qwen3": ("qwen3", {"head_dim": 32}),
+    "qwen3-yarn": ("qwen3", {"rope_parameters": YARN}),
+    "qwen3moe": ("qwen3_moe", EXPERTS),
+    "qwen3next": ("qwen3_next", DELTA_NET | SHARED_EXPERT),
+    "qwen35": ("qwen3_5_text", DELTA_NET),
+    "qwen35moe": ("qwen3_5_moe_text", DELTA_NET | SHARED_EXPERT),
+    "gemma2": ("gemma2", GEMMA),
+    "gemma3": ("gemma3_text", GEMMA),
+    "gemma3-scaled": ("gemma3_text", GEMMA | {"rope_scaling": LINEAR, "sliding_window_pattern": 3}),
+    "gemma4": ("gemma4_text", GEMMA4 | {
+        "hidden_size_per_layer_input": 32, "vocab_size_per_layer_input": 288, "num_kv_shared_layers": 6,
+        "use_double_wide_mlp": True, "final_logit_softcapping": 30.0}),
+    "gemma4-moe": ("gemma4_text", GEMMA4 | {
+        "hidden_size_per_layer_input": 0, "enable_moe_block": True, "num_experts": 4, "top_k_experts": 2,
+        "moe_intermediate_size": 32, "attention_k_eq_v": True, "num_global_key_value_heads": 1, "num_hidden_layers": 6}),
+    "phi3": ("phi3", {"original_max_position_embeddings": 256}),
+    "phi3-long-rope": ("phi3", {
+        "original_max_position_embeddings": 64, "rope_parameters": LONG | {"partial_rotary_factor": 0.75}}),
+    "gpt2": ("gpt2", {}),
+    "deepseek-v2": ("deepseek_v2", LATENT | {
+        "q_lora_rank": None, "rope_parameters": YARN | {"mscale": 0.707, "mscale_all_dim": 0.707}}),
+    "deepseek-v3": ("deepseek_v3", LATENT | {
+        "n_group": 4, "topk_group": 2, "rope_parameters": YARN | {"mscale": 1.0, "mscale_all_dim": 1.0}}),
+    "gpt-oss": ("gpt_oss", {
+        "head_dim": 32, "num_local_experts": 4, "num_experts_per_tok": 2, "sliding_window": 20,
+        "rope_parameters": YARN}),
+    "glm4moe": ("glm4_moe", GROUPED | {
+        "head_dim": 32, "attention_bias": True, "use_qk_norm": True, "routed_scaling_factor": 2.5}),
+}  # fmt: skip
+
+
+def tiny_model(case: str, **changes: Any) -> Any:
+    model_type, settings = CASES[case]
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(model_type, **SMALL | settings | changes)
+    model = AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval()
+    # Norms start as ones and biases as zeros, which would hide a mix-up.
+    for values in model.state_dict().values():
+        values.add_(torch.randn_like(values) * 0.1)
+    return model
+
+
+def save(model: Any, folder: Path, **options: Any) -> Path:
+    model.save_pretrained(folder, **options)
+    write_tokenizer(folder)
+    return folder
+
+
+def logits_of(model: Any, ids: list[int]) -> Any:
+    with torch.no_grad():
+        return model(torch.tensor([ids])).logits[0].float().numpy()
+
+
+def random_ids(count: int) -> list[int]:
+    return [int(token) for token in torch.randint(256, (count,), generator=torch.Generator().manual_seed(1))]
