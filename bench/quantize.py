@@ -11,8 +11,8 @@ from generated_model import QWEN3_SHAPE, write_generated_model
 from llama_cpp import program
 from measure import WEIGH, Run, measure, median, print_heading, print_row
 
-# Ten times the layers and ten times the vocabulary keep the mix of types.
-TENFOLD = QWEN3_SHAPE | {key: 10 * QWEN3_SHAPE[key] for key in ("num_hidden_layers", "vocab_size")}
+# Ten times the parameters, with the same tokenizer.
+TENFOLD = QWEN3_SHAPE | {"num_hidden_layers": 369}
 
 
 def fresh_run(output: Path, *command: object) -> Run:

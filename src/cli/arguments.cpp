@@ -83,21 +83,47 @@ void add_diff(CLI::App& app, ExitStatus& status) {
   command->add_flag("--all", request->lists_all, "List every difference, not just the first few");
 }
 
-void add_fit(CLI::App& app, ExitStatus& status) {
-  const auto [command, request] = add_command<FitRequest>(app, status, "fit", "Which quants fit a card");
-  add_source(*command, request->source);
-  add_amount(*command, "--params", "COUNT", request->parameters, parse_count,
-             "Instead of a model, a size such as 27B");
+template <typename Number>
+CLI::Option* add_count(CLI::App& command, const char* names, Number& number, int most, const char* summary) {
+  return command.add_option(names, number, summary)
+      ->check(CLI::Range(1, most).description(""))
+      ->type_name("N");
+}
+
+void add_setting(CLI::App& command, SettingRequest& setting) {
   CLI::Option* gpu =
-      command->add_option("--gpu", request->gpu, "A card, such as rtx4090 or h100")->type_name("NAME");
-  add_amount(*command, "--vram", "SIZE", request->vram_bytes, parse_memory,
+      command.add_option("--gpu", setting.gpu, "A device from `weigh gpus`, such as rtx4090 or m3-max-64")
+          ->type_name("NAME");
+  add_amount(command, "--vram", "SIZE", setting.vram_bytes, parse_memory,
              "Any other card's memory; 24 means 24 GiB")
       ->excludes(gpu);
-  add_amount(*command, "-c,--context", "TOKENS", request->context_tokens, parse_tokens,
+  add_count(command, "--gpus", setting.gpus, 100'000, "How many such cards");
+  add_amount(command, "--ram", "SIZE", setting.ram_bytes, parse_memory,
+             "System memory for what the card cannot hold");
+  add_amount(command, "-c,--context", "TOKENS", setting.context_tokens, parse_tokens,
              "Tokens in each sequence, such as 32k (default: 8192, or the model's limit if lower)");
-  command->add_option("--sequences", request->sequences, "Sequences at once (default: 1)")
-      ->check(CLI::Range(1, 1'000'000).description(""))
-      ->type_name("N");
+  add_count(command, "--sequences", setting.sequences, 1'000'000, "Sequences at once (default: 1)");
+  command.add_option("--kv-type", setting.cache_type, "The cache's type: f16 (default), q8_0, q4_0, fp8 ...")
+      ->type_name("TYPE");
+  command.add_option("--runtime", setting.runtime, "llama.cpp (default), vllm or mlx")->type_name("NAME");
+  add_count(command, "--ubatch", setting.micro_batch, 1'000'000, "llama.cpp's micro-batch (default: 512)");
+  command
+      .add_option("--flash-attn", setting.has_flash_attention, "llama.cpp's flash attention (default: on)")
+      ->type_name("on|off");
+  command.add_option("--utilization", setting.utilization, "vLLM's share of each card (default: 0.92)")
+      ->type_name("SHARE");
+}
+
+void add_fit(CLI::App& app, ExitStatus& status) {
+  const auto [command, request] =
+      add_command<FitRequest>(app, status, "fit", "Which quants fit a card, or this machine");
+  add_source(*command, request->source);
+  command->add_option("MORE", request->rivals, "More models, to find the largest that fits")->type_name("");
+  add_amount(*command, "--params", "COUNT", request->parameters, parse_count,
+             "Instead of a model, a size such as 27B");
+  add_setting(*command, request->setting);
+  command->add_flag("--all", request->lists_all, "Show every quant, not just the common ones");
+  command->add_flag("--explain", request->explains, "Show every term as a formula with its numbers");
 }
 
 void add_quantize(CLI::App& app, ExitStatus& status) {
@@ -158,6 +184,7 @@ ExitStatus parse_and_run(std::vector<std::string> arguments) {
   add_diff(app, status);
   add_fit(app, status);
   add_quantize(app, status);
+  add_command<GpusRequest>(app, status, "gpus", "List the devices that --gpu knows");
   add_command<ProfilesRequest>(app, status, "profiles", "List the models that are built in");
 
   if (arguments.empty()) {

@@ -63,6 +63,11 @@ ExitStatus run_command(const ProfilesRequest& request, bool as_json) {
   return kDone;
 }
 
+ExitStatus run_command(const GpusRequest& /*request*/, bool as_json) {
+  print_report(GpusReport(), as_json);
+  return kDone;
+}
+
 ExitStatus run_command(const FitRequest& request, bool as_json) {
   const FitReport report = fit(request);
   print_report(report, as_json);

@@ -24,6 +24,7 @@ ExitStatus run_command(const InspectRequest& request, bool as_json);
 ExitStatus run_command(CheckRequest request, bool as_json);
 ExitStatus run_command(DiffRequest request, bool as_json);
 ExitStatus run_command(const ProfilesRequest& request, bool as_json);
+ExitStatus run_command(const GpusRequest& request, bool as_json);
 ExitStatus run_command(const FitRequest& request, bool as_json);
 ExitStatus run_command(QuantizeRequest request, bool as_json);
 

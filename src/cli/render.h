@@ -15,6 +15,7 @@ void render(const CheckReport& report);
 void render(const DiffReport& report);
 void render(const ProfilesReport& report);
 void render(const FitReport& report);
+void render(const GpusReport& report);
 void render(const QuantizeReport& report);
 
 }  // namespace weigh

@@ -203,7 +203,7 @@ std::uint64_t run_pipeline(const Model& model, const Layout& layout, const Impor
   std::mutex progress_mutex;
 
   const auto next = [&] {
-    if (options.cancel != nullptr && *options.cancel) throw Error(ErrorKind::kCancelled, "interrupted.");
+    throw_if_cancelled(options.cancel);
     JobPtr job = queue.pop();
     if (job) ledger.start(*job);
     return job;

@@ -32,6 +32,11 @@ std::span<const DTypeInfo> all_dtypes();
 const DTypeInfo& dtype_info(DType type);
 inline std::string_view dtype_name(DType type) { return dtype_info(type).name; }
 
+// "float32", "float16", or else "bfloat16".
+inline std::string_view torch_name(DType type) {
+  return type == DType::kF32 ? "float32" : type == DType::kF16 ? "float16" : "bfloat16";
+}
+
 // `name` must be in upper case.
 std::optional<DType> dtype_from_name(std::string_view name);
 std::optional<DType> dtype_from_ggml_id(std::int64_t id);

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
@@ -24,6 +25,11 @@ class Error : public std::runtime_error {
  private:
   ErrorKind kind_;
 };
+
+// `cancel` may be null.
+inline void throw_if_cancelled(const std::atomic<bool>* cancel) {
+  if (cancel != nullptr && *cancel) throw Error(ErrorKind::kCancelled, "interrupted.");
+}
 
 template <typename... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {

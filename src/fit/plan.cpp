@@ -1,34 +1,92 @@
 #include "fit/plan.h"
 
-#include <algorithm>
-
-#include "core/error.h"
-#include "core/sizes.h"
+#include <numeric>
 
 namespace weigh {
 namespace {
 
-constexpr std::uint64_t kCellPadding = 256;
-constexpr std::uint64_t kMicroBatch = 512;
-constexpr std::uint64_t kDriverReserveBytes = 512 * kMiB;
+// llama.cpp looks embeddings up on the CPU.
+std::uint64_t lookup_on_host(const QuantWeights& weights, const Setting& setting) {
+  return setting.workload.runtime == Runtime::kLlamaCpp && setting.device.kind == MemoryKind::kCard
+             ? weights.lookup_bytes
+             : 0;
+}
 
-std::uint64_t cache_bytes_per_token(const Architecture& architecture) {
-  std::uint64_t values = 0;
-  // llama.cpp gives these families' sliding layers a cache of full length.
-  const bool ignores_window =
-      architecture.name == "mistral" || architecture.name == "mixtral" || architecture.name == "phi3";
-  for (const LayerFigures& layer : architecture.layers) {
-    if (layer.mixer != Mixer::kFull && !(layer.mixer == Mixer::kSliding && ignores_window)) {
-      fail("weigh cannot size the cache of {} layers. Use `weigh fit --params` for the weights alone.",
-           mixer_name(layer.mixer));
-    }
-    values =
-        checked_add(values, checked_mul(layer.kv_heads, checked_add(layer.key_length, layer.value_length)));
+// Fills in the overhead and the host's share.
+void place(FitOption& option, const Architecture& architecture, const Setting& setting) {
+  const QuantWeights& weights = option.weights;
+  option.overhead = overhead_of(architecture, setting.workload, setting.device);
+  option.host_bytes = lookup_on_host(weights, setting);
+  if (!option.offload) return;
+  const std::uint64_t layers = weights.layer_bytes.size();
+  std::uint64_t largest = 0;
+  for (std::uint64_t layer = 0; layer < layers; ++layer) {
+    const bool is_on_host = layer + option.offload->gpu_layers <= layers;
+    const std::uint64_t moved = is_on_host                                  ? weights.layer_bytes[layer]
+                                : layer < option.offload->cpu_expert_layers ? weights.expert_bytes[layer]
+                                                                            : 0;
+    option.host_bytes += moved + (is_on_host ? option.overhead.layer_bytes[layer] : 0);
+    largest = std::max(largest, moved);
   }
-  if (values == 0)
-    fail(
-        "the source does not describe its attention layers. Use `weigh fit --params` for the weights alone.");
-  return checked_mul(values, 2);
+  // For a prompt, each matrix on the host is copied to the card in turn. None is over half of its layer.
+  option.overhead.gpu_buffer_bytes += largest / 2;
+}
+
+Verdict judge(const FitOption& option, const Setting& setting) {
+  const Verdict on_device = verdict_for(option.device_bytes(), setting.usable_bytes());
+  return option.offload ? std::max(on_device, verdict_for(option.host_bytes, setting.ram_bytes)) : on_device;
+}
+
+// Experts go first: a token reads only a few of them. Then whole layers go, from the first on.
+void choose_offload(FitOption& option, const Architecture& architecture, const Setting& setting) {
+  const std::uint64_t layers = option.weights.layer_bytes.size();
+  for (const Verdict wanted : {Verdict::kYes, Verdict::kTight}) {
+    for (Offload offload{layers + 1, 0}; offload.gpu_layers > 1;) {
+      architecture.experts > 0 && offload.cpu_expert_layers < layers ? ++offload.cpu_expert_layers
+                                                                     : --offload.gpu_layers;
+      option.offload = offload;
+      place(option, architecture, setting);
+      if (judge(option, setting) <= wanted) return;
+    }
+  }
+  option.offload.reset();
+  place(option, architecture, setting);
+}
+
+// The largest `figure` of the workload, up to `most`, at which the option fits; zero if none does.
+std::uint64_t largest_fitting(FitOption option, const Architecture& architecture, Setting setting,
+                              std::uint64_t Workload::* figure, std::uint64_t most) {
+  std::uint64_t low = 0;
+  for (std::uint64_t high = most; low < high;) {
+    const std::uint64_t middle = high - (high - low) / 2;
+    setting.workload.*figure = middle;
+    place(option, architecture, setting);
+    judge(option, setting) != Verdict::kNo ? low = middle : high = middle - 1;
+  }
+  return low;
+}
+
+double used_share(const Architecture& architecture) {
+  return architecture.experts_used == 0 || architecture.experts_used >= architecture.experts
+             ? 1
+             : static_cast<double>(architecture.experts_used) / static_cast<double>(architecture.experts);
+}
+
+double bound_speed(const FitOption& option, const Architecture& architecture, const Setting& setting) {
+  const QuantWeights& weights = option.weights;
+  double on_host = 0;
+  for (std::uint64_t layer = 0; option.offload && layer < weights.layer_bytes.size(); ++layer) {
+    const bool is_on_host = layer + option.offload->gpu_layers <= weights.layer_bytes.size();
+    if (is_on_host) on_host += static_cast<double>(weights.layer_bytes[layer] - weights.expert_bytes[layer]);
+    if (is_on_host || layer < option.offload->cpu_expert_layers)
+      on_host += static_cast<double>(weights.expert_bytes[layer]) * used_share(architecture);
+  }
+  // llama.cpp's cards take turns; vLLM's work at once.
+  const double cards =
+      setting.workload.runtime == Runtime::kVllm ? static_cast<double>(setting.device.count) : 1;
+  return 1 / ((static_cast<double>(active_bytes(weights, architecture)) - on_host) /
+                  (setting.device.bandwidth * cards) +
+              on_host / kSystemBandwidth);
 }
 
 }  // namespace
@@ -39,26 +97,40 @@ std::string_view verdict_name(Verdict verdict) {
 
 Verdict verdict_for(std::uint64_t needed_bytes, std::uint64_t memory_bytes) {
   if (needed_bytes > memory_bytes) return Verdict::kNo;
-  return (memory_bytes - needed_bytes) * 10 < memory_bytes ? Verdict::kTight : Verdict::kYes;
+  return memory_bytes - needed_bytes < ceil_div(memory_bytes, 10) ? Verdict::kTight : Verdict::kYes;
 }
 
-std::uint64_t FitOption::total_bytes() const {
-  return checked_add(checked_add(weights_bytes, kv_bytes), state_bytes + buffer_bytes + reserve_bytes);
+std::uint64_t Setting::usable_bytes() const {
+  const std::uint64_t bytes = device.usable_bytes();
+  return workload.runtime == Runtime::kVllm
+             ? static_cast<std::uint64_t>(static_cast<double>(bytes) * workload.utilization)
+             : bytes;
 }
 
-void plan_memory(FitOption& option, const Architecture& architecture, const Workload& workload,
-                 const std::optional<Device>& device) {
-  const std::uint64_t token_bytes = checked_mul(cache_bytes_per_token(architecture), workload.sequences);
-  option.kv_bytes = checked_mul(round_up(workload.context_tokens, kCellPadding), token_bytes);
-  option.buffer_bytes =
-      checked_mul(architecture.vocabulary + 2 * architecture.hidden, kMicroBatch * sizeof(float));
-  option.reserve_bytes = kDriverReserveBytes;
-  if (!device) return;
-  option.verdict = verdict_for(option.total_bytes(), device->memory_bytes);
-  const std::uint64_t room =
-      device->memory_bytes - std::min(device->memory_bytes, option.total_bytes() - option.kv_bytes);
-  const std::uint64_t longest = room / token_bytes / kCellPadding * kCellPadding;
-  option.max_context = architecture.context == 0 ? longest : std::min(longest, architecture.context);
+std::uint64_t active_bytes(const QuantWeights& weights, const Architecture& architecture) {
+  const std::uint64_t experts =
+      std::accumulate(weights.expert_bytes.begin(), weights.expert_bytes.end(), std::uint64_t{0});
+  return weights.bytes - weights.lookup_bytes - weights.idle_bytes - experts +
+         static_cast<std::uint64_t>(static_cast<double>(experts) * used_share(architecture));
+}
+
+FitOption plan_option(QuantWeights weights, const Architecture& architecture, const Setting& setting) {
+  constexpr std::uint64_t kLongestContext = 16 * kMiB;
+  constexpr std::uint64_t kMostRequests = 100'000;
+  FitOption option{std::move(weights)};
+  place(option, architecture, setting);
+  if (setting.ram_bytes > 0 && judge(option, setting) == Verdict::kNo)
+    choose_offload(option, architecture, setting);
+  option.verdict = judge(option, setting);
+  option.max_context = 0;
+  if (setting.device.bandwidth > 0 && option.weights.bytes > 0)
+    option.speed_bound = bound_speed(option, architecture, setting);
+  if (setting.workload.runtime == Runtime::kVllm)
+    option.max_requests = largest_fitting(option, architecture, setting, &Workload::sequences, kMostRequests);
+  if (option.weights.bytes > checked_add(setting.usable_bytes(), option.host_bytes)) return option;
+  option.max_context = largest_fitting(option, architecture, setting, &Workload::context_tokens,
+                                       architecture.context > 0 ? architecture.context : kLongestContext);
+  return option;
 }
 
 }  // namespace weigh

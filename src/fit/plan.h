@@ -3,43 +3,58 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 
+#include "core/sizes.h"
 #include "fit/devices.h"
+#include "fit/overhead.h"
+#include "fit/quants.h"
+#include "fit/workload.h"
 #include "model/architecture.h"
 
 namespace weigh {
 
 enum class Verdict : std::uint8_t { kYes, kTight, kNo };
-
 std::string_view verdict_name(Verdict verdict);
 // No over the memory, tight with under a tenth of it free.
 Verdict verdict_for(std::uint64_t needed_bytes, std::uint64_t memory_bytes);
 
-struct Workload {
-  std::uint64_t context_tokens = 0;  // of each sequence
-  std::uint64_t sequences = 1;
+// What is assumed of system memory in the bound on speed: two channels of DDR5.
+inline constexpr double kSystemBandwidth = 90e9;
+
+struct Setting {
+  Workload workload;
+  Device device;
+  std::uint64_t ram_bytes = 0;  // that llama.cpp may offload to
+
+  // What the runtime may take of the device.
+  std::uint64_t usable_bytes() const;
+};
+
+// In llama.cpp's terms.
+struct Offload {
+  std::uint64_t gpu_layers = 0;         // -ngl: the output layer, then the last layers
+  std::uint64_t cpu_expert_layers = 0;  // --n-cpu-moe: the first layers' routed experts
 };
 
 struct FitOption {
-  std::string quant;
-  double bits_per_weight = 0;
-  std::uint64_t weights_bytes = 0;
-  std::uint64_t kv_bytes = 0;
-  std::uint64_t state_bytes = 0;
-  std::uint64_t buffer_bytes = 0;
-  std::uint64_t reserve_bytes = 0;
-  // These two need a device.
+  QuantWeights weights;
+  Overhead overhead;
+  std::uint64_t host_bytes = 0;  // the part of the total that stays in system memory
+  std::optional<Offload> offload;
   std::optional<Verdict> verdict;
   std::optional<std::uint64_t> max_context;
+  std::optional<std::uint64_t> max_requests;  // of full length, in vLLM
+  std::optional<double> speed_bound;          // tokens a second, for one sequence
 
-  std::uint64_t total_bytes() const;
+  std::uint64_t total_bytes() const { return checked_add(weights.bytes, overhead.total_bytes()); }
+  std::uint64_t device_bytes() const { return total_bytes() - host_bytes; }
+  bool fits() const { return verdict && verdict != Verdict::kNo; }
 };
 
-// Completes an option whose weights are set, as llama.cpp allocates with flash attention and an f16 cache.
-// Throws if a layer's cache is of a kind that it cannot size.
-void plan_memory(FitOption& option, const Architecture& architecture, const Workload& workload,
-                 const std::optional<Device>& device);
+FitOption plan_option(QuantWeights weights, const Architecture& architecture, const Setting& setting);
+
+// Of the weights, what one token reads.
+std::uint64_t active_bytes(const QuantWeights& weights, const Architecture& architecture);
 
 }  // namespace weigh

@@ -61,6 +61,7 @@ struct WeightSet {
   std::string path;  // of its index or first file
   std::uint64_t file_count = 0;
   std::uint64_t file_bytes = 0;  // zero when the server gives no listing
+  bool is_companion = false;     // a projector, draft head or importance matrix: no alternative to the model
 };
 
 // Readers have checked that names are unique and that every tensor lies inside its file.

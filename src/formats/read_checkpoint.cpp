@@ -58,7 +58,7 @@ Checkpoint read_unindexed(FileSet& files, std::span<const FileRequest> requests,
 std::vector<std::string> files_behind(const std::string& index_path, std::span<const ListedSet> sets) {
   const std::string ending = contains(index_path, ".safetensors.") ? ".safetensors" : ".bin";
   for (const ListedSet& listed : sets) {
-    if (!listed.files.empty() && !listed.is_companion &&
+    if (!listed.files.empty() && !listed.set.is_companion &&
         folder_of(listed.files[0]) == folder_of(index_path) && listed.files[0].ends_with(ending)) {
       return listed.files;
     }

@@ -243,7 +243,7 @@ std::vector<ListedSet> find_weight_sets(std::span<const FileEntry> listing) {
       candidate.listed.set.name = name;
       if (taken.insert(to_lower(name)).second) break;
     }
-    candidate.listed.is_companion = candidate.tier == Tier::kCompanion;
+    candidate.listed.set.is_companion = candidate.tier == Tier::kCompanion;
     sets.push_back(std::move(candidate.listed));
   }
   return sets;
@@ -257,7 +257,7 @@ const ListedSet& pick_weight_set(std::span<const ListedSet> sets, std::string_vi
   }
   for (const ListedSet& listed : sets) {
     // "F16" must not stand for mmproj-F16.gguf.
-    if (listed.is_companion && is_quant_word(to_upper(word))) continue;
+    if (listed.set.is_companion && is_quant_word(to_upper(word))) continue;
     if (has_word(listed.set.name, word) || has_word(listed.set.path, word)) return listed;
   }
   if (sets.empty())

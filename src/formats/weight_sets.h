@@ -17,7 +17,6 @@ struct ListedSet {
   WeightSet set;
   // Sorted. For an index, the files named like it: only reading it tells which it really means.
   std::vector<std::string> files;
-  bool is_companion = false;  // a projector, draft head or importance matrix: no alternative to the model
 };
 
 // The default comes first. Names are unique, whatever their case. `listing` is sorted by path.

@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include "core/sizes.h"
 #include "core/text.h"
 #include "model/layer_patterns.h"
 
@@ -173,7 +174,33 @@ class LayerReader {
   bool has_recurrence_ = false;  // some key speaks of recurrent layers
 };
 
+void read_state(const Config& config, Architecture& architecture) {
+  const auto figure = [&](std::initializer_list<std::string_view> keys) {
+    return figure_or_zero(config.text.first_of(keys));
+  };
+  if (config["linear_conv_kernel_dim"]) {
+    return architecture.set_state(figure({"linear_conv_kernel_dim"}),
+                                  figure({"linear_num_value_heads"}) * figure({"linear_value_head_dim"}),
+                                  figure({"linear_num_key_heads"}), figure({"linear_key_head_dim"}));
+  }
+  if (config["conv_L_cache"])
+    return architecture.set_state(figure({"conv_L_cache"}), architecture.hidden, 0, 0);
+  const std::uint64_t by_heads =
+      figure({"mamba_num_heads", "mamba_n_heads"}) * figure({"mamba_head_dim", "mamba_d_head"});
+  architecture.set_state(figure({"conv_kernel", "mamba_d_conv"}),
+                         by_heads > 0 ? by_heads : figure({"mamba_expand", "expand"}) * architecture.hidden,
+                         figure({"mamba_n_groups", "n_groups"}),
+                         figure({"ssm_state_size", "mamba_d_state", "state_size"}));
+}
+
 }  // namespace
+
+void Architecture::set_state(std::uint64_t kernel, std::uint64_t inner, std::uint64_t groups,
+                             std::uint64_t state) {
+  if (kernel == 0 || std::max({kernel, inner, groups, state}) > kMiB) return;
+  convolution_values = (kernel - 1) * (inner + 2 * groups * state);
+  state_values = state * inner;
+}
 
 std::string_view mixer_name(Mixer mixer) {
   constexpr auto kNames = std::to_array<std::string_view>(
@@ -189,6 +216,15 @@ Architecture architecture_from_config(const Config& config) {
   const LayerReader reader(config);
   for (std::uint64_t layer = 0; layer < reader.count(); ++layer)
     architecture.layers.push_back(reader.read(layer));
+  const JsonNode width = config.text.first_of({"intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size"});
+  const bool is_dense = std::ranges::count(architecture.layers, false, &LayerFigures::has_experts) > 0;
+  architecture.feed_forward = !is_dense ? 0 : width ? figure_or_zero(width) : 4 * architecture.hidden;
+  architecture.expert_width =
+      figure_or_zero(config.text.first_of({"moe_intermediate_size", "intermediate_size"}));
+  architecture.has_layer_embeddings = figure_or_zero(config["hidden_size_per_layer_input"]) > 0;
+  architecture.is_encoder =
+      flag_or(config.root["is_encoder_decoder"], false) || is_encoder_name(config.model_type);
+  read_state(config, architecture);
   return architecture;
 }
 

@@ -50,6 +50,16 @@ struct Architecture {
   std::uint64_t experts = 0;
   std::uint64_t experts_used = 0;
   std::vector<LayerFigures> layers;  // MTP layers are not among them
+  std::uint64_t feed_forward = 0;    // the widest dense one
+  std::uint64_t expert_width = 0;
+  // What a recurrent or convolution layer keeps for each sequence.
+  std::uint64_t convolution_values = 0;
+  std::uint64_t state_values = 0;
+  bool has_layer_embeddings = false;
+  bool is_encoder = false;  // or an encoder with a decoder
+
+  // For Mamba and Gated DeltaNet, in GGUF's terms.
+  void set_state(std::uint64_t kernel, std::uint64_t inner, std::uint64_t groups, std::uint64_t state);
 };
 
 // A layer that the source does not describe beyond doubt is Mixer::kUnknown. Only a figure over a limit

@@ -79,7 +79,8 @@ LayerFigures read_layer(const LayerKeys& keys, std::uint64_t layers) {
   if (layer.mixer == Mixer::kSliding)
     layer.window = keys("attention.sliding_window", keys.name == "gemma2" ? 4096 : 0);
   if (layer.mixer == Mixer::kChunked) layer.window = 8192;
-  if (layer.mixer == Mixer::kLatent)
+  // Older files lack this key, and cache whole keys and values.
+  if (layer.mixer == Mixer::kLatent && keys.find("attention.key_length_mla") != nullptr)
     layer.latent_length = keys("attention.kv_lora_rank") + keys("rope.dimension_count");
   layer.shares_cache = keys("attention.shared_kv_layers") >= layers - keys.layer;
   return layer;
@@ -105,7 +106,16 @@ Architecture architecture_from_gguf(const Metadata& metadata) {
   const std::uint64_t layers = blocks - std::min(blocks, keys("nextn_predict_layers"));
   for (std::uint64_t layer = 0; layer < layers; ++layer) {
     architecture.layers.push_back(read_layer({metadata, architecture.name, layer}, layers));
+    if (architecture.layers.back().has_experts) continue;
+    architecture.feed_forward = std::max(
+        architecture.feed_forward, LayerKeys{metadata, architecture.name, layer}("feed_forward_length"));
   }
+  architecture.expert_width = keys("expert_feed_forward_length", keys("feed_forward_length"));
+  architecture.has_layer_embeddings = keys("embedding_length_per_layer_input") > 0;
+  architecture.is_encoder = keys("attention.causal", 1) == 0 || is_encoder_name(architecture.name);
+  architecture.set_state(keys("shortconv.l_cache"), architecture.hidden, 0, 0);
+  architecture.set_state(keys("ssm.conv_kernel"), keys("ssm.inner_size"), keys("ssm.group_count"),
+                         keys("ssm.state_size"));
   return architecture;
 }
 

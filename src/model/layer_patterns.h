@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "core/text.h"
 #include "model/architecture.h"
 
 namespace weigh {
@@ -37,6 +38,11 @@ inline std::optional<std::uint64_t> usual_window_period(std::string_view name) {
   // clang-format on
   const auto* found = std::ranges::find(kPeriods, name, [](const auto& entry) { return entry.first; });
   return found == kPeriods.end() ? std::nullopt : std::optional(found->second);
+}
+
+inline bool is_encoder_name(std::string_view name) {
+  return contains(name, "bert") || name.starts_with("t5") || name == "mpnet" || name == "electra" ||
+         name == "clip" || name == "gemma-embedding";
 }
 
 inline bool is_all_recurrent(std::string_view name) {

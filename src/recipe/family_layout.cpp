@@ -56,16 +56,6 @@ void require_formula_agrees(const Model& model, Layout& layout) {
   }
 }
 
-std::string_view reason_to_drop(const Role& role) {
-  if (role.group == Group::kMtp) return "multi-token prediction";
-  if (role.group == Group::kVision) return "vision tower";
-  if (role.group == Group::kAudio) return "audio tower";
-  if (role.standing == Standing::kCopy) return "copy of the tied embedding";
-  if (role.standing == Standing::kScale) return "scale for activations or the cache";
-  return role.standing == Standing::kParameter ? "the model never reads it"
-                                               : "buffer that llama.cpp does not need";
-}
-
 std::string block_prefix(std::int32_t layer) {
   return layer == kNoLayer ? "" : fmt::format("blk.{}.", layer);
 }

@@ -82,4 +82,14 @@ Layout gguf_layout(const Model& model) {
   return layout;
 }
 
+std::string_view reason_to_drop(const Role& role) {
+  if (role.group == Group::kMtp) return "multi-token prediction";
+  if (role.group == Group::kVision) return "vision tower";
+  if (role.group == Group::kAudio) return "audio tower";
+  if (role.standing == Standing::kCopy) return "copy of the tied embedding";
+  if (role.standing == Standing::kScale) return "scale for activations or the cache";
+  return role.standing == Standing::kParameter ? "the model never reads it"
+                                               : "buffer that the runtime computes itself";
+}
+
 }  // namespace weigh

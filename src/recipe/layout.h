@@ -61,4 +61,10 @@ View whole_view(const Weight& weight, std::uint32_t index);
 // express, or a tensor that is unknown, missing or of the wrong shape.
 Layout gguf_layout(const Model& model);
 
+// For a model that gguf_layout refuses: good for sizes only.
+Layout estimated_layout(const Model& model);
+
+// For a weight that an output has no place for.
+std::string_view reason_to_drop(const Role& role);
+
 }  // namespace weigh

@@ -1,92 +1,210 @@
 #include "report/fit.h"
 
-#include <algorithm>
 #include <array>
 
-#include "core/error.h"
+#include "core/text.h"
 #include "core/units.h"
-#include "model/census.h"
-#include "recipe/recipe.h"
-#include "report/json_output.h"
+#include "fit/advice.h"
+#include "formats/read_checkpoint.h"
+#include "model/profiles.h"
+#include "report/output_names.h"
+#include "report/weights_source.h"
 
 namespace weigh {
 namespace {
 
-constexpr std::uint64_t kDefaultContext = 8192;
-
-std::optional<Device> requested_device(const FitRequest& request) {
-  if (!request.gpu.empty()) return find_device(request.gpu);
-  if (request.vram_bytes) return Device{"the given memory", *request.vram_bytes};
-  return std::nullopt;
-}
-
-void add_envelope_options(FitReport& report) {
+ModelFit fit_envelope(const FitRequest& request, std::vector<std::string>& warnings) {
   constexpr auto kSixteenthsOfAByte = std::to_array<std::pair<std::string_view, std::uint64_t>>(
       {{"BF16", 32}, {"fp8", 16}, {"int4", 8}, {"Q4_K", 9}});
+  ModelFit fit{.parameters = *request.parameters, .weights_only = true};
+  if (!request.setting.gpu.empty() || request.setting.vram_bytes)
+    fit.setting = resolve_setting(request.setting, {}, warnings);
   for (const auto& [quant, sixteenths] : kSixteenthsOfAByte) {
-    FitOption option{std::string(quant), static_cast<double>(sixteenths) / 2,
-                     ceil_div(checked_mul(report.parameters, sixteenths), 16)};
-    if (report.device) option.verdict = verdict_for(option.weights_bytes, report.device->memory_bytes);
-    report.options.push_back(std::move(option));
+    FitOption option{{.quant = std::string(quant),
+                      .bytes = ceil_div(checked_mul(fit.parameters, sixteenths), 16),
+                      .values = fit.parameters}};
+    if (fit.setting) option.verdict = verdict_for(option.weights.bytes, fit.setting->usable_bytes());
+    fit.options.push_back(std::move(option));
   }
+  if (const FitOption* best = recommend(fit.options, 16).option) fit.recommended = best->weights.quant;
+  fit.assumptions = {"Weights only: the cache and buffers come on top. Name a model to count them too."};
+  return fit;
 }
 
-void add_model_options(const FitRequest& request, FitReport& report) {
-  const Source source = open_source(request.source);
+// Each header would cost megabytes from the Hub, so there the sibling's file size scales the one that was
+// read.
+QuantWeights sibling_weights(const Source& source, const QuantWeights& known, const WeightSet& set) {
+  const Checkpoint& checkpoint = source.model.checkpoint;
+  if (!checkpoint.files.front().source->is_remote() || set.file_bytes == 0)
+    return stored_weights(interpret(read_checkpoint(*source.files, set.path)));
+  QuantWeights weights = known;
+  weights.bytes = set.file_bytes - std::min(set.file_bytes, checkpoint.files.front().data_offset);
+  const auto scale = [&](std::uint64_t& bytes) {
+    bytes = static_cast<std::uint64_t>(static_cast<double>(bytes) * static_cast<double>(weights.bytes) /
+                                       static_cast<double>(known.bytes));
+  };
+  std::ranges::for_each(weights.layer_bytes, scale);
+  std::ranges::for_each(weights.expert_bytes, scale);
+  scale(weights.lookup_bytes);
+  scale(weights.idle_bytes);
+  weights.types.clear();
+  return weights;
+}
+
+std::vector<QuantWeights> stored_ggufs(const Source& source) {
+  const Checkpoint& checkpoint = source.model.checkpoint;
+  std::vector<QuantWeights> quants = {stored_weights(source.model)};
+  quants.front().path = checkpoint.files.front().source->name();
+  for (const WeightSet& set : source.is_picked ? std::vector<WeightSet>() : checkpoint.other_sets) {
+    if (!set.path.ends_with(".gguf") || set.is_companion) continue;
+    quants.front().quant = checkpoint.set.name;
+    quants.push_back(sibling_weights(source, quants.front(), set));
+    quants.back().quant = set.name;
+    quants.back().path = source.files->name() + "/" + set.path;
+  }
+  std::ranges::stable_sort(quants, std::greater(), &QuantWeights::bytes);
+  return quants;
+}
+
+std::vector<QuantWeights> quants_of(const Source& source, Runtime runtime, ModelFit& fit,
+                                    std::vector<std::string>& warnings) {
+  const Model& model = source.model;
+  std::vector<QuantWeights> quants;
+  if (model.checkpoint.format == Format::kGguf) {
+    quants = stored_ggufs(source);
+    if (quants.size() > 1 || is_quantized(model)) return quants;
+    quants.clear();
+  } else if (is_quantized(model)) {
+    QuantWeights& stored = quants.emplace_back(stored_weights(model));
+    const Runtime own = model.config.form.by_mlx ? Runtime::kMlx : Runtime::kVllm;
+    stored.path = source.label;
+    stored.is_runnable = runtime == own;
+    if (runtime != own)
+      warnings.push_back(fmt::format(
+          "{} is quantized already, in a form that {} does not load. Add --runtime {} to run it as it is.",
+          source.label, runtime_name(runtime), runtime_name(own)));
+  }
+  PossibleQuants possible = possible_quants(model, runtime);
+  std::ranges::move(possible.quants, std::back_inserter(quants));
+  fit.is_estimate = !possible.why_estimated.empty();
+  if (fit.is_estimate)
+    warnings.push_back(
+        fmt::format("The sizes are an estimate from the weights' roles: {}.", possible.why_estimated));
+  return quants;
+}
+
+std::vector<std::string> commands_for(const Source& source, const FitOption& option, const Setting& setting,
+                                      bool is_estimate) {
+  const QuantWeights& weights = option.weights;
+  const std::string name = source.files ? source.label : std::string(find_profile(source.label)->repository);
+  const bool is_gguf = setting.workload.runtime == Runtime::kLlamaCpp;
+  if (weights.is_stored && is_gguf && !source.revision.empty()) {
+    const std::string repository =
+        source.files->name().substr(0, source.files->name().find('/', source.files->name().find('/') + 1));
+    return {replace_all(serve_command(repository + ":" + weights.quant, option, setting), "llama-server -m",
+                        "llama-server -hf")};
+  }
+  if (weights.is_stored || (!is_gguf && weights.quant == "BF16"))
+    return {serve_command(weights.is_stored ? weights.path : name, option, setting)};
+  const std::string path =
+      fmt::format("{}-{}{}", base_name({.label = name}), weights.quant, is_gguf ? ".gguf" : "");
+  const std::string wide = shell_quote(base_name({.label = name}) + "-BF16.gguf");
+  std::vector<std::string> commands;
+  if (is_estimate && is_gguf)
+    commands.push_back(fmt::format("convert_hf_to_gguf.py {}{} --outtype bf16 --outfile {}",
+                                   source.revision.empty() ? "" : "--remote ", shell_quote(name), wide));
+  if (!weights.is_written && commands.empty())
+    commands.push_back(fmt::format("weigh quantize {} --to BF16", shell_quote(name)));
+  if (weights.is_written) {
+    commands.push_back(
+        fmt::format("weigh quantize {} --to {}", commands.empty() ? shell_quote(name) : wide, weights.quant));
+  } else {
+    commands.push_back(fmt::format("weigh calibrate {} -o imatrix.gguf", wide));
+    commands.push_back(fmt::format("llama-quantize --imatrix imatrix.gguf {} {} {}", wide, shell_quote(path),
+                                   weights.quant));
+  }
+  commands.push_back(serve_command(path, option, setting));
+  return commands;
+}
+
+void explain(const FitOption& option, const Architecture& architecture, ModelFit& fit) {
+  fit.explained = option.weights.quant;
+  for (const NamedTally& type : option.weights.types) {
+    const double bits = 8.0 * static_cast<double>(type.tally.bytes) /
+                        static_cast<double>(std::max<std::uint64_t>(type.tally.parameters, 1));
+    fit.terms.push_back({"weights in " + type.name,
+                         fmt::format("{} values x {:.5g} bits", format_exact(type.tally.parameters), bits),
+                         type.tally.bytes});
+  }
+  if (fit.terms.empty())
+    fit.terms.push_back({"weights", "the file's size less its header", option.weights.bytes});
+  const Overhead whole = overhead_of(architecture, fit.setting->workload, fit.setting->device, &fit.terms);
+  if (option.offload)
+    fit.terms.push_back({"copies for offload", "the largest layer's part on the host / 2",
+                         option.overhead.gpu_buffer_bytes - whole.gpu_buffer_bytes});
+}
+
+void advise(const Source& source, ModelFit& fit, std::vector<std::string>& warnings) {
   const Architecture& architecture = source.model.architecture;
-  report.source = source.label;
-  report.revision = source.revision;
-  report.parameters = take_census(source.model).parameters.backbone;
-  report.warnings = source.warnings;
-  const std::uint64_t limit = architecture.context == 0 ? UINT64_MAX : architecture.context;
-  report.workload = {request.context_tokens.value_or(std::min(kDefaultContext, limit)), request.sequences};
-  if (report.workload.context_tokens > limit) {
-    report.warnings.push_back(fmt::format(
-        "The model's limit is {} tokens. A longer context needs rope scaling.", format_exact(limit)));
-  }
-  const auto layout = std::make_shared<const Layout>(gguf_layout(source.model));
-  for (const Target& target : all_targets()) {
-    const Recipe recipe = make_recipe(layout, target);
-    FitOption option{.quant = std::string(target.name), .weights_bytes = recipe.bytes()};
-    option.bits_per_weight = 8.0 * static_cast<double>(recipe.bytes()) /
-                             static_cast<double>(std::max<std::uint64_t>(recipe.values(), 1));
-    plan_memory(option, architecture, report.workload, report.device);
-    report.options.push_back(std::move(option));
-  }
+  const QuantWeights& first = fit.options.front().weights;
+  // More bits than the source has would gain nothing, and neither would F32.
+  const Recommendation best = recommend(fit.options, first.is_stored ? first.bits_per_weight() + 0.6 : 17);
+  fit.assumptions = assumptions_of(architecture, *fit.setting);
+  fit.remedies = remedies(fit.options, architecture, *fit.setting);
+  explain(best.option != nullptr ? *best.option : fit.options.back(), architecture, fit);
+  if (best.option == nullptr) return;
+  fit.recommended = best.option->weights.quant;
+  fit.reason = best.reason;
+  fit.commands = commands_for(source, *best.option, *fit.setting, fit.is_estimate);
+  if (best.option->weights.bits_per_weight() < 4)
+    warnings.push_back(
+        fmt::format("{} is below 4 bits, where quality falls fast. Measure it first with `weigh eval`.",
+                    fit.recommended));
+  if (fit.recommended == "fp8" && !fit.setting->device.has_fp8)
+    warnings.push_back(
+        fmt::format("{} is not known to compute in FP8. Without it, fp8 saves memory but no time.",
+                    fit.setting->device.name));
 }
 
-// The highest precision with headroom, else the lightest that fits at all. F32 adds nothing to 16 bits.
-std::string recommend(const std::vector<FitOption>& options) {
-  const FitOption* roomy = nullptr;
-  const FitOption* tight = nullptr;
-  for (const FitOption& option : options) {
-    if (option.quant == "F32") continue;
-    if (option.verdict == Verdict::kYes && (roomy == nullptr || option.weights_bytes > roomy->weights_bytes))
-      roomy = &option;
-    if (option.verdict == Verdict::kTight &&
-        (tight == nullptr || option.weights_bytes < tight->weights_bytes))
-      tight = &option;
+ModelFit fit_model(const SourceRequest& name, const SettingRequest& request,
+                   std::vector<std::string>& warnings) {
+  const Source source = open_source(name);
+  const Architecture& architecture = source.model.architecture;
+  warnings.insert(warnings.end(), source.warnings.begin(), source.warnings.end());
+  const std::string obstacle = obstacle_to_planning(architecture);
+  ModelFit fit{source.label, source.revision, take_census(source.model).parameters.backbone,
+               !obstacle.empty()};
+  fit.setting = resolve_setting(request, architecture, warnings);
+  for (QuantWeights& weights : quants_of(source, fit.setting->workload.runtime, fit, warnings)) {
+    fit.options.push_back(fit.weights_only ? FitOption{std::move(weights)}
+                                           : plan_option(std::move(weights), architecture, *fit.setting));
+    if (fit.weights_only &&
+        fit.options.back().weights.bytes > fit.setting->usable_bytes() + request.ram_bytes)
+      fit.options.back().verdict = Verdict::kNo;
   }
-  return roomy != nullptr ? roomy->quant : tight != nullptr ? tight->quant : "";
-}
-
-Json::Value option_json(const FitOption& option) {
-  Json::Value object;
-  object["quant"] = option.quant;
-  object["bits_per_weight"] = option.bits_per_weight;
-  object["weights_bytes"] = json(option.weights_bytes);
-  object["kv_bytes"] = json(option.kv_bytes);
-  object["state_bytes"] = json(option.state_bytes);
-  object["buffer_bytes"] = json(option.buffer_bytes);
-  object["reserve_bytes"] = json(option.reserve_bytes);
-  object["total_bytes"] = json(option.total_bytes());
-  object["fits"] = option.verdict ? Json::Value(option.verdict != Verdict::kNo) : Json::Value();
-  object["verdict"] = option.verdict ? json(verdict_name(*option.verdict)) : Json::Value();
-  object["max_context"] = json(option.max_context);
-  return object;
+  if (fit.weights_only) {
+    warnings.push_back(fmt::format(
+        "No estimate of the cache and buffers is possible for {}: {}. Only the weights are sized.",
+        source.label, obstacle));
+  } else {
+    advise(source, fit, warnings);
+  }
+  return fit;
 }
 
 }  // namespace
+
+bool ModelFit::nothing_fits() const {
+  return std::ranges::all_of(options, [](const FitOption& option) { return option.verdict == Verdict::kNo; });
+}
+
+const FitOption* ModelFit::best_from_4_to_8_bits() const {
+  const auto found = std::ranges::find_if(options, [](const FitOption& option) {
+    const double bits = option.weights.bits_per_weight();
+    return option.fits() && option.weights.is_common && option.weights.is_runnable && bits >= 4 && bits < 10;
+  });
+  return found == options.end() ? nullptr : &*found;
+}
 
 FitReport fit(const FitRequest& request) {
   if (request.source.name.empty() != request.parameters.has_value()) {
@@ -94,33 +212,18 @@ FitReport fit(const FitRequest& request) {
         "give either a model or --params, as in `weigh fit qwen3-8b --gpu rtx4090` or `weigh fit --params "
         "27B`.");
   }
-  FitReport report{.weights_only = request.parameters.has_value(), .device = requested_device(request)};
-  if (report.weights_only) {
-    report.parameters = *request.parameters;
-    add_envelope_options(report);
-  } else {
-    add_model_options(request, report);
+  FitReport report{request};
+  report.models.push_back(request.parameters ? fit_envelope(request, report.warnings)
+                                             : fit_model(request.source, request.setting, report.warnings));
+  for (const std::string& rival : request.rivals)
+    report.models.push_back(fit_model({rival, "", request.source.network}, request.setting, report.warnings));
+  for (std::size_t i = 0; i < report.models.size(); ++i) {
+    const ModelFit& model = report.models[i];
+    if (model.best_from_4_to_8_bits() != nullptr &&
+        (!report.largest || model.parameters > report.models[*report.largest].parameters))
+      report.largest = i;
   }
-  report.recommended = recommend(report.options);
   return report;
-}
-
-std::string to_json(const FitReport& report) {
-  Json::Value root;
-  root["source"] = text_or_null(report.source);
-  root["revision"] = text_or_null(report.revision);
-  root["parameters"] = json(report.parameters);
-  root["weights_only"] = report.weights_only;
-  root["device"] = Json::Value();
-  if (report.device) {
-    root["device"]["name"] = report.device->name;
-    root["device"]["memory_bytes"] = json(report.device->memory_bytes);
-  }
-  root["context"] = report.weights_only ? Json::Value() : json(report.workload.context_tokens);
-  root["sequences"] = json(report.workload.sequences);
-  root["options"] = json_list(report.options, option_json);
-  root["recommended"] = text_or_null(report.recommended);
-  return finish_json(std::move(root), report.warnings);
 }
 
 }  // namespace weigh

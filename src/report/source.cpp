@@ -59,6 +59,7 @@ Source open_source(const SourceRequest& request) {
   Location location = locate(request.name, request.revision, request.network);
   Source source{location.label, location.revision, location.files};
   source.warnings = std::move(location.warnings);
+  source.is_picked = !location.file.empty() || !location.quant.empty();
   read_model(location, source);
   return source;
 }

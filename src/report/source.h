@@ -24,6 +24,7 @@ struct Source {
   std::string folder;              // where in `files` the config and tokenizer are; empty or ending in '/'
   Model model;
   std::vector<std::string> warnings;
+  bool is_picked = false;  // one file or weight set was named, not a whole folder
 };
 
 Source open_source(const SourceRequest& request);

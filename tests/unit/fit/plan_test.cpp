@@ -9,10 +9,9 @@ namespace {
 // The figures are from llama.cpp's log for this shape.
 TEST(Plan, MatchesLlamaCppOnQwen3) {
   const Architecture architecture = model_from_profile(*find_profile("qwen3-0.6b")).architecture;
-  FitOption option;
-  plan_memory(option, architecture, {1000}, std::nullopt);
-  EXPECT_EQ(option.kv_bytes, 112 * kMiB);
-  EXPECT_EQ(option.buffer_bytes, 300 * kMiB + 768 * kKiB);
+  const Overhead overhead = overhead_of(architecture, {1000}, {});
+  EXPECT_EQ(overhead.kv_bytes, 112 * kMiB);
+  EXPECT_EQ(overhead.buffer_bytes, 300 * kMiB + 768 * kKiB);
 }
 
 TEST(Plan, VerdictChangesAtNineTenthsAndAtTheLimit) {
@@ -24,7 +23,11 @@ TEST(Plan, VerdictChangesAtNineTenthsAndAtTheLimit) {
 
 TEST(Devices, MatchForgivingly) {
   EXPECT_EQ(find_device("NVIDIA GeForce RTX-4090").name, "RTX 4090");
+  EXPECT_EQ(find_device("m3-max-64").name, "M3 Max 64GB");
+  EXPECT_EQ(find_device("h100 80gb").name, "H100");
+  EXPECT_TRUE(fails_with([] { find_device("a100"); }, {"A100 40GB, A100 80GB"}));
   EXPECT_TRUE(fails_with([] { find_device("voodoo2"); }, {"--vram"}));
+  for (const Device& device : all_devices()) EXPECT_EQ(find_device(device.name).name, device.name);
 }
 
 }  // namespace

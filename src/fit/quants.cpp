@@ -1,0 +1,134 @@
+#include "fit/quants.h"
+
+#include <array>
+#include <functional>
+
+#include "recipe/encoding.h"
+#include "recipe/folder_recipe.h"
+
+namespace weigh {
+namespace {
+
+class Adder {
+ public:
+  Adder(const Model& model, std::string quant) : model_(model), sums_{std::move(quant)} {
+    sums_.layer_bytes.resize(model.architecture.layers.size());
+    sums_.expert_bytes.resize(sums_.layer_bytes.size());
+  }
+
+  void add(const Role& role, const Shape& shape, std::uint64_t bytes, std::string_view type) {
+    sums_.bytes = checked_add(sums_.bytes, bytes);
+    auto tally = std::ranges::find(sums_.types, type, &NamedTally::name);
+    if (tally == sums_.types.end()) tally = sums_.types.insert(tally, {std::string(type)});
+    tally->tally.bytes += bytes;
+    if (role.standing != Standing::kCopy) {
+      tally->tally.parameters += element_count(shape);
+      sums_.values += element_count(shape);
+    }
+    const auto layer = static_cast<std::size_t>(role.layer);
+    has_head_ |= role.group == Group::kOutputHead && role.standing == Standing::kParameter;
+    if (!is_backbone(role.group) || role.standing == Standing::kCopy) {
+      sums_.idle_bytes += bytes;
+    } else if (layer < sums_.layer_bytes.size()) {
+      sums_.layer_bytes[layer] += bytes;
+      if (role.group == Group::kExperts) sums_.expert_bytes[layer] += bytes;
+    } else if (role.group == Group::kEmbedding && row_count(shape) == model_.architecture.vocabulary) {
+      (row_length(shape) == model_.architecture.hidden ? token_bytes_ : sums_.lookup_bytes) += bytes;
+    }
+  }
+
+  void add(const OutputTensor& tensor, std::uint64_t bytes, std::string_view type) {
+    const View& view = tensor.view;
+    add(view.pieces.empty() ? Role() : model_.weights[view.pieces.front().weight].role, view.shape, bytes,
+        type);
+  }
+
+  QuantWeights finish() {
+    if (has_head_) sums_.lookup_bytes += token_bytes_;
+    std::ranges::stable_sort(sums_.types, std::greater(),
+                             [](const NamedTally& type) { return type.tally.bytes; });
+    return std::move(sums_);
+  }
+
+ private:
+  const Model& model_;
+  QuantWeights sums_;
+  std::uint64_t token_bytes_ = 0;
+  bool has_head_ = false;
+};
+
+void add_gguf_quants(const Model& model, PossibleQuants& possible) {
+  constexpr auto kCommon =
+      std::to_array({Mix::kBF16, Mix::kQ8_0, Mix::kQ6_K, Mix::kQ5_K_M, Mix::kQ4_K_M, Mix::kIQ4_XS,
+                     Mix::kQ3_K_M, Mix::kIQ3_XXS, Mix::kQ2_K, Mix::kIQ2_XS, Mix::kIQ1_M});
+  std::shared_ptr<const Layout> layout;
+  try {
+    layout = std::make_shared<const Layout>(gguf_layout(model));
+  } catch (const Error& error) {
+    const std::string_view message = error.what();
+    possible.why_estimated = message.substr(0, std::min(message.find("; "), message.find(". ")));
+    layout = std::make_shared<const Layout>(estimated_layout(model));
+  }
+  const bool has_mxfp4 =
+      std::ranges::any_of(layout->tensors, &OutputTensor::is_mxfp4) || model.architecture.name == "gpt_oss";
+  for (const Target& target : all_targets()) {
+    // The mixes that only llama-quantize writes are always made with an importance matrix.
+    QuantWeights weights =
+        recipe_weights(model, make_recipe(layout, target, {.has_importance = !target.is_written}));
+    weights.is_written = target.is_written;
+    weights.is_common =
+        std::ranges::count(kCommon, target.mix) > 0 || (target.mix == Mix::kMXFP4_MOE && has_mxfp4);
+    possible.quants.push_back(std::move(weights));
+  }
+}
+
+void add_folder_quants(const Model& model, Runtime runtime, PossibleQuants& possible) {
+  const auto layout = std::make_shared<const Layout>(folder_layout(model, runtime));
+  if (model.checkpoint.format == Format::kGguf) possible.why_estimated = "the tensors are a GGUF's";
+  for (const FolderTarget& target : all_folder_targets()) {
+    if (target.runtime != runtime && target.method != Method::kPlain) continue;
+    const FolderRecipe recipe = make_folder_recipe(model, layout, target);
+    Adder adder(model, target.method == Method::kPlain ? "BF16" : std::string(target.name));
+    for (std::size_t i = 0; i < layout->tensors.size(); ++i)
+      adder.add(layout->tensors[i], recipe.tensor_bytes(i), encoding_name(recipe.encodings[i]));
+    possible.quants.push_back(adder.finish());
+    possible.quants.back().is_common = target.is_common;
+  }
+}
+
+}  // namespace
+
+QuantWeights stored_weights(const Model& model) {
+  Adder adder(model, "");
+  for (const Weight& weight : model.weights)
+    adder.add(weight.role, weight.shape, weight.bytes, storage_name(model, weight));
+  QuantWeights weights = adder.finish();
+  weights.is_stored = true;
+  weights.is_written = false;
+  if (!weights.types.empty())
+    weights.quant = std::ranges::max(weights.types, {}, [](const NamedTally& type) {
+                      return type.tally.parameters;
+                    }).name;
+  for (const Target& target : all_targets()) {
+    if (static_cast<std::uint64_t>(target.mix) ==
+        model.checkpoint.metadata.count_or("general.file_type", UINT64_MAX))
+      weights.quant = target.name;
+  }
+  return weights;
+}
+
+QuantWeights recipe_weights(const Model& model, const Recipe& recipe) {
+  Adder adder(model, std::string(recipe.target.name));
+  for (std::size_t i = 0; i < recipe.types.size(); ++i)
+    adder.add(recipe.layout->tensors[i], recipe.tensor_bytes(i), dtype_name(recipe.types[i]));
+  return adder.finish();
+}
+
+PossibleQuants possible_quants(const Model& model, Runtime runtime) {
+  PossibleQuants possible;
+  runtime == Runtime::kLlamaCpp ? add_gguf_quants(model, possible)
+                                : add_folder_quants(model, runtime, possible);
+  return possible;
+}
+
+}  // namespace weigh

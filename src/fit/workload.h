@@ -1,0 +1,33 @@
+// How a model is to be run.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "core/dtype.h"
+#include "recipe/folder_layout.h"
+
+namespace weigh {
+
+struct CacheType {
+  DType keys = DType::kF16;
+  DType values = DType::kF16;
+
+  // "f16", "fp8", "q8_0/f16"
+  std::string name() const;
+};
+// One name, or "KEYS/VALUES". Throws a usage Error that lists the names.
+CacheType parse_cache_type(std::string_view text);
+
+struct Workload {
+  std::uint64_t context_tokens = 0;  // of each sequence
+  std::uint64_t sequences = 1;
+  Runtime runtime = Runtime::kLlamaCpp;
+  CacheType cache;
+  std::uint64_t micro_batch = 512;  // these two are llama.cpp's
+  bool has_flash_attention = true;
+  double utilization = 0.92;  // vLLM's share of each card
+};
+
+}  // namespace weigh
