@@ -8,3 +8,13 @@ dependencies:
   - sentencepiece
   - protobuf
   - pytest
+  - pip
+  - pip:
+      - accelerate==1.16.0
+      - bitsandbytes==0.50.2
+      - compressed-tensors==0.21.0
+      - gguf==0.19.0
+      - mlx[cpu]==0.32.5
+      - mlx-lm==0.32.2
+      - peft==0.22.0
+      - tiktoken==0.14.0
