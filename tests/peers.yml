@@ -14,6 +14,7 @@ dependencies:
       - bitsandbytes==0.50.2
       - compressed-tensors==0.21.0
       - gguf==0.19.0
+      - mistral-common==1.13.1
       - mlx[cpu]==0.32.5
       - mlx-lm==0.32.2
       - peft==0.22.0

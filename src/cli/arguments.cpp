@@ -11,6 +11,25 @@
 #include "core/text.h"
 #include "core/units.h"
 
+#include <fmt/format.h>
+#include <cstdio>
+#include <string_view>
+#include <utility>
+#include "convert/pipeline.h"
+#include "report/cache.h"
+#include "report/calibrate.h"
+#include "report/check.h"
+#include "report/diff.h"
+#include "report/eval.h"
+#include "report/fit.h"
+#include "report/inspect.h"
+#include "report/pick.h"
+#include "report/profiles.h"
+#include "report/quantize.h"
+#include "report/source.h"
+#include "report/tuning.h"
+#include "search/verdict.h"
+
 namespace weigh {
 namespace {
 
@@ -37,9 +56,9 @@ CLI::Option* add_source(CLI::App& command, SourceRequest& source) {
 }
 
 // An option whose value has a unit.
-template <typename Number>
+template <typename Number, typename Parsed>
 CLI::Option* add_amount(CLI::App& command, const char* names, const char* placeholder, Number& number,
-                        std::uint64_t (*parse)(std::string_view), const char* summary) {
+                        Parsed (*parse)(std::string_view), const char* summary) {
   const auto store = [&number, parse](const std::string& text) { number = parse(text); };
   return command.add_option_function<std::string>(names, store, summary)->type_name(placeholder);
 }
@@ -126,6 +145,128 @@ void add_fit(CLI::App& app, ExitStatus& status) {
   command->add_flag("--explain", request->explains, "Show every term as a formula with its numbers");
 }
 
+void add_threads(CLI::App& command, RunOptions& run) {
+  add_count(command, "--threads", run.threads, 1024, "Threads to work with (default: every core)");
+}
+
+void add_baseline(CLI::App& command, std::string& baseline) {
+  command
+      .add_option("--baseline", baseline,
+                  "Q8_0 runs that in place of a 16-bit model too large for this machine")
+      ->type_name("Q8_0");
+}
+
+void add_calibration(CLI::App& command, CalibrationRequest& calibration, const char* text_names) {
+  command
+      .add_option_function<std::vector<std::string>>(
+          text_names,
+          [&calibration](const std::vector<std::string>& words) {
+            calibration.text = words.empty() ? "" : words.front();
+          },
+          "Measure each matrix's inputs on this text, or on the built-in one")
+      ->expected(0, 1)
+      ->allow_extra_args(false)
+      ->type_name("[TEXT]");
+  command
+      .add_option("--effort", calibration.effort,
+                  fmt::format("fast, normal or best (default: {})", calibration.effort))
+      ->type_name("NAME");
+  add_amount(command, "--calibration-memory", "SIZE", calibration.memory_bytes, parse_size,
+             "Memory for the inputs' covariances (default: a quarter of this machine's)");
+}
+
+void add_sizing(CLI::App& command, QuantizeRequest& request) {
+  add_amount(command, "--size", "SIZE", request.size.bytes, parse_size,
+             "Choose each tensor's type for the best quality within this size, such as 4.2GB");
+  command
+      .add_option("--bits", request.size.bits,
+                  "The same within this many bits per weight; --gpu and --vram, within what fits")
+      ->type_name("BITS");
+  add_setting(command, request.size.setting);
+  command.add_option("--save-recipe", request.recipe_output, "Also write each tensor's type to a file")
+      ->type_name("FILE");
+  command.add_option("--recipe", request.recipe, "Take each tensor's type from such a file")
+      ->type_name("FILE");
+}
+
+void add_measure(CLI::App& command, MeasureRequest& measure, const char* window_names) {
+  Thresholds& limits = measure.thresholds;
+  command.add_option("--text", measure.texts, "Your own text in place of the built-in slices; repeatable")
+      ->allow_extra_args(false)
+      ->type_name("[NAME=]FILE");
+  add_amount(command, "--tokens", "N", measure.scoring.tokens, parse_tokens,
+             "Tokens to run each model on, over all texts (default: 16k)");
+  add_amount(command, window_names, "TOKENS", measure.scoring.context, parse_tokens,
+             "Tokens in each window of the texts (default: 512)");
+  command.add_flag("--exact", measure.scoring.is_exact,
+                   "Keep the baseline's whole predictions, at 4 bytes for each token of the vocabulary");
+  command.add_option("--checks", measure.checks, "Your own prompts and expected answers, as JSON lines")
+      ->type_name("FILE");
+  add_count(command, "--repeat", measure.repeats, 1000,
+            "Sample each check this many times, with fixed seeds (default: once, greedily)");
+  command
+      .add_option("--max-kld", limits.max_divergence,
+                  "The mean KL divergence that passes; a slice may have twice that (default: 0.05)")
+      ->type_name("X");
+  add_amount(command, "--min-top1", "SHARE", limits.min_agreement, parse_share,
+             "The agreement on the top token that passes, such as 90%");
+  add_amount(command, "--max-check-drop", "SHARE", limits.max_check_drop, parse_share,
+             "How far the checks' pass rate may fall, such as 5%");
+  add_baseline(command, measure.baseline);
+}
+
+void add_eval(CLI::App& app, ExitStatus& status) {
+  const auto [command, request] =
+      add_command<EvalRequest>(app, status, "eval", "Measure quants against their original");
+  add_source(*command, request->baseline)
+      ->required()
+      ->description("The baseline: any source, or a server's address ending in /v1");
+  command->add_option("CANDIDATE", request->candidates, "What to measure against it, likewise")
+      ->required()
+      ->type_name("");
+  add_measure(*command, request->measure, "-c,--context");
+  add_threads(*command, request->run);
+}
+
+void add_pick(CLI::App& app, ExitStatus& status) {
+  const auto [command, request] =
+      add_command<PickRequest>(app, status, "pick", "Make the lightest quant that fits and holds");
+  add_source(*command, request->source)->required();
+  add_setting(*command, request->setting);
+  command->add_option("--prefer", request->preference, "size (default), or quality for the best that fits")
+      ->type_name("WHAT");
+  command->add_option("--to", request->targets, "Choose among these, as in Q4_K_M,Q6_K, and not by size")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("TARGET");
+  command->add_option("-o,--output", request->output, "File or folder to write to")->type_name("OUT");
+  command->add_flag("--force", request->overwrite, "Replace an existing file");
+  add_measure(*command, request->measure, "--window");
+  add_calibration(*command, request->calibration, "--calibrate");
+  add_threads(*command, request->run);
+}
+
+void add_calibrate(CLI::App& app, ExitStatus& status) {
+  const auto [command, request] =
+      add_command<CalibrateRequest>(app, status, "calibrate", "Measure an importance matrix");
+  add_source(*command, request->source)->required();
+  add_calibration(*command, request->calibration, "--text,--calibrate");
+  command->add_option("-o,--output", request->output, "File to write (default: NAME-imatrix.gguf)")
+      ->type_name("FILE");
+  command->add_flag("--force", request->overwrite, "Replace an existing file");
+  add_baseline(*command, request->calibration.baseline);
+  add_threads(*command, request->run);
+}
+
+void add_cache(CLI::App& app, ExitStatus& status) {
+  const auto [command, request] =
+      add_command<CacheRequest>(app, status, "cache", "Show or clear what weigh keeps between runs");
+  command->add_option("--clear", request->cleared, "Remove these kinds, or all")
+      ->expected(0, -1)
+      ->default_str("all")
+      ->type_name("[KIND]");
+}
+
 void add_quantize(CLI::App& app, ExitStatus& status) {
   const auto [command, request] = add_command<QuantizeRequest>(app, status, "quantize", "Write a quant");
   command->alias("convert");
@@ -133,7 +274,6 @@ void add_quantize(CLI::App& app, ExitStatus& status) {
   command
       ->add_option("--to", request->targets,
                    "What to write, such as Q4_K_M; several, as in Q4_K_M,Q8_0, share one read")
-      ->required()
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("TARGET");
@@ -161,9 +301,19 @@ void add_quantize(CLI::App& app, ExitStatus& status) {
   command->add_flag("--ollama", request->with_modelfile, "Also write a Modelfile");
   add_amount(*command, "--memory", "SIZE", request->run.memory_bytes, parse_size,
              "Memory for tensor data on its way (default: 192MiB)");
-  command->add_option("--threads", request->run.threads, "Threads to encode with (default: every core)")
-      ->check(CLI::Range(1, 1024).description(""))
-      ->type_name("N");
+  add_threads(*command, request->run);
+  add_calibration(*command, request->calibration, "--calibrate");
+  add_baseline(*command, request->calibration.baseline);
+  add_sizing(*command, *request);
+  add_count(*command, "--group-size", request->group, 1 << 20,
+            "Values that share a scale, in a folder target");
+  command
+      ->add_option("--dtype", request->float_type, "bf16, f16 or f32, for what a folder leaves unquantized")
+      ->type_name("TYPE");
+  command
+      ->add_option("--original", request->original,
+                   "The model whose config and tokenizer a folder made from a GGUF takes")
+      ->type_name("SOURCE");
 }
 
 // `weigh SOURCE` is short for `weigh inspect SOURCE`.
@@ -184,6 +334,10 @@ ExitStatus parse_and_run(std::vector<std::string> arguments) {
   add_diff(app, status);
   add_fit(app, status);
   add_quantize(app, status);
+  add_calibrate(app, status);
+  add_eval(app, status);
+  add_pick(app, status);
+  add_cache(app, status);
   add_command<GpusRequest>(app, status, "gpus", "List the devices that --gpu knows");
   add_command<ProfilesRequest>(app, status, "profiles", "List the models that are built in");
 
@@ -212,9 +366,10 @@ int run_command_line(std::vector<std::string> arguments) {
     return parse_and_run(std::move(arguments));
   } catch (const Error& error) {
     print_note("weigh", error.what());
-    return error.kind() == ErrorKind::kUsage       ? kWrongUsage
-           : error.kind() == ErrorKind::kCancelled ? kInterrupted
-                                                   : kBadInput;
+    return error.kind() == ErrorKind::kUsage        ? kWrongUsage
+           : error.kind() == ErrorKind::kCancelled  ? kInterrupted
+           : error.kind() == ErrorKind::kAnswerIsNo ? kAnswerIsNo
+                                                    : kBadInput;
   } catch (const std::bad_alloc&) {
     print_note("weigh", "out of memory. Close other programs, or use a machine with more.");
   } catch (const std::exception& error) {

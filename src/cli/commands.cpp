@@ -5,6 +5,16 @@
 #include "cli/render.h"
 #include "cli/terminal.h"
 
+#include <algorithm>
+#include <string>
+#include <utility>
+#include "convert/pipeline.h"
+#include "io/network_hooks.h"
+#include "report/cache.h"
+#include "report/calibrate.h"
+#include "report/eval.h"
+#include "report/pick.h"
+
 namespace weigh {
 namespace {
 
@@ -19,16 +29,24 @@ void print_report(const Report& report, bool as_json) {
   print_warnings(report.warnings);
 }
 
-QuantizeReport quantize_with_progress(QuantizeRequest request) {
+// For a job that takes minutes, and that Ctrl-C must not cut short in the middle of a write.
+template <typename Request, typename Report>
+Report run_long_job(Report (*command)(const Request&), Request& request, NetworkHooks& network) {
   ProgressBar bar;
   request.run.cancel = catch_interrupts();
-  request.source.network.cancelled = [flag = request.run.cancel] { return flag->load(); };
+  network.cancelled = [flag = request.run.cancel] { return flag->load(); };
   request.run.on_progress = [&](const Progress& progress) {
     bar.update(static_cast<double>(progress.done_values) / static_cast<double>(progress.total_values),
                progress.read_bytes);
   };
-  request.on_download = [&](double share, std::uint64_t bytes) { bar.update(share, bytes); };
-  return quantize(request);
+  request.monitor = {[&](const std::string& stage) {
+                       bar.restart();
+                       print_note("weigh", stage);
+                     },
+                     [&](double share) { bar.update(share, 0); }, request.run.cancel};
+  if constexpr (requires { request.on_download; })
+    request.on_download = [&](double share, std::uint64_t bytes) { bar.update(share, bytes); };
+  return command(request);
 }
 
 // The bar is gone by the time the report prints.
@@ -75,7 +93,36 @@ ExitStatus run_command(const FitRequest& request, bool as_json) {
 }
 
 ExitStatus run_command(QuantizeRequest request, bool as_json) {
-  print_report(quantize_with_progress(std::move(request)), as_json);
+  print_report(run_long_job(quantize, request, request.source.network), as_json);
+  return kDone;
+}
+
+ExitStatus run_command(CalibrateRequest request, bool as_json) {
+  print_report(run_long_job(calibrate, request, request.source.network), as_json);
+  return kDone;
+}
+
+ExitStatus run_command(EvalRequest request, bool as_json) {
+  const EvalReport report = run_long_job(evaluate, request, request.baseline.network);
+  print_report(report, as_json);
+  ExitStatus status = kDone;
+  for (const Candidate& candidate : report.candidates) {
+    if (!candidate.error.empty()) print_note("weigh", candidate.error);
+    status = std::max(status, !candidate.error.empty() ? kBadInput
+                              : candidate.passes()     ? kDone
+                                                       : kAnswerIsNo);
+  }
+  return status;
+}
+
+ExitStatus run_command(PickRequest request, bool as_json) {
+  const PickReport report = run_long_job(pick, request, request.source.network);
+  print_report(report, as_json);
+  return report.chosen ? kDone : kAnswerIsNo;
+}
+
+ExitStatus run_command(const CacheRequest& request, bool as_json) {
+  print_report(manage_cache(request), as_json);
   return kDone;
 }
 

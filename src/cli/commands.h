@@ -10,6 +10,11 @@
 #include "report/profiles.h"
 #include "report/quantize.h"
 
+#include "report/cache.h"
+#include "report/calibrate.h"
+#include "report/eval.h"
+#include "report/pick.h"
+
 namespace weigh {
 
 enum ExitStatus : std::uint8_t {
@@ -27,5 +32,9 @@ ExitStatus run_command(const ProfilesRequest& request, bool as_json);
 ExitStatus run_command(const GpusRequest& request, bool as_json);
 ExitStatus run_command(const FitRequest& request, bool as_json);
 ExitStatus run_command(QuantizeRequest request, bool as_json);
+ExitStatus run_command(CalibrateRequest request, bool as_json);
+ExitStatus run_command(EvalRequest request, bool as_json);
+ExitStatus run_command(PickRequest request, bool as_json);
+ExitStatus run_command(const CacheRequest& request, bool as_json);
 
 }  // namespace weigh

@@ -8,6 +8,9 @@
 #include "core/error.h"
 #include "core/units.h"
 
+#include <fmt/format.h>
+#include <utility>
+
 namespace weigh {
 namespace {
 
@@ -17,8 +20,12 @@ constexpr const char* kClearLine = "\r\x1b[K";
 
 ProgressBar::ProgressBar() : is_shown_(is_decorated(stderr)) {}
 
-ProgressBar::~ProgressBar() {
+ProgressBar::~ProgressBar() { restart(); }
+
+void ProgressBar::restart() {
   if (is_shown_) std::fputs(kClearLine, stderr);
+  share_ = 0;
+  start_ = Clock::now();
 }
 
 void ProgressBar::update(double share, std::uint64_t bytes) {
@@ -29,8 +36,9 @@ void ProgressBar::update(double share, std::uint64_t bytes) {
   drawn_ = now;
   const double seconds = std::chrono::duration<double>(now - start_).count();
   const auto speed = static_cast<std::uint64_t>(static_cast<double>(bytes) / seconds);
-  std::fputs(fmt::format("{}{:3.0f}% |{:<30}| {}/s, {} left", kClearLine, share * 100, bar(share, 30),
-                         format_bytes(speed), format_duration(seconds * (1 - share) / share))
+  std::fputs(fmt::format("{}{:3.0f}% |{:<30}| {}{} left", kClearLine, share * 100, bar(share, 30),
+                         bytes == 0 ? "" : format_bytes(speed) + "/s, ",
+                         format_duration(seconds * (1 - share) / share))
                  .c_str(),
              stderr);
 }

@@ -15,6 +15,8 @@ class ProgressBar {
 
   // `bytes` is how much has been read, for the speed. One call at a time.
   void update(double share, std::uint64_t bytes);
+  // Clears the line, for a note or another stage.
+  void restart();
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -8,6 +8,11 @@
 #include "report/profiles.h"
 #include "report/quantize.h"
 
+#include "report/cache.h"
+#include "report/calibrate.h"
+#include "report/eval.h"
+#include "report/pick.h"
+
 namespace weigh {
 
 void render(const InspectReport& report);
@@ -17,5 +22,9 @@ void render(const ProfilesReport& report);
 void render(const FitReport& report);
 void render(const GpusReport& report);
 void render(const QuantizeReport& report);
+void render(const EvalReport& report);
+void render(const PickReport& report);
+void render(const CalibrateReport& report);
+void render(const CacheReport& report);
 
 }  // namespace weigh

@@ -1,2 +1,6 @@
 find_package(TBB REQUIRED GLOBAL)
-weigh_layer(convert USES recipe codecs LIBS TBB::tbb)
+# The build without threads of its own: each of ours calls it.
+find_library(OPENBLAS_LIBRARY openblas PATH_SUFFIXES openblas-serial REQUIRED)
+find_path(OPENBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas-serial openblas REQUIRED)
+weigh_layer(convert USES recipe codecs LIBS TBB::tbb ${OPENBLAS_LIBRARY})
+target_include_directories(weigh_convert SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})

@@ -8,6 +8,20 @@
 #include "core/fingerprint.h"
 #include "core/units.h"
 
+#include <fmt/format.h>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <utility>
+#include "convert/factors.h"
+#include "convert/rounding.h"
+#include "core/sizes.h"
+#include "io/byte_source.h"
+#include "model/model.h"
+#include "model/roles.h"
+#include "model/view.h"
+
 namespace weigh {
 namespace {
 
@@ -22,8 +36,13 @@ std::uint64_t rows_per_matrix(const Shape& shape) {
   return shape.size() < 2 ? 1 : std::max<std::uint64_t>(shape[shape.size() - 2], 1);
 }
 
-Importance::Importance(const Model& model, const Layout& layout, std::optional<Imatrix> measured)
-    : model_(model), layout_(layout), measured_(std::move(measured)) {
+Importance::Importance(const Model& model, const Layout& layout, std::optional<Imatrix> measured,
+                       std::filesystem::path factors)
+    : model_(model),
+      layout_(layout),
+      measured_(std::move(measured)),
+      factors_(std::make_shared<Factors>(std::move(factors))),
+      fingerprint_(has_feedback() ? 1 : 0) {
   if (measured_) check_coverage();
 }
 
@@ -34,7 +53,7 @@ void Importance::check_coverage() {
   std::uint64_t unreached = 0;
   for (const OutputTensor& tensor : layout_.tensors) {
     if (tensor.fixed_type) continue;
-    const auto entry = measured_->entries.find(tensor.name);
+    const auto entry = measured_->entries.find(tensor.measured_name());
     if (entry == measured_->entries.end()) {
       if (is_usually_measured(tensor)) missing.push_back(tensor.name);
       continue;
@@ -69,7 +88,7 @@ void Importance::check_coverage() {
 
 std::optional<ByteRange> Importance::measured_range(const OutputTensor& tensor, std::uint64_t row) const {
   if (!measured_ || tensor.fixed_type) return std::nullopt;
-  const auto entry = measured_->entries.find(tensor.name);
+  const auto entry = measured_->entries.find(tensor.measured_name());
   if (entry == measured_->entries.end()) return std::nullopt;
   const std::uint64_t length = row_length(tensor.view.shape) * sizeof(float);
   return ByteRange{entry->second.offset + row / rows_per_matrix(tensor.view.shape) * length, length};
@@ -106,6 +125,22 @@ std::vector<float> Importance::of(const OutputTensor& tensor, std::uint64_t row)
     if (std::vector<float> values = read_measured(tensor, *range); !values.empty()) return values;
   }
   return estimate_from_norm(tensor);
+}
+
+std::vector<float> Importance::costs(const OutputTensor& tensor, std::uint64_t row) const {
+  const Shape& shape = tensor.view.shape;
+  std::vector<float> costs =
+      factors_->costs(tensor.measured_name(), row_length(shape), row / rows_per_matrix(shape));
+  return costs.empty() ? of(tensor, row) : costs;
+}
+
+Guide Importance::guide(const OutputTensor& tensor, std::uint64_t row) const {
+  const Shape& shape = tensor.view.shape;
+  // Feedback would only disturb values that MXFP4 holds exactly.
+  return Guide(costs(tensor, row), tensor.is_mxfp4
+                                       ? nullptr
+                                       : factors_->factor(tensor.measured_name(), row_length(shape),
+                                                          row / rows_per_matrix(shape)));
 }
 
 void Importance::prefetch(const OutputTensor& tensor, std::uint64_t row, std::vector<Lease>& leases) const {

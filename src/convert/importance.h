@@ -9,17 +9,30 @@
 #include "formats/imatrix.h"
 #include "recipe/layout.h"
 
+#include <filesystem>
+#include <memory>
+#include "convert/factors.h"
+#include "convert/rounding.h"
+#include "core/sizes.h"
+#include "io/byte_source.h"
+#include "model/model.h"
+
 namespace weigh {
 
 // Safe to use concurrently. The model and layout must outlive it.
 class Importance {
  public:
   // Reads all of `measured` once, and throws if it is damaged or belongs to another model.
-  Importance(const Model& model, const Layout& layout, std::optional<Imatrix> measured);
+  Importance(const Model& model, const Layout& layout, std::optional<Imatrix> measured,
+             std::filesystem::path factors = {});
 
   // For the matrix (the expert, in a stack) that holds `row`. Where nothing was measured, it is estimated
   // from the norm that feeds the matrix; where there is none either, it is empty.
   std::vector<float> of(const OutputTensor& tensor, std::uint64_t row) const;
+  // The same, but what is left to pay once error feedback has done its part.
+  std::vector<float> costs(const OutputTensor& tensor, std::uint64_t row) const;
+  Guide guide(const OutputTensor& tensor, std::uint64_t row) const;
+  bool has_feedback() const { return !factors_->is_empty(); }
   void prefetch(const OutputTensor& tensor, std::uint64_t row, std::vector<Lease>& leases) const;
 
   const std::optional<Imatrix>& measured() const { return measured_; }
@@ -37,6 +50,7 @@ class Importance {
   const Model& model_;
   const Layout& layout_;
   std::optional<Imatrix> measured_;
+  std::shared_ptr<const Factors> factors_;
   std::uint64_t fingerprint_ = 0;
   std::vector<std::string> warnings_;
 };

@@ -7,6 +7,18 @@
 #include "convert/rows.h"
 #include "core/units.h"
 
+#include <fmt/format.h>
+#include <span>
+#include "convert/feedback.h"
+#include "convert/rounding.h"
+#include "core/dtype.h"
+#include "core/sizes.h"
+#include "formats/checkpoint.h"
+#include "hub/refusal.h"
+#include "model/model.h"
+#include "model/view.h"
+#include "recipe/layout.h"
+
 namespace weigh {
 namespace {
 
@@ -39,17 +51,17 @@ const StoredTensor* verbatim_source(const Model& model, const OutputTensor& tens
 }
 
 // The job's rows in one type. Outputs that agree on the type share them.
-struct Encoding {
+struct Encoded {
   DType type;
   std::uint64_t row_bytes;
   std::span<std::byte> bytes;
 };
 
-std::vector<Encoding> plan_encodings(const Job& job) {
-  std::vector<Encoding> encodings;
+std::vector<Encoded> plan_encodings(const Job& job) {
+  std::vector<Encoded> encodings;
   std::uint64_t total = 0;
   for (const Destination& destination : job.destinations) {
-    if (std::ranges::count(encodings, destination.type, &Encoding::type) > 0) continue;
+    if (std::ranges::count(encodings, destination.type, &Encoded::type) > 0) continue;
     encodings.push_back(
         {destination.type, stored_bytes(destination.type, row_length(job.tensor->view.shape))});
     total += encodings.back().row_bytes * job.rows.count;
@@ -57,28 +69,25 @@ std::vector<Encoding> plan_encodings(const Job& job) {
   thread_local std::vector<std::byte> buffer;
   if (buffer.size() < total) buffer = std::vector<std::byte>(total);
   std::span<std::byte> unused = buffer;
-  for (Encoding& encoding : encodings) {
+  for (Encoded& encoding : encodings) {
     encoding.bytes = unused.first(encoding.row_bytes * job.rows.count);
     unused = unused.subspan(encoding.bytes.size());
   }
   return encodings;
 }
 
-void encode_rows(const Model& model, const Importance& importance, const Job& job,
-                 std::span<const Encoding> encodings) {
+void encode_job(const Model& model, const Importance& importance, const Job& job,
+                std::span<const Encoded> encodings) {
   const View& view = job.tensor->view;
   const std::uint64_t width = row_length(view.shape);
-  const std::uint64_t step = std::clamp<std::uint64_t>(kStepValues / width, 1, job.rows.count);
+  const std::uint64_t step = std::clamp<std::uint64_t>(
+      importance.has_feedback() ? kFeedbackRows : kStepValues / width, 1, job.rows.count);
   const std::uint64_t rows_per_read = prefers_long_reads(model, view) ? job.rows.count : step;
   thread_local std::vector<float> floats;
   if (floats.size() < rows_per_read * width) floats = std::vector<float>(rows_per_read * width);
 
-  const bool is_weighted = std::ranges::any_of(encodings, is_block_quantized, &Encoding::type);
-  const std::vector<float> columns =
-      is_weighted ? importance.of(*job.tensor, job.rows.first) : std::vector<float>();
-  std::vector<float> weights;
-  for (std::uint64_t row = 0; row < step; ++row)
-    weights.insert(weights.end(), columns.begin(), columns.end());
+  const bool is_weighted = std::ranges::any_of(encodings, is_block_quantized, &Encoded::type);
+  Guide guide = is_weighted ? importance.guide(*job.tensor, job.rows.first) : Guide();
 
   for (std::uint64_t done = 0; done < job.rows.count; done += step) {
     const std::uint64_t count = std::min(step, job.rows.count - done);
@@ -87,9 +96,9 @@ void encode_rows(const Model& model, const Importance& importance, const Job& jo
       read_view(model, view, {job.rows.first + done, rows}, std::span(floats).first(rows * width));
     }
     const auto values = std::span<const float>(floats).subspan(done % rows_per_read * width, count * width);
-    for (const Encoding& encoding : encodings) {
+    for (const Encoded& encoding : encodings) {
       const auto bytes = encoding.bytes.subspan(done * encoding.row_bytes, count * encoding.row_bytes);
-      if (!encode(encoding.type, values, bytes, std::span(weights).first(count * columns.size()))) {
+      if (!encode_rows(encoding.type, values, guide, bytes)) {
         explain_refusal(*job.tensor, encoding.type, values);
       }
     }
@@ -112,9 +121,9 @@ void require_convertible(const Model& model, const OutputTensor& tensor, DType t
 }
 
 void run_job(const Model& model, const Importance& importance, const Job& job) {
-  const std::vector<Encoding> encodings = plan_encodings(job);
-  std::vector<Encoding> computed;
-  for (const Encoding& encoding : encodings) {
+  const std::vector<Encoded> encodings = plan_encodings(job);
+  std::vector<Encoded> computed;
+  for (const Encoded& encoding : encodings) {
     if (const StoredTensor* stored = verbatim_source(model, *job.tensor, encoding.type)) {
       model.checkpoint.files[stored->file].source->read(stored->offset + job.rows.first * encoding.row_bytes,
                                                         encoding.bytes);
@@ -122,9 +131,9 @@ void run_job(const Model& model, const Importance& importance, const Job& job) {
       computed.push_back(encoding);
     }
   }
-  if (!computed.empty()) encode_rows(model, importance, job, computed);
+  if (!computed.empty()) encode_job(model, importance, job, computed);
   for (const Destination& destination : job.destinations) {
-    const Encoding& encoding = *std::ranges::find(encodings, destination.type, &Encoding::type);
+    const Encoded& encoding = *std::ranges::find(encodings, destination.type, &Encoded::type);
     destination.file->write(destination.offset + job.rows.first * encoding.row_bytes, encoding.bytes);
   }
 }

@@ -15,6 +15,19 @@
 
 #include "convert/rows.h"
 
+#include <memory>
+#include <utility>
+#include "convert/feedback.h"
+#include "convert/importance.h"
+#include "convert/view_reader.h"
+#include "core/error.h"
+#include "core/sizes.h"
+#include "io/byte_source.h"
+#include "io/output_file.h"
+#include "model/model.h"
+#include "model/view.h"
+#include "recipe/layout.h"
+
 namespace weigh {
 namespace {
 
@@ -107,7 +120,8 @@ class JobQueue {
     const auto left_in = [&](std::uint64_t rows) { return rows - row_ % rows; };
     const std::uint64_t most =
         std::min(left_in(rows_per_piece(tensor.view)), left_in(rows_per_matrix(shape)));
-    const RowRange rows{row_, std::clamp<std::uint64_t>(budget_.job_values / width, 1, most)};
+    const std::uint64_t step = importance_.has_feedback() ? kFeedbackRows : 1;
+    const RowRange rows{row_, std::min(std::max(budget_.job_values / width / step * step, step), most)};
     QueuedJob queued{{&tensor, rows, destinations_[tensor_]},
                      tensor_start_ + row_ * width,
                      tensor_start_ + (row_ + rows.count) * width};

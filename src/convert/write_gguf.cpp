@@ -8,25 +8,21 @@
 #include "core/fingerprint.h"
 #include "core/text.h"
 
+#include <fmt/format.h>
+#include <optional>
+#include <vector>
+#include "convert/importance.h"
+#include "convert/job.h"
+#include "convert/source_fingerprint.h"
+#include "core/dtype.h"
+#include "core/error.h"
+#include "formats/checkpoint.h"
+#include "io/output_file.h"
+#include "model/model.h"
+#include "recipe/layout.h"
+
 namespace weigh {
 namespace {
-
-// Empty when nothing would tell that the weights changed, and so nothing may be resumed.
-std::optional<std::uint64_t> source_fingerprint(const Model& model, const std::string& revision) {
-  std::uint64_t fingerprint = extend_fingerprint(0, model.config.root.dump());
-  for (const WeightFile& file : model.checkpoint.files) {
-    // An adapter is no part of the commit.
-    const bool is_pinned = !revision.empty() && !contains(file.path, "adapter");
-    const std::string version = is_pinned ? revision : file.source->version();
-    if (version.empty()) return std::nullopt;
-    fingerprint =
-        extend_fingerprint(fingerprint, fmt::format("{} {} {}", file.path, file.source->size(), version));
-  }
-  for (const Weight& weight : model.weights) {
-    if (weight.update) fingerprint = extend_fingerprint(fingerprint, fmt::format("{}", weight.update->scale));
-  }
-  return fingerprint;
-}
 
 // What the encoders make of a fixed sample, so that a release with other encoders starts afresh.
 std::uint64_t extend_with_encoders(std::uint64_t fingerprint, const GgufFile& file) {

@@ -9,12 +9,15 @@
 #include <string>
 #include <utility>
 
+#include <fmt/format.h>
+
 namespace weigh {
 
 enum class ErrorKind : std::uint8_t {
-  kUsage,      // the request itself is wrong
-  kInput,      // bad or unreachable input, or output that cannot be written
-  kCancelled,  // the caller asked to stop
+  kUsage,       // the request itself is wrong
+  kInput,       // bad or unreachable input, or output that cannot be written
+  kCancelled,   // the caller asked to stop
+  kAnswerIsNo,  // the request is sound, but nothing meets it
 };
 
 class Error : public std::runtime_error {

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include <fmt/ranges.h>
+#include <set>
+
 namespace weigh {
 namespace {
 
@@ -95,6 +98,11 @@ std::string shell_quote(std::string_view text) {
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@";
   if (!text.empty() && text.find_first_not_of(kPlain) == std::string_view::npos) return std::string(text);
   return "'" + replace_all(text, "'", "'\\''") + "'";
+}
+
+void remove_repeats(std::vector<std::string>& texts) {
+  std::set<std::string> seen;
+  std::erase_if(texts, [&](const std::string& text) { return !seen.insert(text).second; });
 }
 
 }  // namespace weigh

@@ -9,6 +9,10 @@
 #include "core/error.h"
 #include "core/text.h"
 
+#include <fmt/format.h>
+#include <algorithm>
+#include <vector>
+
 namespace weigh {
 namespace {
 
@@ -104,6 +108,16 @@ std::uint64_t parse_size(std::string_view text) {
 
 std::uint64_t parse_memory(std::string_view text) {
   return parse_with(text, kMemoryUnits, "an amount of memory. Write it like 24, 24GiB or 7.5GB");
+}
+
+double parse_share(std::string_view text) {
+  const std::string_view whole = trim(text);
+  const std::string_view digits = whole.substr(0, whole.size() - (whole.ends_with('%') ? 1 : 0));
+  double share = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), share);
+  if (error != std::errc() || end != digits.data() + digits.size())
+    fail_usage("'{}' is not a share. Write 0.9 or 90%.", text);
+  return whole.ends_with('%') ? share / 100 : share;
 }
 
 }  // namespace weigh

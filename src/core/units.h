@@ -19,4 +19,6 @@ std::uint64_t parse_tokens(std::string_view text);  // 8192, 32k = 32,768
 std::uint64_t parse_size(std::string_view text);    // 4.2GB, 512MiB; 512M is binary; needs a unit
 std::uint64_t parse_memory(std::string_view text);  // the same, but a bare 24 is GiB, as cards are sold
 
+double parse_share(std::string_view text);  // 0.9 or 90%
+
 }  // namespace weigh

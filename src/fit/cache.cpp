@@ -8,6 +8,18 @@
 #include "fit/overhead.h"
 #include "model/layer_patterns.h"
 
+#include <fmt/format.h>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+#include "core/dtype.h"
+#include "core/sizes.h"
+#include "fit/devices.h"
+#include "fit/workload.h"
+#include "model/architecture.h"
+#include "recipe/folder_layout.h"
+
 namespace weigh {
 namespace {
 
@@ -27,12 +39,23 @@ std::uint64_t stored_heads(const LayerFigures& layer, const Workload& workload, 
   return workload.runtime == Runtime::kVllm ? ceil_div(heads, device.count) * device.count : heads;
 }
 
-std::uint64_t token_bytes(const LayerFigures& layer, const Workload& workload, const Device& device) {
+// Without flash attention, llama.cpp gives every layer's values the room of the widest.
+std::uint64_t value_width(const Architecture& architecture, const LayerFigures& layer,
+                          const Workload& workload, const Device& device) {
+  const auto own = [&](const LayerFigures& figures) {
+    return checked_mul(stored_heads(figures, workload, device), figures.value_length);
+  };
+  if (workload.runtime != Runtime::kLlamaCpp || workload.has_flash_attention) return own(layer);
+  return own(*std::ranges::max_element(architecture.layers, {}, own));
+}
+
+std::uint64_t token_bytes(const Architecture& architecture, const LayerFigures& layer,
+                          const Workload& workload, const Device& device) {
   const std::uint64_t heads = stored_heads(layer, workload, device);
   if (layer.latent_length > 0)
     return stored_bytes(workload.cache.keys, checked_mul(heads, layer.latent_length));
   return checked_add(stored_bytes(workload.cache.keys, checked_mul(heads, layer.key_length)),
-                     stored_bytes(workload.cache.values, checked_mul(heads, layer.value_length)));
+                     stored_bytes(workload.cache.values, value_width(architecture, layer, workload, device)));
 }
 
 // llama.cpp keeps the convolution's inputs in F32 too.
@@ -52,7 +75,7 @@ void add_vllm_padding(const Architecture& architecture, const Workload& workload
                       Overhead& overhead, std::vector<Term>* terms) {
   const auto full = std::ranges::find_if(architecture.layers, attends, &LayerFigures::mixer);
   if (workload.runtime != Runtime::kVllm || overhead.state_bytes == 0 || overhead.kv_bytes == 0) return;
-  const std::uint64_t token = token_bytes(*full, workload, device);
+  const std::uint64_t token = token_bytes(architecture, *full, workload, device);
   const std::uint64_t block =
       round_up(ceil_div(layer_state_bytes(architecture, workload.runtime), token), kVllmBlockTokens);
   const auto recurrent = static_cast<std::uint64_t>(std::ranges::count_if(architecture.layers, has_state));
@@ -78,10 +101,13 @@ std::string formula_of(const Architecture& architecture, const LayerFigures& lay
                        convolution_value_bytes(workload.runtime), format_exact(architecture.state_values));
   }
   const double key = bits_per_value(workload.cache.keys) / 8;
-  const std::string width = layer.latent_length > 0
-                                ? fmt::format("{} x {:g}", layer.latent_length, key)
-                                : fmt::format("({} x {:g} + {} x {:g})", layer.key_length, key,
-                                              layer.value_length, bits_per_value(workload.cache.values) / 8);
+  const std::string width =
+      layer.latent_length > 0
+          ? fmt::format("{} x {:g}", layer.latent_length, key)
+          : fmt::format("({} x {:g} + {} x {:g})", layer.key_length, key,
+                        value_width(architecture, layer, workload, device) /
+                            std::max<std::uint64_t>(stored_heads(layer, workload, device), 1),
+                        bits_per_value(workload.cache.values) / 8);
   return fmt::format("{} tokens x {} heads x {} bytes",
                      format_exact(cached_tokens(architecture, layer, workload, device)),
                      stored_heads(layer, workload, device), width);
@@ -113,7 +139,7 @@ void add_cache(const Architecture& architecture, const Workload& workload, const
     std::uint64_t bytes = has_state(layer) ? layer_state_bytes(architecture, workload.runtime) : 0;
     if (attends(layer.mixer) && !layer.shares_cache)
       bytes = checked_mul(cached_tokens(architecture, layer, workload, device),
-                          token_bytes(layer, workload, device));
+                          token_bytes(architecture, layer, workload, device));
     bytes = checked_mul(bytes, workload.sequences);
     overhead.layer_bytes.push_back(bytes);
     std::uint64_t& sum = has_state(layer) ? overhead.state_bytes : overhead.kv_bytes;

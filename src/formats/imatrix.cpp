@@ -6,6 +6,15 @@
 #include "formats/side_files.h"
 #include "formats/sniff.h"
 
+#include <cstring>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+#include "core/dtype.h"
+#include "formats/checkpoint.h"
+#include "formats/metadata.h"
+
 namespace weigh {
 namespace {
 
@@ -68,6 +77,28 @@ Imatrix read_imatrix(const SourcePtr& source) {
   Imatrix imatrix = head.starts_with("GGUF") ? read_gguf_form(source) : read_legacy_form(source);
   if (imatrix.entries.empty()) not_an_imatrix(*source);
   return imatrix;
+}
+
+std::string imatrix_bytes(const std::map<std::string, InputSums>& weights, const std::string& dataset,
+                          std::uint64_t chunks, std::uint64_t chunk_tokens) {
+  Metadata metadata;
+  metadata.set("general.type", MetadataValue::string("imatrix"));
+  metadata.set("imatrix.datasets", MetadataValue::array(std::span(&dataset, 1)));
+  metadata.set("imatrix.chunk_count", MetadataValue::u32(static_cast<std::uint32_t>(chunks)));
+  metadata.set("imatrix.chunk_size", MetadataValue::u32(static_cast<std::uint32_t>(chunk_tokens)));
+  std::vector<StoredTensor> tensors;
+  std::vector<const float*> data;
+  for (const auto& [name, sums] : weights) {
+    tensors.push_back(
+        {name + ".in_sum2", {sums.counts.size(), sums.squares.size() / sums.counts.size()}, DType::kF32});
+    tensors.push_back({name + ".counts", {sums.counts.size(), 1}, DType::kF32});
+    data.insert(data.end(), {sums.squares.data(), sums.counts.data()});
+  }
+  GgufHeader header = write_gguf_header(metadata, tensors);
+  header.bytes.resize(header.file_bytes);
+  for (std::size_t i = 0; i < tensors.size(); ++i)
+    std::memcpy(&header.bytes[tensors[i].offset], data[i], tensors[i].bytes);
+  return std::move(header.bytes);
 }
 
 }  // namespace weigh

@@ -1,4 +1,4 @@
-// Reads llama.cpp's importance matrices: for each weight, the summed squares of its inputs.
+// Reads and writes llama.cpp's importance matrices: for each weight, the summed squares of its inputs.
 //
 // GGUF form: general.type is "imatrix", and NAME.in_sum2 is F32 [experts, row length].
 // Legacy form, all integers i32: an entry count; for each entry a name length, the name, a call count, a
@@ -11,6 +11,8 @@
 
 #include "io/byte_source.h"
 
+#include <vector>
+
 namespace weigh {
 
 // The values stay in the file: those of a large mixture of experts take gigabytes.
@@ -22,5 +24,14 @@ struct Imatrix {
 };
 
 Imatrix read_imatrix(const SourcePtr& source);
+
+struct InputSums {
+  std::vector<float> squares;  // for each matrix of a stack, one for each column
+  std::vector<float> counts;   // of the tokens that reached each
+};
+
+// In the GGUF form.
+std::string imatrix_bytes(const std::map<std::string, InputSums>& weights, const std::string& dataset,
+                          std::uint64_t chunks, std::uint64_t chunk_tokens);
 
 }  // namespace weigh

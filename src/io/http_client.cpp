@@ -15,6 +15,8 @@
 #include "core/text.h"
 #include "io/url.h"
 
+#include <fmt/format.h>
+
 namespace weigh {
 namespace {
 
@@ -109,7 +111,17 @@ void configure(Exchange& exchange, const std::string& url, const HttpSettings& s
     curl_easy_setopt(easy, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(easy, CURLOPT_XOAUTH2_BEARER, settings.token.c_str());
   }
+  if (!request.json_body.empty()) {
+    static curl_slist* const kJsonHeaders = curl_slist_append(nullptr, "Content-Type: application/json");
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, kJsonHeaders);
+    curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, request.json_body.c_str());
+  }
   apply_environment(easy, secure);
+  if (settings.reaches_loopback_directly) {
+    const std::string exempt =
+        fmt::format("127.0.0.1,localhost,::1,{},{}", environment("no_proxy"), environment("NO_PROXY"));
+    curl_easy_setopt(easy, CURLOPT_NOPROXY, exempt.c_str());
+  }
 }
 
 bool was_sent(const Exchange& exchange) {

@@ -25,6 +25,7 @@ struct HttpSettings {
   std::chrono::seconds metadata_timeout{10};
   std::chrono::seconds download_timeout{10};
   NetworkHooks hooks;
+  bool reaches_loopback_directly = false;  // whatever proxy is set
 };
 
 enum class Traffic : std::uint8_t {
@@ -35,7 +36,8 @@ enum class Traffic : std::uint8_t {
 
 struct HttpRequest {
   bool head = false;
-  std::string range;  // "0-99"; empty for the whole file
+  std::string range;      // "0-99"; empty for the whole file
+  std::string json_body;  // makes it a POST
 };
 
 // A job that takes one or more requests. The client follows no redirect and repeats nothing by itself.

@@ -1,1 +1,1 @@
-weigh_layer(recipe USES model)
+weigh_layer(recipe USES model LIBS JsonCpp::JsonCpp)

@@ -8,6 +8,12 @@
 #include "model/family.h"
 #include "model/gguf_keys.h"
 
+#include <fmt/format.h>
+#include <map>
+#include <vector>
+#include "model/model.h"
+#include "recipe/layout.h"
+
 namespace weigh {
 namespace {
 
@@ -126,7 +132,7 @@ void add_recipe_metadata(Metadata& metadata, const Recipe& recipe, const Provena
   metadata.set("weigh.source", MetadataValue::string(provenance.source));
   if (!provenance.revision.empty())
     metadata.set("weigh.revision", MetadataValue::string(provenance.revision));
-  metadata.set("weigh.recipe", MetadataValue::string(std::string(recipe.target.name) + provenance.options));
+  metadata.set("weigh.recipe", MetadataValue::string(recipe.name() + provenance.options));
   if (const Imatrix* imatrix = provenance.imatrix) {
     // Folders would give away the maker's machine.
     const auto file_name = [](const std::string& path) {

@@ -9,6 +9,11 @@
 #include "model/model.h"
 #include "model/view.h"
 
+#include <string_view>
+#include "core/dtype.h"
+#include "formats/metadata.h"
+#include "model/roles.h"
+
 namespace weigh {
 
 // The kinds of tensor that llama-quantize's mixes tell apart.
@@ -35,6 +40,10 @@ struct OutputTensor {
   std::vector<std::size_t> input_norm;
   Duty duty = Duty::kOther;
   bool is_mxfp4 = false;  // experts that were released so, and that GGUF's MXFP4 holds exactly
+  std::string gguf_name;  // in a folder's layout, of the GGUF tensor that has the same inputs
+
+  // What calibration calls it.
+  const std::string& measured_name() const { return gguf_name.empty() ? name : gguf_name; }
 };
 
 struct DroppedTensor {

@@ -33,6 +33,9 @@ struct Recipe {
   std::shared_ptr<const Layout> layout;
   std::vector<DType> types;  // one for each of the layout's tensors
   std::vector<std::string> warnings;
+  std::string label;  // of a mix that is not the target's own
+
+  std::string name() const { return label.empty() ? std::string(target.name) : label; }
 
   std::uint64_t tensor_bytes(std::size_t index) const;
   // Of all tensors, without header or padding.

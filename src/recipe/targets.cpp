@@ -7,6 +7,8 @@
 #include "core/error.h"
 #include "core/text.h"
 
+#include "recipe/folder_recipe.h"
+
 namespace weigh {
 namespace {
 
@@ -56,6 +58,7 @@ const Target& find_target(std::string_view name) {
     if (target.name == wanted) return target;
     if (target.is_written) names.emplace_back(target.name);
   }
+  for (const FolderTarget& target : all_folder_targets()) names.emplace_back(target.name);
   fail_usage("there is no target '{}'. Choose from {}.", name, join(names, ", "));
 }
 

@@ -1,1 +1,1 @@
-weigh_layer(report USES hub fit convert LIBS JsonCpp::JsonCpp)
+weigh_layer(report USES search LIBS JsonCpp::JsonCpp)

@@ -10,6 +10,17 @@
 #include "report/output_names.h"
 #include "report/weights_source.h"
 
+#include <fmt/format.h>
+#include <string_view>
+#include <utility>
+#include "core/error.h"
+#include "core/sizes.h"
+#include "fit/quants.h"
+#include "formats/checkpoint.h"
+#include "model/census.h"
+#include "model/model.h"
+#include "recipe/folder_layout.h"
+
 namespace weigh {
 namespace {
 
@@ -72,6 +83,10 @@ std::vector<QuantWeights> quants_of(const Source& source, Runtime runtime, Model
   std::vector<QuantWeights> quants;
   if (model.checkpoint.format == Format::kGguf) {
     quants = stored_ggufs(source);
+    if (runtime != Runtime::kLlamaCpp)
+      warnings.push_back(
+          fmt::format("{} is a GGUF, which is llama.cpp's format. For {}, name the original model.",
+                      source.label, runtime_name(runtime)));
     if (quants.size() > 1 || is_quantized(model)) return quants;
     quants.clear();
   } else if (is_quantized(model)) {

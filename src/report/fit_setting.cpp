@@ -2,6 +2,18 @@
 #include "core/units.h"
 #include "report/fit.h"
 
+#include <fmt/format.h>
+#include <algorithm>
+#include <string>
+#include <vector>
+#include "core/dtype.h"
+#include "core/error.h"
+#include "fit/devices.h"
+#include "fit/plan.h"
+#include "fit/workload.h"
+#include "model/architecture.h"
+#include "recipe/folder_layout.h"
+
 namespace weigh {
 namespace {
 
@@ -34,6 +46,9 @@ void check_cache(const Workload& workload, const Architecture& architecture,
     warnings.push_back(fmt::format("{} has no fp8 cache. Its nearest is q8_0, which is 6% larger.",
                                    runtime_name(workload.runtime)));
   }
+  if (has_blocks && workload.runtime == Runtime::kMlx)
+    warnings.emplace_back(
+        "mlx_lm.server keeps its cache in 16 bits. mlx_lm.generate quantizes it, with --kv-bits.");
   if (has_blocks && std::ranges::any_of(architecture.layers, [](const LayerFigures& layer) {
         return layer.key_length % 32 != 0;
       })) {

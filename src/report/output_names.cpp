@@ -5,6 +5,12 @@
 #include "core/error.h"
 #include "core/text.h"
 
+#include <fmt/format.h>
+#include <string_view>
+#include "formats/checkpoint.h"
+#include "io/output_file.h"
+#include "report/source.h"
+
 namespace weigh {
 namespace {
 
@@ -31,11 +37,11 @@ std::string base_name(const Source& source) {
   return name;
 }
 
-std::string output_path(const QuantizeRequest& request, const Source& source, const Target& target) {
+std::string output_path(const QuantizeRequest& request, const Source& source, std::string_view target) {
   fs::path path = request.output;
-  if (names_folder(request)) return path / fmt::format("{}-{}.gguf", base_name(source), target.name);
+  if (names_folder(request)) return path / fmt::format("{}-{}.gguf", base_name(source), target);
   if (request.targets.size() > 1)
-    path.replace_filename(fmt::format("{}-{}.gguf", path.stem().string(), target.name));
+    path.replace_filename(fmt::format("{}-{}.gguf", path.stem().string(), target));
   return path;
 }
 

@@ -6,12 +6,15 @@
 #include "recipe/targets.h"
 #include "report/quantize.h"
 
+#include <string_view>
+#include "report/source.h"
+
 namespace weigh {
 
 // Without the type that a source's name may end in: "Qwen3-8B" for "Qwen3-8B-BF16.gguf".
 std::string base_name(const Source& source);
 
-std::string output_path(const QuantizeRequest& request, const Source& source, const Target& target);
+std::string output_path(const QuantizeRequest& request, const Source& source, std::string_view target);
 
 // Creates the folder that the request names as its output, if it does name one.
 void make_output_folder(const QuantizeRequest& request);

@@ -1,195 +1,128 @@
 #include "report/quantize.h"
 
+#include "report/quantize_job.h"
+
+#include <fmt/format.h>
 #include <algorithm>
 #include <chrono>
-#include <filesystem>
-
-#include "convert/write_gguf.h"
+#include <optional>
+#include <set>
+#include <string_view>
+#include <utility>
 #include "core/error.h"
 #include "core/text.h"
 #include "core/units.h"
-#include "hub/locate.h"
+#include "eval/effort.h"
+#include "io/output_file.h"
 #include "model/pre_tokenizer.h"
-#include "recipe/gguf_metadata.h"
-#include "report/output_names.h"
-#include "report/weights_source.h"
+#include "recipe/encoding.h"
+#include "recipe/folder_layout.h"
+#include "recipe/folder_recipe.h"
+#include "recipe/recipe.h"
+#include "recipe/saved_recipe.h"
+#include "recipe/targets.h"
+#include "report/reference.h"
+#include "report/sizing.h"
 
 namespace weigh {
 namespace {
 
-namespace fs = std::filesystem;
-
-void append(std::vector<std::string>& warnings, const std::vector<std::string>& more) {
-  for (const std::string& warning : more) {
-    if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
-  }
+void check_options(const QuantizeRequest& request) {
+  const SizeRequest& size = request.size;
+  const int wishes = (size.bytes ? 1 : 0) + (size.bits ? 1 : 0) + (size.names_device() ? 1 : 0) +
+                     (request.recipe.empty() ? 0 : 1);
+  if (wishes > 1) fail_usage("--size, --bits, --gpu and --recipe each choose the types. Give one of them.");
+  if (size.bits && !(*size.bits > 0 && *size.bits <= 32))
+    fail_usage("--bits must be above 0 and at most 32. Try --bits 4.25.");
+  if (request.targets.empty() && wishes == 0)
+    fail_usage("no target is given. Add one, such as --to Q4_K_M or --size 4GB.");
+  if (request.targets.size() > 1 && (wishes > 0 || !request.recipe_output.empty()))
+    fail_usage("a size or a recipe is for one output. Give --to at most one target.");
+  if (request.calibration.text && !request.imatrix.empty())
+    fail_usage("--calibrate measures its own imatrix. Leave out one of the two.");
+  if (request.run.memory_bytes < kLeastMemoryBytes)
+    fail_usage("--memory is too small. Give at least {}.", format_binary_bytes(kLeastMemoryBytes));
+  if (request.with_modelfile && request.split_bytes > 0)
+    fail_usage("Ollama does not load split GGUF files. Leave out --split-size or --ollama.");
+  if (!request.pre_tokenizer.empty()) require_known_pre_tokenizer(request.pre_tokenizer);
+  find_effort(request.calibration.effort);
+  is_reduced_baseline(request.calibration.baseline);
+  const PlannedFile recipe{request.recipe_output};
+  if (!request.recipe_output.empty()) require_room_for({&recipe, 1}, request.overwrite);
 }
 
-std::vector<Target> requested_targets(const QuantizeRequest& request) {
-  std::vector<Target> targets;
-  for (const std::string& name : request.targets) {
-    const Target& target = find_target(name);
-    if (std::ranges::count(targets, target.name, &Target::name) > 0)
-      fail_usage("{} is asked for twice. Name it once.", target.name);
-    if (!target.is_written)
+// With a size or a recipe, a target only picks the format.
+std::vector<std::string> target_names(const QuantizeRequest& request,
+                                      const std::optional<SavedRecipe>& saved) {
+  if (saved) return {saved->target == "gguf" ? "F16" : saved->target};
+  const bool is_mlx = request.targets.empty() ? parse_runtime(request.size.setting.runtime) == Runtime::kMlx
+                                              : to_lower(request.targets.front()) == "mlx";
+  if (request.size.is_given() && is_mlx) return {"mlx-4bit"};
+  if (request.size.is_given() &&
+      (request.targets.empty() || find_folder_target(request.targets.front()) == nullptr)) {
+    if (!request.targets.empty() && to_lower(request.targets.front()) != "gguf")
+      find_target(request.targets.front());
+    return {"F16"};
+  }
+  return request.targets;
+}
+
+struct Targets {
+  std::vector<Target> gguf;
+  std::vector<FolderTarget> folders;
+};
+
+Targets find_targets(const std::vector<std::string>& names) {
+  Targets targets;
+  std::set<std::string_view> seen;
+  for (const std::string& name : names) {
+    const FolderTarget* folder = find_folder_target(name);
+    const std::string_view known = folder != nullptr ? targets.folders.emplace_back(*folder).name
+                                                     : targets.gguf.emplace_back(find_target(name)).name;
+    if (!seen.insert(known).second) fail_usage("{} is asked for twice. Name it once.", known);
+    if (folder == nullptr && !targets.gguf.back().is_written)
       fail_usage(
           "weigh sizes {} but does not write it. Write BF16, and give that to llama-quantize with an "
           "imatrix.",
-          target.name);
-    targets.push_back(target);
+          known);
   }
-  if (targets.empty()) fail_usage("no target is given. Add one, such as --to Q4_K_M.");
-  if (request.run.memory_bytes < kLeastMemoryBytes) {
-    fail_usage("--memory is too small. Give at least {}.", format_binary_bytes(kLeastMemoryBytes));
-  }
-  if (request.with_modelfile && request.split_bytes > 0) {
-    fail_usage("Ollama does not load split GGUF files. Leave out --split-size or --ollama.");
-  }
-  if (!request.pre_tokenizer.empty()) require_known_pre_tokenizer(request.pre_tokenizer);
   return targets;
-}
-
-std::optional<Imatrix> open_imatrix(const QuantizeRequest& request) {
-  if (request.imatrix.empty()) return std::nullopt;
-  const Location location = locate(request.imatrix, "", request.source.network);
-  const FileRequest file{location.file, 64};
-  const SourcePtr source = location.file.empty() ? nullptr : location.files->open({&file, 1}).front();
-  if (!source) fail("--imatrix {} is not a file. Name the file that llama-imatrix wrote.", request.imatrix);
-  return read_imatrix(source);
-}
-
-Provenance provenance_of(const QuantizeRequest& request, const Source& source, const Importance& importance) {
-  // A local path would give away the maker's machine.
-  const bool is_public =
-      !source.revision.empty() || source.model.checkpoint.files.front().source->is_remote();
-  Provenance provenance{is_public ? source.label : short_name(source), source.revision};
-  if (importance.measured()) {
-    provenance.imatrix = &*importance.measured();
-    provenance.options +=
-        " --imatrix " + shell_quote(fs::path(provenance.imatrix->source->name()).filename().string());
-  }
-  for (const std::string& text : request.tensor_types)
-    provenance.options += " --tensor-type " + shell_quote(text);
-  if (!request.adapter.empty())
-    provenance.options += " --lora " + shell_quote(short_name({.label = request.adapter}));
-  if (!request.pre_tokenizer.empty()) provenance.options += " --pre-tokenizer " + request.pre_tokenizer;
-  return provenance;
-}
-
-Metadata shared_metadata(const QuantizeRequest& request, const Source& source, const Layout& layout,
-                         QuantizeReport& report) {
-  const Model& model = source.model;
-  if (model.checkpoint.format == Format::kGguf) {
-    Metadata metadata = inherited_metadata(model);
-    if (!request.pre_tokenizer.empty())
-      metadata.set("tokenizer.ggml.pre", MetadataValue::string(request.pre_tokenizer));
-    return metadata;
-  }
-  Tokenizer tokenizer = read_tokenizer(*source.files, source.folder, model.config, request.pre_tokenizer);
-  if (tokenizer.tokens.empty()) {
-    if (!request.dry_run)
-      fail("{} has no tokenizer.json or tokenizer.model. Copy it from the model that this one was made from.",
-           source.label);
-    report.warnings.push_back(fmt::format(
-        "{} has no tokenizer, so the size leaves it out. Writing the file will need one.", source.label));
-  }
-  return model_metadata(model, layout, std::move(tokenizer), base_name(source), report.warnings);
-}
-
-std::string modelfile_text(const std::string& gguf_path) {
-  const std::string name = fs::path(gguf_path).filename();
-  if (contains(name, "\"") || printable(name) != name) {
-    fail_usage("a Modelfile cannot name '{}'. Choose a name without quotes or control characters.", name);
-  }
-  return fmt::format("# Ollama takes the chat template and stop tokens from the file.\nFROM {0}./{1}{0}\n",
-                     contains(name, " ") ? "\"" : "", name);
-}
-
-void write_files(const QuantizeRequest& request, const Source& source, const Layout& layout,
-                 const Importance& importance, std::span<const GgufFile> files, QuantizeReport& report) {
-  make_output_folder(request);
-  for (const QuantizeOutput& output : report.outputs) {
-    const PlannedFile modelfile{output.modelfile,
-                                modelfile_text(request.with_modelfile ? output.files[0].path : "").size()};
-    if (request.with_modelfile) require_room_for({&modelfile, 1}, request.overwrite);
-  }
-  const WriteResult result = write_gguf_files(source.model, layout, importance, files,
-                                              {request.overwrite, source.revision, request.run});
-  std::uint64_t values = 0;
-  for (const OutputTensor& tensor : layout.tensors) values += element_count(tensor.view.shape);
-  report.resumed_share =
-      static_cast<double>(result.resumed_values) / static_cast<double>(std::max<std::uint64_t>(values, 1));
-  if (result.replaced_other_work) {
-    report.warnings.emplace_back(
-        "The source or the options differ from those of an unfinished run. Its work was not used.");
-  }
-  for (const QuantizeOutput& output : report.outputs) {
-    if (request.with_modelfile)
-      write_whole_file(output.modelfile, modelfile_text(output.files[0].path), request.overwrite);
-  }
-}
-
-QuantizeOutput describe(const QuantizeRequest& request, const Recipe& recipe,
-                        std::span<const GgufFile> files) {
-  QuantizeOutput output{std::string(recipe.target.name)};
-  for (const GgufFile& file : files)
-    output.files.push_back({file.path, file.header.file_bytes, file.tensors});
-  output.bits_per_weight = recipe.bits_per_weight();
-  if (request.with_modelfile) output.modelfile = fs::path(files.front().path).replace_extension(".Modelfile");
-  return output;
-}
-
-void check_parts(const QuantizeRequest& request, const Source& source, std::span<const GgufFile> files,
-                 QuantizeReport& report) {
-  for (const GgufFile& file : files) {
-    require_apart_from(source, file.path);
-    if (request.split_bytes > 0 && file.header.file_bytes > request.split_bytes) {
-      append(report.warnings, {"Some parts exceed --split-size, since a tensor or the metadata cannot be "
-                               "cut. Choose a larger size to avoid that."});
-    }
-  }
 }
 
 }  // namespace
 
 QuantizeReport quantize(const QuantizeRequest& request) {
   const auto start = std::chrono::steady_clock::now();
-  const std::vector<Target> targets = requested_targets(request);
-  MixOptions mix{.has_importance = !request.imatrix.empty()};
-  for (const std::string& text : request.tensor_types) mix.overrides.push_back(parse_type_override(text));
-  const Source source = open_weights(
-      request.source, {request.adapter, request.keeps_source && !request.dry_run, request.on_download});
-  const auto layout = std::make_shared<const Layout>(gguf_layout(source.model));
-  const Importance importance(source.model, *layout, open_imatrix(request));
+  check_options(request);
+  const std::optional<SavedRecipe> saved =
+      request.recipe.empty() ? std::nullopt : std::optional(read_saved_recipe(request.recipe));
+  const Targets targets = find_targets(target_names(request, saved));
+  for (const std::string& text : request.tensor_types) parse_type_override(text);
 
-  QuantizeReport report{source.label, source.revision, request.dry_run, {}, layout->dropped};
-  append(report.warnings, source.warnings);
-  append(report.warnings, layout->warnings);
-  append(report.warnings, importance.warnings());
-  if (is_quantized(source.model) && std::ranges::any_of(targets, is_block_quantized, &Target::base)) {
+  QuantizeJob job{request,
+                  open_weights(request.source, {request.adapter, request.keeps_source && !request.dry_run,
+                                                request.on_download}),
+                  saved};
+  QuantizeReport& report = job.report = {job.source.label, job.source.revision, request.dry_run};
+  report.warnings = job.source.warnings;
+  const bool is_lossy = request.size.is_given() || saved ||
+                        std::ranges::any_of(targets.gguf, is_block_quantized, &Target::base) ||
+                        std::ranges::any_of(targets.folders, [](const FolderTarget& target) {
+                          return target.method != Method::kPlain;
+                        });
+  if (is_lossy && is_quantized(job.source.model)) {
     report.warnings.push_back(
         fmt::format("{} is quantized already, and quantizing it again compounds the loss. Start from its "
                     "16-bit weights if they exist.",
-                    source.label));
+                    report.source));
   }
-  Metadata metadata = shared_metadata(request, source, *layout, report);
-  report.keys = layout->keys;
-  std::vector<GgufFile> files;
-  for (const Target& target : targets) {
-    const Recipe recipe = make_recipe(layout, target, mix);
-    add_recipe_metadata(metadata, recipe, provenance_of(request, source, importance));
-    std::vector<GgufFile> parts =
-        plan_gguf_files(recipe, metadata, output_path(request, source, target), request.split_bytes);
-    report.outputs.push_back(describe(request, recipe, parts));
-    append(report.warnings, recipe.warnings);
-    std::ranges::move(parts, std::back_inserter(files));
-  }
-  check_parts(request, source, files, report);
-  require_convertible(source.model, *layout, files);
-  if (!request.dry_run) write_files(request, source, *layout, importance, files, report);
-  report.transfer = source.files->transfer();
+  if (!targets.gguf.empty()) quantize_to_gguf(job, targets.gguf);
+  for (const FolderTarget& target : targets.folders) quantize_to_folder(job, target);
+
+  remove_repeats(report.warnings);
+  report.transfer = job.source.files->transfer();
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  return report;
+  return std::move(report);
 }
 
 }  // namespace weigh

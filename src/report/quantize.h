@@ -10,6 +10,15 @@
 #include "report/source.h"
 #include "report/weights_source.h"
 
+#include <span>
+#include "core/monitor.h"
+#include "formats/checkpoint.h"
+#include "formats/metadata.h"
+#include "io/file_set.h"
+#include "recipe/layout.h"
+#include "report/sizing.h"
+#include "report/tuning.h"
+
 namespace weigh {
 
 struct QuantizeRequest {
@@ -28,6 +37,16 @@ struct QuantizeRequest {
   bool keeps_source = false;
   OnProgress on_download;
   RunOptions run;
+  CalibrationRequest calibration;
+  SizeRequest size;
+  std::string recipe;  // a saved one to apply
+  std::string recipe_output;
+  Monitor monitor;
+  bool states_cost = true;
+  // For folders.
+  std::uint32_t group = 0;
+  std::string float_type;
+  std::string original;  // the model whose config and tokenizer a GGUF source takes
 };
 
 struct QuantizeFile {
@@ -41,6 +60,9 @@ struct QuantizeOutput {
   std::vector<QuantizeFile> files;  // one, or the parts of a split set
   double bits_per_weight = 0;
   std::string modelfile;  // empty unless asked for
+  std::string folder;     // empty for GGUF
+
+  const std::string& path() const { return folder.empty() ? files.front().path : folder; }
 };
 
 struct QuantizeReport {
@@ -54,6 +76,7 @@ struct QuantizeReport {
   Transfer transfer;
   Metadata keys;  // the architecture's
   std::vector<std::string> warnings;
+  std::uint64_t calibration_tokens = 0;
 };
 
 QuantizeReport quantize(const QuantizeRequest& request);

@@ -4,6 +4,16 @@
 #include "report/json_output.h"
 #include "report/quantize.h"
 
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+#include "core/dtype.h"
+#include "core/sizes.h"
+#include "formats/checkpoint.h"
+#include "model/census.h"
+#include "recipe/layout.h"
+
 namespace weigh {
 namespace {
 
@@ -57,6 +67,7 @@ std::string to_json(const QuantizeReport& report) {
   root["revision"] = text_or_null(report.revision);
   root["dry_run"] = report.dry_run;
   root["resumed_share"] = report.resumed_share;
+  root["calibration_tokens"] = json(report.calibration_tokens);
   root["seconds"] = report.seconds;
   root["transfer"]["requests"] = json(report.transfer.requests);
   root["transfer"]["bytes"] = json(report.transfer.bytes);

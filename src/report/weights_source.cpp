@@ -12,6 +12,21 @@
 #include "model/profiles.h"
 #include "model/weights.h"
 
+#include <fmt/format.h>
+#include <utility>
+#include <vector>
+#include "core/dtype.h"
+#include "core/json_node.h"
+#include "formats/checkpoint.h"
+#include "formats/metadata.h"
+#include "io/network_hooks.h"
+#include "model/packing.h"
+#include "model/roles.h"
+#include "model/tokenizer.h"
+#include "recipe/gguf_metadata.h"
+#include "recipe/layout.h"
+#include "report/output_names.h"
+
 namespace weigh {
 namespace {
 
@@ -90,6 +105,25 @@ bool is_quantized(const Model& model) {
            (weight.packing.scheme != Scheme::kPlain ||
             bits_per_value(model.checkpoint.tensors[weight.tensor].type) < 16);
   });
+}
+
+Metadata source_metadata(const Source& source, const Layout& layout, const std::string& pre_tokenizer,
+                         bool needs_tokenizer, std::vector<std::string>& warnings) {
+  const Model& model = source.model;
+  if (model.checkpoint.format == Format::kGguf) {
+    Metadata metadata = inherited_metadata(model);
+    if (!pre_tokenizer.empty()) metadata.set("tokenizer.ggml.pre", MetadataValue::string(pre_tokenizer));
+    return metadata;
+  }
+  Tokenizer tokenizer = read_tokenizer(*source.files, source.folder, model.config, pre_tokenizer);
+  if (tokenizer.tokens.empty()) {
+    if (needs_tokenizer)
+      fail("{} has no tokenizer.json or tokenizer.model. Copy it from the model that this one was made from.",
+           source.label);
+    warnings.push_back(fmt::format(
+        "{} has no tokenizer, so the size leaves it out. Writing the file will need one.", source.label));
+  }
+  return model_metadata(model, layout, std::move(tokenizer), base_name(source), warnings);
 }
 
 }  // namespace weigh

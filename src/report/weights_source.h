@@ -8,6 +8,10 @@
 #include "model/model.h"
 #include "report/source.h"
 
+#include <vector>
+#include "formats/metadata.h"
+#include "recipe/layout.h"
+
 namespace weigh {
 
 // Told the share done and the bytes read. May be empty.
@@ -24,5 +28,9 @@ Source open_weights(const SourceRequest& request, const WeightsRequest& weights 
 
 // True if any matrix has fewer than 16 bits a value.
 bool is_quantized(const Model& model);
+
+// The keys of its GGUF form that are the same for every target.
+Metadata source_metadata(const Source& source, const Layout& layout, const std::string& pre_tokenizer,
+                         bool needs_tokenizer, std::vector<std::string>& warnings);
 
 }  // namespace weigh

@@ -129,5 +129,7 @@ def test_real_models_of_other_kinds(weigh, real_hub, name):
     unused = 256 if config.model_type == "t5" else 0
     assert [group for group in report["groups"] if group.startswith("other:")] == []
     assert report["parameters"]["backbone"] == model.num_parameters() + unused
-    assert report["groups"]["attention"]["parameters"] == expected["attention"] + unused
+    # Its norms are outside the attention itself, in a wrapper that has Attention in its name.
+    outer_norms = 18 * config.d_model if config.model_type == "t5" else 0
+    assert report["groups"]["attention"]["parameters"] == expected["attention"] + unused - outer_norms
     assert report["transfer"]["bytes"] < 200_000

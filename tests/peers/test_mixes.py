@@ -25,7 +25,7 @@ def test_types_and_sizes(weigh, tmp_path, name):
         types, mebibytes = llama_cpp.dry_run(gguf, output["target"])
         assert {tensor["name"]: tensor["type"] for tensor in output["tensors"]} == types, output["target"]
         assert sum(tensor["bytes"] for tensor in output["tensors"]) / 2**20 == pytest.approx(mebibytes, abs=0.006)
-    for option in weigh.json("fit", source, "--all")["options"]:
+    for option in weigh.json("fit", source, "--vram", "99999")["options"]:
         if option["quant"].startswith(("IQ1", "IQ2", "IQ3")):
             assert option["weights_bytes"] / 2**20 == pytest.approx(llama_cpp.dry_run(gguf, option["quant"], "--imatrix", write_imatrix(tmp_path))[1], abs=0.006), option["quant"]
 

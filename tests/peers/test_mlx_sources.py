@@ -19,7 +19,7 @@ def load_in_mlx(folder):
     config = json.loads((folder / "config.json").read_text())
     rope = config.get("rope_parameters") or {}
     older = {"rope_theta": rope.get("rope_theta", 1e6), "n_ctx": 256, "partial_rotary_factor": rope.get("partial_rotary_factor", 1)}
-    older |= {"num_experts": config.get("num_local_experts", 0), "head_dim": 16, "rope_scaling": rope if rope.get("rope_type") == "yarn" else None}
+    older |= {"num_experts": config.get("num_local_experts", config.get("n_routed_experts", 0)), "head_dim": 16, "rope_scaling": rope if rope.get("rope_type") == "yarn" else None}
     config = older | config | {"model_type": config["model_type"].replace("5_text", "5").replace("moe_text", "moe")}
     (folder / "config.json").write_text(json.dumps(config))
     return load_model(folder)

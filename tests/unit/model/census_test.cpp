@@ -32,7 +32,7 @@ TEST(Census, ActiveLeavesOutUnusedExpertsAndMtp) {
   const Census census = census_of(R"({"num_experts": 8, "num_experts_per_tok": 2, "num_hidden_layers": 1})",
                                   {{"model.layers.0.mlp.experts.down_proj", {8, 5, 5}},
                                    {"model.layers.0.mlp.gate.weight", {8, 5}},
-                                   {"model.layers.1.mlp.experts.down_proj", {8, 5, 5}}});
+                                   {"model.layers.1.eh_proj.weight", {20, 10}}});
   EXPECT_EQ(census.parameters.backbone, 240U);
   EXPECT_EQ(census.parameters.active, 90U);
   EXPECT_EQ(census.parameters.mtp, 200U);

@@ -1,0 +1,49 @@
+// The covariance H of a matrix's inputs, and the form of it that error feedback needs.
+//
+// An error e in a row costs e H e'. With H = M D M', where M is lower triangular with a unit diagonal, that
+// is the sum over columns j of D[j] (e M)[j]^2.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+#include "core/sizes.h"
+
+namespace weigh {
+
+inline constexpr std::size_t kPanelColumns = 32;
+
+// Stored as its three lists, in this order.
+struct Factor {
+  std::vector<float> costs;          // D, by the matrix's own columns
+  std::vector<std::uint32_t> order;  // the column at each position of M; the largest inputs come last
+  // Each kPanelColumns columns of M, by rows, from their first diagonal entry down.
+  std::vector<float> panels;
+
+  explicit Factor(std::size_t width)
+      : costs(width), order(width), panels(panel_start(width, ceil_div(width, kPanelColumns))) {}
+  static std::size_t panel_start(std::size_t width, std::size_t panel) {
+    return kPanelColumns * (panel * width - kPanelColumns * (panel * (panel - 1) / 2));
+  }
+  static std::uint64_t stored_size(std::size_t width) {
+    return 4 * (2 * width + panel_start(width, ceil_div(width, kPanelColumns)));
+  }
+};
+
+class Covariance {
+ public:
+  explicit Covariance(std::size_t width) : width_(width), sums_(width * width) {}
+
+  // Whole rows of inputs.
+  void add(std::span<const float> rows);
+  // Never fails: a singular or empty covariance gives less feedback, or none. A table that is also looked
+  // up must stay close to its values, whatever it is multiplied by.
+  Factor factor(bool is_looked_up) const;
+
+ private:
+  std::size_t width_;
+  std::uint64_t count_ = 0;
+  std::vector<float> sums_;  // the lower triangle is kept
+};
+
+}  // namespace weigh

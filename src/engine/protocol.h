@@ -1,0 +1,90 @@
+// What weigh and weigh-engine say to each other over the engine's standard input and output.
+//
+// Each message is a Frame and its bytes. The engine starts with kHello, and ends its answer to each request
+// with kDone or kFailure.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <string_view>
+
+namespace weigh::engine {
+
+inline constexpr std::uint64_t kProtocolVersion = 1;
+
+enum class Message : std::uint8_t {
+  kHello,     // Hello, then text that tells this build and its devices from others
+  kLoad,      // Load, then the path; done with Loaded
+  kTokenize,  // a byte that says whether to parse special tokens, then text; done with the ids
+  kChat,      // roles and contents, each ended by a zero; done with the text, empty without a known template
+  kObserve,   // names of weights, each ended by a zero
+  kReplace,   // Replace, the weight's name, then its bytes
+  kRun,       // the first position whose logits are wanted as a u64, then the ids
+  kLogits,    // whole rows, in order; none when loaded to observe
+  kInputs,    // Inputs, the weight's name, the matrix numbers as i32, then the rows unless repeated
+  kDone,
+  kFailure,  // text
+};
+
+struct Frame {
+  std::uint64_t message;
+  std::uint64_t bytes;
+};
+
+struct Hello {
+  std::uint64_t version;
+  std::uint64_t gpus;
+  std::uint64_t free_gpu_bytes;  // of the one that has least
+};
+
+enum class Purpose : std::uint8_t { kVocabulary, kScore, kObserve, kReplace };
+
+struct Load {
+  std::uint64_t purpose;
+  std::uint64_t context;
+  std::uint64_t threads;
+  std::uint64_t gpu_layers;
+  std::uint64_t cpu_expert_layers;
+};
+
+struct Loaded {
+  std::int64_t vocabulary;
+  std::int64_t bos;  // negative when texts start without one
+};
+
+struct Replace {
+  std::uint64_t name_bytes;
+  std::uint64_t offset;
+};
+
+// What a weight, or a stack of them, was multiplied by.
+struct Inputs {
+  std::uint64_t name_bytes;
+  std::uint64_t width;
+  std::uint64_t rows;
+  std::uint64_t matrices;
+  std::uint64_t uses;         // matrices that each row goes to
+  std::uint64_t is_repeated;  // the rows are those of the message before
+};
+
+template <typename Plain>
+std::string_view bytes_of(const Plain& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+template <typename Item>
+std::string_view bytes_of_all(std::span<Item> items) {
+  return {reinterpret_cast<const char*>(items.data()), items.size_bytes()};
+}
+
+// Removes a value from the front. What is missing reads as zero.
+template <typename Plain>
+Plain take(std::string_view& bytes) {
+  Plain value{};
+  bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&value), sizeof value));
+  return value;
+}
+
+}  // namespace weigh::engine

@@ -1,0 +1,149 @@
+#include "engine/session.h"
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+#include <vector>
+
+#include <cstdlib>
+#include <span>
+#include <string_view>
+
+namespace weigh::engine {
+namespace {
+
+constexpr std::size_t kBatchTokens = 512;
+constexpr std::size_t kRowsPerMessage = 32;
+
+std::vector<const char*> zero_ended(std::string_view bytes) {
+  std::vector<const char*> fields;
+  for (std::size_t at = 0, end = 0; (end = bytes.find('\0', at)) != std::string_view::npos; at = end + 1)
+    fields.push_back(&bytes[at]);
+  return fields;
+}
+
+llama_model* load_model(const Load& load, const std::string& path) {
+  const auto purpose = static_cast<Purpose>(load.purpose);
+  llama_model_params params = llama_model_default_params();
+  params.vocab_only = purpose == Purpose::kVocabulary;
+  params.n_gpu_layers = static_cast<std::int32_t>(load.gpu_layers);
+  // Weights that are mapped or repacked cannot be written to.
+  params.use_mmap = params.use_extra_bufts = purpose != Purpose::kReplace;
+  std::string experts = "blk\\.(none";
+  for (std::uint64_t layer = 0; layer < load.cpu_expert_layers; ++layer)
+    experts += "|" + std::to_string(layer);
+  experts += ")\\.ffn_\\w+_exps";
+  const std::array<llama_model_tensor_buft_override, 2> overrides{
+      {{experts.c_str(), ggml_backend_cpu_buffer_type()}, {}}};
+  if (load.cpu_expert_layers > 0) params.tensor_buft_overrides = overrides.data();
+  return llama_model_load_from_file(path.c_str(), params);
+}
+
+}  // namespace
+
+Session::Session(const Channel& channel, const Load& load, const std::string& path)
+    : channel_(channel),
+      purpose_(static_cast<Purpose>(load.purpose)),
+      taps_(channel),
+      model_(load_model(load, path)) {
+  if (!model_) throw std::runtime_error("it cannot load the file");
+  if (purpose_ == Purpose::kVocabulary) return;
+  llama_context_params params = llama_context_default_params();
+  params.n_ctx = load.context;
+  params.n_batch = params.n_ubatch = kBatchTokens;
+  params.n_threads = params.n_threads_batch = static_cast<std::int32_t>(load.threads);
+  if (std::getenv("NOFA")) params.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_DISABLED;
+  if (std::getenv("KV32")) params.type_k = params.type_v = GGML_TYPE_F32;
+  if (purpose_ != Purpose::kScore) {
+    params.cb_eval = Taps::on_node;
+    params.cb_eval_user_data = &taps_;
+  }
+  // The graph would otherwise show a GPU's copy in place of the weight.
+  params.op_offload = purpose_ != Purpose::kReplace;
+  context_.reset(llama_init_from_model(model_.get(), params));
+  if (!context_) throw std::runtime_error("it cannot set up the context");
+}
+
+Loaded Session::describe() const {
+  const llama_vocab* vocabulary = llama_model_get_vocab(model_.get());
+  return {llama_vocab_n_tokens(vocabulary),
+          llama_vocab_get_add_bos(vocabulary) ? llama_vocab_bos(vocabulary) : -1};
+}
+
+std::string Session::answer(Message request, std::string_view bytes) {
+  if (request == Message::kChat) return apply_template(bytes);
+  if (request == Message::kTokenize) {
+    const bool parses_special = take<char>(bytes) != 0;
+    return tokenize(parses_special, bytes);
+  }
+  if (request == Message::kObserve) {
+    const std::vector<const char*> names = zero_ended(bytes);
+    taps_.observe({names.begin(), names.end()});
+  } else if (request == Message::kReplace) {
+    const auto header = take<Replace>(bytes);
+    taps_.replace(std::string(bytes.substr(0, header.name_bytes)), header.offset,
+                  bytes.substr(header.name_bytes));
+  } else if (request == Message::kRun && context_) {
+    const auto first_wanted = take<std::uint64_t>(bytes);
+    run(first_wanted, bytes);
+  } else {
+    throw std::runtime_error("the request is out of place");
+  }
+  return {};
+}
+
+std::string Session::tokenize(bool parses_special, std::string_view text) const {
+  const auto into = [&](std::vector<llama_token>& ids) {
+    return llama_tokenize(llama_model_get_vocab(model_.get()), text.data(),
+                          static_cast<std::int32_t>(text.size()), ids.data(),
+                          static_cast<std::int32_t>(ids.size()), true, parses_special);
+  };
+  std::vector<llama_token> ids(text.size() + 8);
+  const std::int32_t count = into(ids);
+  ids.resize(std::abs(count));
+  if (count < 0) into(ids);
+  return std::string(bytes_of_all(std::span(ids)));
+}
+
+std::string Session::apply_template(std::string_view fields) const {
+  const char* chat_template = llama_model_chat_template(model_.get(), nullptr);
+  if (chat_template == nullptr) return {};
+  const std::vector<const char*> texts = zero_ended(fields);
+  std::vector<llama_chat_message> messages;
+  for (std::size_t i = 0; i + 1 < texts.size(); i += 2) messages.push_back({texts[i], texts[i + 1]});
+  const auto into = [&](std::string& text) {
+    return llama_chat_apply_template(chat_template, messages.data(), messages.size(), false, text.data(),
+                                     static_cast<std::int32_t>(text.size()));
+  };
+  std::string text;
+  text.resize(std::max(into(text), 0));
+  into(text);
+  return text;
+}
+
+void Session::run(std::size_t first_wanted, std::string_view ids) {
+  const std::size_t count = ids.size() / sizeof(llama_token);
+  const auto vocabulary = static_cast<std::size_t>(describe().vocabulary);
+  llama_memory_clear(llama_get_memory(context_.get()), true);
+  for (std::size_t start = 0; start < count; start += kBatchTokens) {
+    std::vector<llama_token> tokens;
+    std::vector<std::int8_t> wanted;
+    for (std::size_t position = start; position < std::min(count, start + kBatchTokens); ++position) {
+      tokens.push_back(take<llama_token>(ids));
+      wanted.push_back(position >= first_wanted ? 1 : 0);
+    }
+    llama_batch batch = llama_batch_get_one(tokens.data(), static_cast<std::int32_t>(tokens.size()));
+    batch.logits = wanted.data();
+    taps_.start_batch();
+    if (llama_decode(context_.get(), batch) != 0) throw std::runtime_error("it cannot run the model");
+    const auto rows =
+        static_cast<std::size_t>(purpose_ == Purpose::kObserve ? 0 : std::ranges::count(wanted, 1));
+    for (std::size_t row = 0; row < rows; row += kRowsPerMessage) {
+      const std::span logits(llama_get_logits(context_.get()) + row * vocabulary,
+                             std::min(kRowsPerMessage, rows - row) * vocabulary);
+      channel_.send(Message::kLogits, {bytes_of_all(logits)});
+    }
+  }
+}
+
+}  // namespace weigh::engine

@@ -1,0 +1,187 @@
+#include "eval/answers.h"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <random>
+#include <span>
+#include <string>
+#include <thread>
+#include <vector>
+#include "core/error.h"
+#include "core/monitor.h"
+#include "core/sizes.h"
+#include "eval/chat_api.h"
+#include "eval/checks.h"
+#include "eval/engine.h"
+#include "eval/store.h"
+#include "fit/plan.h"
+#include "formats/side_files.h"
+#include "io/byte_source.h"
+#include "io/descriptor.h"
+#include "io/local_file.h"
+#include "io/output_file.h"
+#include "io/process.h"
+#include "model/architecture.h"
+
+#include "io/http_client.h"
+
+namespace weigh {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::uint16_t free_port() {
+  const Descriptor socket(::socket(AF_INET, SOCK_STREAM, 0));
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  socklen_t length = sizeof address;
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  if (::bind(socket.get(), generic, length) != 0 || ::getsockname(socket.get(), generic, &length) != 0)
+    fail("cannot listen on loopback: {}. Serve the model yourself, and name its address.", errno_text(errno));
+  return ntohs(address.sin_port);
+}
+
+// No token is shorter than a byte, and most are several.
+std::uint64_t context_for(const Exam& exam, const Architecture& architecture) {
+  std::uint64_t longest = 0;
+  for (const Question& question : exam.questions) {
+    std::uint64_t tokens = question.max_tokens + 512;
+    for (const ChatMessage& message : question.messages) tokens += message.content.size() + 16;
+    longest = std::max(longest, tokens);
+  }
+  return std::min(round_up(longest, 1024), architecture.context == 0 ? UINT64_MAX : architecture.context);
+}
+
+std::vector<std::string> server_command(const Runnable& model, const Exam& exam, std::uint16_t port,
+                                        const Monitor& monitor) {
+  const std::uint64_t context = context_for(exam, model.architecture);
+  const Offload offload = Engine(monitor, exam.threads).offload_for(model, context);
+  // Without a prompt cache, no answer depends on the one before.
+  std::vector<std::string> command = {require_engine(),
+                                      "serve",
+                                      "--model",
+                                      model.path,
+                                      "--host",
+                                      "127.0.0.1",
+                                      "--port",
+                                      std::to_string(port),
+                                      "--ctx-size",
+                                      std::to_string(context),
+                                      "--parallel",
+                                      "1",
+                                      "--gpu-layers",
+                                      std::to_string(offload.gpu_layers),
+                                      "--n-cpu-moe",
+                                      std::to_string(offload.cpu_expert_layers),
+                                      "--fit",
+                                      "off",
+                                      "--offline",
+                                      "--no-webui",
+                                      "--no-cache-prompt",
+                                      "--cache-ram",
+                                      "0"};
+  if (exam.threads > 0) command.insert(command.end(), {"--threads", std::to_string(exam.threads)});
+  return command;
+}
+
+class LocalServer {
+ public:
+  LocalServer(const Runnable& model, const Exam& exam, const Monitor& monitor)
+      : port_(free_port()),
+        key_(make_key({fmt::format("{} {} {} {}", random_(), random_(), random_(), random_())})),
+        log_(shelf_path(kResultShelf) / "llama-server.log"),
+        process_(server_command(model, exam, port_, monitor), log_),
+        api_(fmt::format("http://127.0.0.1:{}/v1", port_), key_, monitor) {
+    const std::string line = key_ + "\n";
+    process_.write(std::as_bytes(std::span(line)));
+    while (!api_.is_ready()) {
+      throw_if_cancelled(monitor.cancel);
+      if (process_.has_ended())
+        fail("llama-server ended with {} at {}. See {}.", process_.wait(), model.label, log_.string());
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }
+  }
+
+  ChatApi& api() { return api_; }
+
+ private:
+  std::random_device random_;
+  std::uint16_t port_;
+  std::string key_;  // keeps other users of this machine out
+  fs::path log_;
+  Process process_;
+  ChatApi api_;
+};
+
+// One question, asked once.
+struct Turn {
+  const Question& question;
+  bool as_chat;
+  std::optional<std::uint64_t> seed;
+
+  fs::path stored_path(const std::string& identity) const {
+    std::string key =
+        make_key({identity, fmt::format("{} {} {}", as_chat, seed.value_or(0), question.max_tokens)});
+    for (const ChatMessage& message : question.messages) key = make_key({key, message.role, message.content});
+    return shelf_path(kResultShelf) / key;
+  }
+};
+
+std::vector<Turn> turns_of(const Exam& exam) {
+  std::vector<Turn> turns;
+  for (const Question& question : exam.questions) {
+    for (std::uint64_t seed = 1; seed <= exam.repeats; ++seed)
+      turns.push_back({question, !(question.is_prompt && exam.continues_prompts),
+                       exam.repeats > 1 ? std::optional(seed) : std::nullopt});
+  }
+  return turns;
+}
+
+std::vector<std::string> ask_all(const Exam& exam, const Monitor& monitor,
+                                 const std::function<std::string(const Turn&)>& ask) {
+  const std::vector<Turn> turns = turns_of(exam);
+  std::vector<std::string> answers;
+  for (const Turn& turn : turns) {
+    answers.push_back(ask(turn));
+    monitor.advance(answers.size(), turns.size());
+  }
+  return answers;
+}
+
+}  // namespace
+
+std::vector<std::string> answers_of(const Runnable& model, const Exam& exam, const Monitor& monitor) {
+  std::optional<LocalServer> server;
+  return ask_all(exam, monitor, [&](const Turn& turn) {
+    const fs::path path = turn.stored_path(model.identity);
+    if (const SourcePtr stored = open_local_file(path)) return read_head(*stored, stored->size());
+    if (!server) {
+      monitor.begin("putting the checks to " + model.label);
+      make_folder(path.parent_path());
+      server.emplace(model, exam, monitor);
+    }
+    std::string answer = server->api().answer(turn.question, turn.as_chat, turn.seed);
+    write_entry(path, answer);
+    return answer;
+  });
+}
+
+std::vector<std::string> answers_of(const std::string& address, const Exam& exam, const Monitor& monitor) {
+  monitor.begin("putting the checks to " + api_label(address));
+  ChatApi api(address, environment("WEIGH_API_KEY"), monitor);
+  return ask_all(exam, monitor,
+                 [&](const Turn& turn) { return api.answer(turn.question, turn.as_chat, turn.seed); });
+}
+
+}  // namespace weigh

@@ -1,0 +1,28 @@
+// How much running of the model calibration may take.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include "model/architecture.h"
+
+namespace weigh {
+
+struct Effort {
+  std::string_view name;
+  std::uint64_t tokens;  // at most
+  std::uint64_t window;
+  std::uint64_t bands;          // of layers, in each of which every kind of matrix is probed
+  std::uint64_t probe_windows;  // of kProbeTokens
+};
+
+inline constexpr std::uint64_t kProbeTokens = 128;
+
+// In any letter case. Throws a usage Error that lists the efforts.
+const Effort& find_effort(std::string_view name);
+
+// A rough guess, from the size of the model and the kind of machine.
+double seconds_to_run(std::uint64_t active_parameters, std::uint64_t tokens, int threads);
+// In tokens of plain running.
+std::uint64_t probing_cost(const Effort& effort, const Architecture& architecture);
+
+}  // namespace weigh

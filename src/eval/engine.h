@@ -1,0 +1,102 @@
+// weigh's end of the protocol with weigh-engine.
+#pragma once
+
+#include "engine/protocol.h"
+
+#include <atomic>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+#include "core/monitor.h"
+#include "fit/plan.h"
+#include "fit/quants.h"
+#include "io/process.h"
+#include "model/architecture.h"
+
+namespace weigh {
+
+// A GGUF on this machine.
+struct Runnable {
+  std::string label;
+  std::string path;      // of its first file
+  std::string identity;  // differs whenever the content does
+  QuantWeights weights;
+  Architecture architecture;
+};
+
+struct ChatMessage {
+  std::string role;
+  std::string content;
+};
+
+// What one weight was multiplied by in one batch.
+struct WeightInputs {
+  std::string name;
+  std::uint64_t width = 0;
+  std::uint64_t matrices = 0;
+  bool is_repeated = false;           // the rows are those of the call before
+  std::vector<std::int32_t> targets;  // for each row, the matrices that it goes to
+  std::vector<float> rows;
+};
+
+// Empty when there is none: WEIGH_ENGINE, beside this program, or on PATH.
+std::filesystem::path find_engine();
+// Throws, saying how to get it.
+std::filesystem::path require_engine();
+
+// Every method throws an Error that names the model when the engine fails or dies.
+class Engine {
+ public:
+  // Zero threads take every core.
+  Engine(const Monitor& monitor, int threads);
+
+  // Differs between builds and devices, which round differently.
+  const std::string& build() const { return build_; }
+  // As many layers on the GPUs as fit.
+  Offload offload_for(const Runnable& model, std::uint64_t context) const;
+
+  // In place of the model before.
+  void load(const Runnable& model, engine::Purpose purpose, std::uint64_t context = 0);
+  std::size_t vocabulary() const { return loaded_.vocabulary; }
+  std::optional<std::int32_t> bos() const;
+
+  std::vector<std::int32_t> tokenize(std::string_view text, bool parses_special);
+  // Empty when the model has no template that llama.cpp's library knows.
+  std::string apply_template(std::span<const ChatMessage> messages);
+
+  void observe(std::span<const std::string> weights);
+  // Only after a run.
+  void replace(const std::string& weight, std::uint64_t offset, std::span<const std::byte> bytes);
+
+  using OnLogits = std::function<void(std::size_t first_position, std::span<const float> rows)>;
+  using OnInputs = std::function<void(const WeightInputs&)>;
+  void run(std::span<const std::int32_t> tokens, std::size_t first_wanted, const OnLogits& on_logits,
+           const OnInputs& on_inputs = {});
+
+ private:
+  void send(engine::Message message, std::initializer_list<std::string_view> parts);
+  engine::Frame receive_frame();
+  template <typename Items>
+  void receive(Items& items, std::uint64_t count);
+  void receive_inputs();
+  std::string finish(const engine::Frame& frame);
+  std::string ask(engine::Message message, std::initializer_list<std::string_view> parts);
+  [[noreturn]] void explain_death();
+
+  const std::atomic<bool>* cancel_;
+  int threads_;
+  Process process_;
+  engine::Hello hello_{};
+  std::string build_;
+  std::string label_ = "its start";
+  engine::Loaded loaded_{};
+  std::vector<float> logits_;
+  WeightInputs inputs_;
+};
+
+}  // namespace weigh

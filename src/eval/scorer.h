@@ -1,0 +1,58 @@
+// Scores candidates against a baseline. Each slice's result is stored as soon as it is known, and nothing
+// that is stored is run again.
+//
+// A baseline's entry holds, for each scored token, a Sketch's header, ids and log-probabilities. A
+// candidate's holds a TokenScore for each.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+#include "core/monitor.h"
+#include "eval/engine.h"
+#include "eval/statistics.h"
+#include "eval/texts.h"
+
+namespace weigh {
+
+struct ScoringOptions {
+  std::uint64_t tokens = 16384;  // that each model is run on, shared evenly among the texts
+  std::optional<std::uint64_t> context;
+  bool is_exact = false;
+  int threads = 0;
+};
+
+class Scorer {
+ public:
+  Scorer(Runnable baseline, std::span<const Corpus> texts, const ScoringOptions& options, Monitor monitor,
+         std::vector<std::string>& warnings);
+
+  const std::vector<Slice>& slices() const { return slices_; }
+  std::uint64_t context() const { return context_; }
+  std::uint64_t tokens() const;
+  bool has_run_baseline() const { return has_run_baseline_; }
+
+  void run_baseline();
+  // One for each slice.
+  std::vector<SliceScores> score(const Runnable& candidate);
+
+ private:
+  bool has_scores(const std::string& identity) const;
+  std::filesystem::path scores_path(std::size_t slice, const std::string& identity) const;
+  void run_candidate(const Runnable& candidate);
+  void advance(std::size_t slice, const Window& window) const;
+
+  Runnable baseline_;
+  ScoringOptions options_;
+  Monitor monitor_;
+  std::uint64_t context_;
+  std::size_t vocabulary_ = 0;
+  std::vector<Slice> slices_;
+  std::vector<std::string> keys_;  // of the baseline on each slice
+  bool has_run_baseline_ = false;
+};
+
+}  // namespace weigh

@@ -1,0 +1,56 @@
+#include "report/cache.h"
+
+#include "report/json_output.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <string>
+#include <utility>
+#include "core/error.h"
+#include "eval/store.h"
+#include "hub/settings.h"
+
+namespace weigh {
+
+namespace fs = std::filesystem;
+
+CacheReport manage_cache(const CacheRequest& request) {
+  for (const std::string& name : request.cleared) {
+    if (name != "all" && std::ranges::count(kShelves, name, &Shelf::name) == 0)
+      fail_usage("the cache has no '{}'. Choose from all, headers, models, baselines, results, calibration.",
+                 name);
+  }
+  CacheReport report{weigh_cache_folder()};
+  // Only our own folders: WEIGH_CACHE may hold other things.
+  for (const Shelf& shelf : kShelves) {
+    ShelfUsage& usage = report.shelves.emplace_back(ShelfUsage{shelf});
+    usage.is_cleared = std::ranges::any_of(
+        request.cleared, [&](const std::string& name) { return name == "all" || name == shelf.name; });
+    std::error_code error;
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(shelf_path(shelf), error)) {
+      if (entry.is_symlink() || !entry.is_regular_file()) continue;
+      ++usage.files;
+      usage.bytes += entry.file_size();
+    }
+    if (usage.is_cleared && (fs::remove_all(shelf_path(shelf), error), error))
+      fail("cannot clear {}: {}. Check its permissions.", shelf_path(shelf).string(), error.message());
+  }
+  return report;
+}
+
+std::string to_json(const CacheReport& report) {
+  Json::Value root;
+  root["folder"] = report.folder;
+  std::uint64_t kept = 0;
+  for (const ShelfUsage& usage : report.shelves) {
+    Json::Value& object = root["kinds"][std::string(usage.shelf.name)];
+    object["files"] = json(usage.files);
+    object["bytes"] = json(usage.bytes);
+    object["cleared"] = usage.is_cleared;
+    kept += usage.is_cleared ? 0 : usage.bytes;
+  }
+  root["bytes"] = json(kept);
+  return finish_json(std::move(root), report.warnings);
+}
+
+}  // namespace weigh

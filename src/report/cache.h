@@ -1,0 +1,32 @@
+// weigh cache: shows and clears what weigh keeps between runs.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+#include "eval/store.h"
+
+namespace weigh {
+
+struct CacheRequest {
+  // "all", or names of shelves.
+  std::vector<std::string> cleared;
+};
+
+struct ShelfUsage {
+  Shelf shelf;
+  std::uint64_t files = 0;
+  std::uint64_t bytes = 0;  // before any clearing
+  bool is_cleared = false;
+};
+
+struct CacheReport {
+  std::string folder;
+  std::vector<ShelfUsage> shelves;
+  std::vector<std::string> warnings;
+};
+
+CacheReport manage_cache(const CacheRequest& request);
+std::string to_json(const CacheReport& report);
+
+}  // namespace weigh

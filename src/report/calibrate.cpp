@@ -1,0 +1,61 @@
+#include "report/calibrate.h"
+
+#include "report/json_output.h"
+
+#include <span>
+#include <string>
+#include <utility>
+#include "convert/importance.h"
+#include "core/text.h"
+#include "eval/calibration.h"
+#include "formats/imatrix.h"
+#include "io/output_file.h"
+#include "io/stream.h"
+#include "recipe/layout.h"
+#include "report/output_names.h"
+#include "report/reference.h"
+#include "report/source.h"
+#include "report/tuning.h"
+#include "report/weights_source.h"
+
+namespace weigh {
+
+CalibrateReport calibrate(const CalibrateRequest& request) {
+  CalibrationOptions options = request.calibration.options(request.run.threads);
+  options.with_factors = false;
+  const Source source = open_weights(request.source);
+  CalibrateReport report{source.label,
+                         request.output.empty() ? base_name(source) + "-imatrix.gguf" : request.output};
+  report.warnings = source.warnings;
+  const PlannedFile file{report.path};
+  require_apart_from(source, report.path);
+  require_room_for({&file, 1}, request.overwrite);
+
+  const Tuning tuning(source, options,
+                      {is_reduced_baseline(request.calibration.baseline), "", request.run, request.monitor},
+                      report.warnings);
+  const Layout layout = gguf_layout(source.model);
+  const Importance importance = tuning.importance(source.model, layout, report.warnings);
+  const Imatrix& imatrix = *importance.measured();
+  OutputFile output(report.path, imatrix.source->size(), request.overwrite);
+  stream_file(*imatrix.source, 0,
+              [&](std::uint64_t offset, std::span<const std::byte> bytes) { output.write(offset, bytes); });
+  output.commit();
+  report.bytes = imatrix.source->size();
+  report.tokens = tuning.calibration()->tokens();
+  report.matrices = imatrix.entries.size();
+  remove_repeats(report.warnings);
+  return report;
+}
+
+std::string to_json(const CalibrateReport& report) {
+  Json::Value root;
+  root["source"] = report.source;
+  root["path"] = report.path;
+  root["bytes"] = json(report.bytes);
+  root["tokens"] = json(report.tokens);
+  root["matrices"] = json(report.matrices);
+  return finish_json(std::move(root), report.warnings);
+}
+
+}  // namespace weigh

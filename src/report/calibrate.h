@@ -1,0 +1,35 @@
+// weigh calibrate: measures an importance matrix.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+#include "convert/pipeline.h"
+#include "core/monitor.h"
+#include "report/source.h"
+#include "report/tuning.h"
+
+namespace weigh {
+
+struct CalibrateRequest {
+  SourceRequest source;
+  CalibrationRequest calibration;
+  std::string output;  // by default NAME-imatrix.gguf
+  bool overwrite = false;
+  RunOptions run;
+  Monitor monitor;
+};
+
+struct CalibrateReport {
+  std::string source;
+  std::string path;
+  std::uint64_t bytes = 0;
+  std::uint64_t tokens = 0;
+  std::uint64_t matrices = 0;
+  std::vector<std::string> warnings;
+};
+
+CalibrateReport calibrate(const CalibrateRequest& request);
+std::string to_json(const CalibrateReport& report);
+
+}  // namespace weigh

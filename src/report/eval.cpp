@@ -1,0 +1,39 @@
+#include "report/eval.h"
+
+#include "report/judge.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+#include "core/error.h"
+#include "eval/chat_api.h"
+#include "report/source.h"
+#include "report/weights_source.h"
+
+namespace weigh {
+
+EvalReport evaluate(const EvalRequest& request) {
+  if (request.candidates.empty()) fail_usage("no candidate is given. Name one after the baseline.");
+  Judge judge(request.measure, request.run, request.monitor);
+  const auto open = [&](const SourceRequest& name) {
+    if (!is_api_address(name.name)) return Subject{open_weights(name)};
+    if (request.measure.checks.empty())
+      fail_usage("{} is a server, which only answers checks. Add --checks FILE.", api_label(name.name));
+    return Subject{std::nullopt, name.name};
+  };
+  // Every name is opened first, so that a mistyped one costs nothing.
+  const Subject baseline = open(request.baseline);
+  std::vector<Subject> candidates;
+  candidates.reserve(request.candidates.size());
+  for (const std::string& name : request.candidates)
+    candidates.push_back(open({name, "", request.baseline.network}));
+
+  judge.set_baseline(baseline, std::ranges::any_of(candidates, [](const Subject& subject) {
+                       return subject.source.has_value();
+                     }));
+  for (const Subject& candidate : candidates) judge.measure(candidate);
+  return judge.finish();
+}
+
+}  // namespace weigh

@@ -1,0 +1,1 @@
+weigh_layer(search USES eval LIBS TBB::tbb)
