@@ -18,12 +18,13 @@ if(WEIGH_WERROR)
   add_compile_options(-Werror)
 endif()
 
+include(cmake/Embed.cmake)
 include(cmake/Layers.cmake)
 if(WEIGH_TESTS)
   enable_testing()
 endif()
 
-foreach(layer core codecs io hub formats model recipe fit convert report cli)
+foreach(layer core codecs io hub formats model recipe fit convert report page cli)
   add_subdirectory(src/${layer})
 endforeach()
 

@@ -7,6 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "cli/view_command.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "core/units.h"
@@ -67,6 +68,18 @@ void add_check(CLI::App& app, ExitStatus& status) {
       ->add_option("--against", request->against, "The Hub repository whose hashes a local copy should have")
       ->type_name("REPO")
       ->needs(data);
+}
+
+void add_view(CLI::App& app, ExitStatus& status) {
+  const auto [command, request] =
+      add_command<ViewRequest>(app, status, "view", "Draw models in one HTML page, and open it");
+  request->network.on_wait = print_wait;
+  command->add_option("SOURCE", request->sources, "Any sources (default: the built-in profiles)")
+      ->type_name("");
+  command->add_option("--revision", request->revision, "Branch, tag or commit on the Hub")->type_name("REV");
+  command->add_option("-o,--output", request->output, "Only write the page, to this file")
+      ->type_name("PAGE.html");
+  command->add_flag("--force", request->overwrite, "Replace a file that is not such a page");
 }
 
 void add_diff(CLI::App& app, ExitStatus& status) {
@@ -182,6 +195,7 @@ ExitStatus parse_and_run(std::vector<std::string> arguments) {
   add_inspect(app, status);
   add_check(app, status);
   add_diff(app, status);
+  add_view(app, status);
   add_fit(app, status);
   add_quantize(app, status);
   add_command<GpusRequest>(app, status, "gpus", "List the devices that --gpu knows");

@@ -1,0 +1,11 @@
+// weigh view: writes the page and opens it.
+#pragma once
+
+#include "cli/commands.h"
+#include "report/view.h"
+
+namespace weigh {
+
+ExitStatus run_command(const ViewRequest& request, bool as_json);
+
+}  // namespace weigh

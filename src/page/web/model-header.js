@@ -1,0 +1,70 @@
+// A model's name, where its figures come from, its headline numbers and what is amiss.
+
+import { html } from "weigh/dom.js";
+import { bytes, count, counted, exact, percent } from "weigh/format.js";
+import { bitsOf, tally } from "weigh/rows.js";
+import { sizeOf } from "weigh/runs.js";
+import { figures, link, notices } from "weigh/widgets.js";
+
+/** @import { Model } from "weigh/types.js" */
+
+/** @param {Model} model */
+export const layerCount = (model) => model.layers.reduce((sum, kind) => sum + sizeOf(kind.indices), 0);
+
+/** @param {Model} model @param {string} date */
+function provenance(model, date) {
+  if (model.profile)
+    return ["Built-in profile", model.profile.repository, `checked ${model.profile.checked}`];
+  const basis = model.estimate
+    ? "estimated from the config"
+    : `${model.format}, ${counted(model.tensor_count, "tensor")}`;
+  return [model.source, model.revision && `revision ${model.revision}`, basis, `read ${date}`];
+}
+
+/** @param {Model} model */
+function unknownTensors(model) {
+  const { tensors, bytes: size } = tally(model.tensors.filter((row) => row.group === "other"));
+  return (
+    tensors > 0 && [
+      `weigh does not know the role of ${counted(tensors, "tensor")} (${bytes(size)}), counted as “other”. `,
+      link({ view: "tensors", search: "other:" }, {}, "List them"),
+    ]
+  );
+}
+
+/** @param {Model} model @param {string} date */
+export function modelHeader(model, date) {
+  const { total, backbone, active } = model.parameters;
+  const bits = bitsOf({ parameters: total, bytes: model.bytes });
+  const { name, experts, experts_used: used } = model.architecture;
+  return html(
+    "header",
+    {},
+    html("h1", {}, model.name),
+    html(
+      "p",
+      { class: "provenance" },
+      provenance(model, date)
+        .filter(Boolean)
+        .flatMap((fact, i) => [i > 0 && " · ", html("span", {}, fact)]),
+    ),
+    figures([
+      ["Backbone parameters", count(backbone), exact(backbone)],
+      [
+        "Active for each token",
+        count(active),
+        active === backbone ? "all of them" : `${percent(active, backbone)}, ${used} of ${experts} experts`,
+      ],
+      ["Size", bytes(model.bytes), bits === null ? "" : `${bits.toFixed(2)} bits per parameter`],
+      ["Layers", exact(layerCount(model)), name],
+    ]),
+    notices([
+      unknownTensors(model),
+      model.formula.status === "differs" && [
+        `The config and the headers differ in ${counted(model.formula.difference_count, "tensor")}. `,
+        link({ view: "formula" }, {}, "See where"),
+      ],
+      ...model.warnings,
+    ]),
+  );
+}

@@ -1,0 +1,97 @@
+"""The models that the page is tested and timed on. As a script, writes the tests' into a folder."""
+
+import json
+import sys
+from pathlib import Path
+
+from checkpoints import TINY_LLAMA, Config, Entry, decoder_shapes, write_sharded, write_tiny_model
+
+MARKUP = "</script><!--<img src=x onerror=alert(1)>"
+
+HYBRID: Config = {
+    "model_type": "qwen3_next",
+    "vocab_size": 32000,
+    "hidden_size": 1024,
+    "intermediate_size": 2048,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 8,
+    "num_key_value_heads": 2,
+    "head_dim": 128,
+    "max_position_embeddings": 131072,
+    "num_experts": 96,
+    "num_experts_per_tok": 7,
+    "moe_intermediate_size": 512,
+    "shared_expert_intermediate_size": 256,
+    "linear_num_value_heads": 32,
+}
+
+
+def gated_mlp(module: str, hidden: int, width: int) -> dict[str, tuple[int, ...]]:
+    shapes = {"gate_proj": (width, hidden), "up_proj": (width, hidden), "down_proj": (hidden, width)}
+    return {f"{module}.{name}.weight": shape for name, shape in shapes.items()}
+
+
+def hybrid_entries(config: Config) -> list[Entry]:
+    """Three linear layers to each full one, experts stored one by one, and an MTP head."""
+    hidden = config["hidden_size"]
+    full: dict[str, tuple[int, ...]] = {
+        "self_attn.q_proj.weight": (2048, hidden),
+        "self_attn.k_proj.weight": (256, hidden),
+        "self_attn.v_proj.weight": (256, hidden),
+        "self_attn.o_proj.weight": (hidden, 1024),
+        "self_attn.q_norm.weight": (128,),
+        "self_attn.k_norm.weight": (128,),
+    }
+    linear: dict[str, tuple[int, ...]] = {
+        "linear_attn.in_proj_qkvz.weight": (12288, hidden),
+        "linear_attn.in_proj_ba.weight": (64, hidden),
+        "linear_attn.conv1d.weight": (8192, 1, 4),
+        "linear_attn.A_log": (32,),
+        "linear_attn.dt_bias": (32,),
+        "linear_attn.norm.weight": (128,),
+        "linear_attn.out_proj.weight": (hidden, 4096),
+    }
+    common = gated_mlp("mlp.shared_expert", hidden, config["shared_expert_intermediate_size"]) | {
+        "mlp.shared_expert_gate.weight": (1, hidden),
+        "mlp.gate.weight": (config["num_experts"], hidden),
+        "input_layernorm.weight": (hidden,),
+        "post_attention_layernorm.weight": (hidden,),
+    }
+    for expert in range(config["num_experts"]):
+        common |= gated_mlp(f"mlp.experts.{expert}", hidden, config["moe_intermediate_size"])
+    shapes: dict[str, tuple[int, ...]] = {
+        "model.embed_tokens.weight": (config["vocab_size"], hidden),
+        "lm_head.weight": (config["vocab_size"], hidden),
+        "model.norm.weight": (hidden,),
+        "mtp.fc.weight": (hidden, 2 * hidden),
+    }
+    for index in range(config["num_hidden_layers"]):
+        layer = common | (full if index % 4 == 3 else linear)
+        shapes |= {f"model.layers.{index}.{name}": shape for name, shape in layer.items()}
+    return [(name, "BF16", shape) for name, shape in shapes.items()]
+
+
+def write_model(folder: Path, config: Config, entries: list[Entry]) -> Path:
+    write_sharded(folder, entries, 2)
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+def write_crowded(folder: Path) -> Path:
+    """Over 200,000 tensors."""
+    config = HYBRID | {"num_hidden_layers": 88, "num_experts": 768}
+    return write_model(folder, config, hybrid_entries(config))
+
+
+def write_faulty(folder: Path) -> Path:
+    """A config that is wrong about the MLP, and a tensor that has markup for a name."""
+    entries: list[Entry] = [(name, "BF16", shape) for name, shape in decoder_shapes(TINY_LLAMA).items()]
+    return write_model(folder, TINY_LLAMA | {"intermediate_size": 640}, [*entries, (MARKUP, "F32", [50])])
+
+
+if __name__ == "__main__":
+    root = Path(sys.argv[1])
+    write_tiny_model(root / "dense", num_hidden_layers=8)
+    write_model(root / "hybrid", HYBRID, hybrid_entries(HYBRID))
+    write_faulty(root / "<b>it's faulty")
+    write_model(root / "empty", {}, [("a", "F32", [0]), ("b", "F32", [])])
