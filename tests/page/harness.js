@@ -1,0 +1,92 @@
+// Runs the program, and opens its pages so that any console message or request fails the test.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawnSync } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after } from "node:test";
+import { fileURLToPath, pathToFileURL } from "node:url";
+
+import { launchChromium } from "./browser.js";
+
+const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const BINARY = process.env.WEIGH_BINARY ?? join(ROOT, "build/release/bin/weigh");
+
+export const PHONE = { viewport: { width: 360, height: 740 } };
+
+const folder = mkdtempSync(join(tmpdir(), "weigh-page-"));
+execFileSync("/usr/bin/python3", [join(ROOT, "tests/page_models.py"), folder]);
+const browser = await launchChromium();
+after(async () => {
+  await browser.close();
+  rmSync(folder, { recursive: true });
+});
+
+/** What a command prints, run among the test models. "The answer is no" is no failure. */
+export function weigh(...words) {
+  const env = { HOME: folder, HF_ENDPOINT: "http://127.0.0.1:1" };
+  const result = spawnSync(BINARY, words, { cwd: folder, env, encoding: "utf8", maxBuffer: 2 ** 28 });
+  assert.ok(result.status === 0 || result.status === 1, result.error ?? result.stderr);
+  return result.stdout;
+}
+
+export const json = (...words) => JSON.parse(weigh(...words, "--json"));
+
+let pages = 0;
+export function writePage(...sources) {
+  const path = join(folder, `${++pages}.html`);
+  weigh("view", ...sources, "-o", path);
+  return path;
+}
+
+export async function open(test, path, fragment = "", options = {}) {
+  const context = await browser.newContext({
+    permissions: ["clipboard-read", "clipboard-write"],
+    ...options,
+  });
+  const page = await context.newPage();
+  const address = pathToFileURL(path).href;
+  const faults = [];
+  page.setDefaultTimeout(15_000);
+  page.on("console", (message) => faults.push(message.text()));
+  page.on("pageerror", (error) => faults.push(error.stack));
+  page.on("request", (request) => {
+    if (![address, "data:"].some((start) => request.url().startsWith(start))) faults.push(request.url());
+  });
+  test.after(async () => {
+    await context.close();
+    assert.deepEqual(faults, []);
+  });
+  await page.goto(`${address}#${fragment}`);
+  return page;
+}
+
+export const goTo = (page, view) => page.getByRole("link", { name: view, exact: true }).click();
+
+export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
+
+/** A table's lines, each an object keyed by the columns' titles. */
+export function readTable(page, name) {
+  return page.locator(`table[aria-label="${name}"]`).evaluate((table) => {
+    const texts = (row) => [...row.cells].map((cell) => cell.textContent);
+    const titles = texts(table.rows[0]);
+    return [...table.tBodies[0].rows].map((row) =>
+      Object.fromEntries(texts(row).map((text, i) => [titles[i], text])),
+    );
+  });
+}
+
+export const whole = (text) => Number(text.replaceAll(",", ""));
+
+/** Checks a figure of three digits, such as "8.19B" or "16.4 GB". */
+export function assertShort(text, expected) {
+  const [, digits, unit] = /^([\d.]+)(| B|K| kB|M| MB|B| GB|T| TB)$/.exec(text);
+  const power = ["", " B", "K", " kB", "M", " MB", "B", " GB", "T", " TB"].indexOf(unit) >> 1;
+  assert.ok(Math.abs(digits * 1000 ** power - expected) <= 0.005 * expected, `${text} is not ${expected}`);
+}
+
+export async function assertNoSidewaysScroll(page) {
+  const excess = await page.locator("html").evaluate((root) => root.scrollWidth - root.clientWidth);
+  assert.ok(excess <= 0, `${page.url()} is ${excess} pixels too wide`);
+}
