@@ -18,7 +18,12 @@ function provenance(model, date) {
   const basis = model.estimate
     ? "estimated from the config"
     : `${model.format}, ${counted(model.tensor_count, "tensor")}`;
-  return [model.source, model.revision && `revision ${model.revision}`, basis, `read ${date}`];
+  return [
+    model.source,
+    model.revision && html("span", { title: model.revision }, `revision ${model.revision.slice(0, 12)}`),
+    basis,
+    `read ${date}`,
+  ];
 }
 
 /** @param {Model} model */
