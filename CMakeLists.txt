@@ -24,7 +24,7 @@ if(WEIGH_TESTS)
   enable_testing()
 endif()
 
-foreach(layer core codecs io hub formats model recipe fit convert engine eval search report cli)
+foreach(layer core codecs io hub formats model recipe fit convert engine eval search report page cli)
   add_subdirectory(src/${layer})
 endforeach()
 
