@@ -58,6 +58,12 @@ def dry_run(model: Path, target: str, *options: object) -> tuple[dict[str, str],
     return types, float(re.findall(r"quant size += +([\d.]+) MiB", log)[0])
 
 
+def compare_with_base(model: Path, base: Path) -> tuple[float, float]:
+    """The mean KL divergence, and the share of positions with the same top token."""
+    log = log_of("llama-perplexity", "-m", model, "-c", 512, "--kl-divergence-base", base, "--kl-divergence")
+    return float(re.findall(r"Mean +KLD: +(\S+)", log)[0]), float(re.findall(r"Same top p: +(\S+)", log)[0]) / 100
+
+
 def save_base_logits(model: Path, text: Path, chunks: int, base: Path) -> None:
     log_of(
         "llama-perplexity",

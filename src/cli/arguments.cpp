@@ -31,6 +31,8 @@
 #include "report/tuning.h"
 #include "search/verdict.h"
 
+#include "report/view.h"
+
 namespace weigh {
 namespace {
 
@@ -225,6 +227,7 @@ void add_measure(CLI::App& command, MeasureRequest& measure, const char* window_
              "The agreement on the top token that passes, such as 90%");
   add_amount(command, "--max-check-drop", "SHARE", limits.max_check_drop, parse_share,
              "How far the checks' pass rate may fall, such as 5%");
+  command.add_option("--html", measure.page, "Also draw the results in a page")->type_name("FILE");
   add_baseline(command, measure.baseline);
 }
 

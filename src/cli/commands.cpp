@@ -15,6 +15,8 @@
 #include "report/eval.h"
 #include "report/pick.h"
 
+#include "page/page.h"
+
 namespace weigh {
 namespace {
 
@@ -47,6 +49,14 @@ Report run_long_job(Report (*command)(const Request&), Request& request, Network
   if constexpr (requires { request.on_download; })
     request.on_download = [&](double share, std::uint64_t bytes) { bar.update(share, bytes); };
   return command(request);
+}
+
+// After the report, which a page that cannot be written must not cost.
+template <typename Report>
+void draw_results(const Report& report, const std::string& path) {
+  if (path.empty()) return;
+  write_page(path, results_page(to_json(report)), false);
+  print_note("weigh", "the page is " + path);
 }
 
 // The bar is gone by the time the report prints.
@@ -105,6 +115,7 @@ ExitStatus run_command(CalibrateRequest request, bool as_json) {
 ExitStatus run_command(EvalRequest request, bool as_json) {
   const EvalReport report = run_long_job(evaluate, request, request.baseline.network);
   print_report(report, as_json);
+  draw_results(report, request.measure.page);
   ExitStatus status = kDone;
   for (const Candidate& candidate : report.candidates) {
     if (!candidate.error.empty()) print_note("weigh", candidate.error);
@@ -118,6 +129,7 @@ ExitStatus run_command(EvalRequest request, bool as_json) {
 ExitStatus run_command(PickRequest request, bool as_json) {
   const PickReport report = run_long_job(pick, request, request.source.network);
   print_report(report, as_json);
+  draw_results(report, request.measure.page);
   return report.chosen ? kDone : kAnswerIsNo;
 }
 

@@ -8,6 +8,18 @@
 #include "core/text.h"
 #include "core/units.h"
 
+#include <fmt/format.h>
+#include <string>
+#include <string_view>
+#include <vector>
+#include "cli/terminal.h"
+#include "core/dtype.h"
+#include "core/sizes.h"
+#include "formats/checkpoint.h"
+#include "model/census.h"
+#include "recipe/layout.h"
+#include "report/quantize.h"
+
 namespace weigh {
 namespace {
 
@@ -44,8 +56,10 @@ void print_output(const QuantizeOutput& output, bool dry_run) {
   std::uint64_t bytes = 0;
   for (const QuantizeFile& file : output.files) bytes += file.bytes;
   print_line(Text(dry_run ? "Would write " : "Wrote ")
-                 .add(output.files.front().path, Style::kBold)
-                 .add(output.files.size() > 1 ? " and " + counted(output.files.size() - 1, "more part") : "")
+                 .add(output.path(), Style::kBold)
+                 .add(output.files.size() > 1 && output.folder.empty()
+                          ? " and " + counted(output.files.size() - 1, "more part")
+                          : "")
                  .add(fmt::format(": {} ({} bytes), {:.2f} bits per weight", format_bytes(bytes),
                                   format_exact(bytes), output.bits_per_weight)));
 }
@@ -74,7 +88,10 @@ void render(const QuantizeReport& report) {
       print_line(fmt::format("  ollama create {0} -f {1} && ollama run {0}", ollama_name(output.modelfile),
                              shell_quote(output.modelfile)));
     }
-    print_line("  llama-cli -m " + shell_quote(output.files.front().path));
+    const std::string_view runner = output.folder.empty()              ? "llama-cli -m"
+                                    : output.target.starts_with("mlx") ? "mlx_lm.chat --model"
+                                                                       : "vllm serve";
+    print_line(fmt::format("  {} {}", runner, shell_quote(output.path())));
   }
 }
 

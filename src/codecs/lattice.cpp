@@ -118,6 +118,14 @@ void Lattice::decode(std::span<float> out) const {
   }
 }
 
+void Lattice::append(const Lattice& more) {
+  levels = more.levels;
+  group = more.group;
+  scales.insert(scales.end(), more.scales.begin(), more.scales.end());
+  offsets.insert(offsets.end(), more.offsets.begin(), more.offsets.end());
+  codes.insert(codes.end(), more.codes.begin(), more.codes.end());
+}
+
 std::span<const float> even_levels(int first, int count) {
   static constexpr auto kNumbers = [] {
     std::array<float, 384> numbers{};

@@ -18,6 +18,7 @@ struct Lattice {
   std::vector<std::uint8_t> codes;
 
   void decode(std::span<float> out) const;
+  void append(const Lattice& more);
 };
 
 // `count` whole numbers from `first` on, between -128 and 255.

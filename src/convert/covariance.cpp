@@ -10,6 +10,8 @@
 #include <span>
 #include <vector>
 
+#include <array>
+
 namespace weigh {
 
 extern "C" void spotrf_(const char* half, const int* size, float* matrix, const int* stride, int* fault,
@@ -44,6 +46,21 @@ std::vector<float> without_giants(std::span<const float> rows, std::size_t width
 }
 
 }  // namespace
+
+Factor Factor::with_columns_scaled(std::span<const float> scales) const {
+  Factor scaled = *this;
+  float* entry = scaled.panels.data();
+  for (std::size_t start = 0; start < order.size(); start += kPanelColumns) {
+    std::array<float, kPanelColumns> own{};
+    for (std::size_t j = start; j < std::min(order.size(), start + kPanelColumns); ++j)
+      own[j - start] = scales[order[j]];
+    for (std::size_t i = start; i < order.size(); ++i) {
+      const float inverse = 1 / scales[order[i]];
+      for (const float scale : own) *entry++ *= scale * inverse;
+    }
+  }
+  return scaled;
+}
 
 void Covariance::add(std::span<const float> rows) {
   constexpr std::size_t kTile = 96;

@@ -22,6 +22,8 @@ struct Factor {
 
   explicit Factor(std::size_t width)
       : costs(width), order(width), panels(panel_start(width, ceil_div(width, kPanelColumns))) {}
+  // Of the inputs divided by `scales`; the costs are left as they are.
+  Factor with_columns_scaled(std::span<const float> scales) const;
   static std::size_t panel_start(std::size_t width, std::size_t panel) {
     return kPanelColumns * (panel * width - kPanelColumns * (panel * (panel - 1) / 2));
   }

@@ -2,6 +2,8 @@
 
 #include <cblas.h>
 
+#include "convert/transposed.h"
+
 #include <algorithm>
 #include <span>
 #include <vector>
@@ -11,24 +13,6 @@
 #include "core/sizes.h"
 
 namespace weigh {
-namespace {
-
-template <typename Item>
-std::vector<Item> transposed(std::span<const Item> items, std::size_t rows) {
-  constexpr std::size_t kTile = 16;
-  const std::size_t width = items.size() / rows;
-  std::vector<Item> result(items.size());
-  for (std::size_t start = 0; start < rows; start += kTile) {
-    for (std::size_t column = 0; column < width; ++column) {
-      for (std::size_t row = start; row < std::min(rows, start + kTile); ++row)
-        result[column * rows + row] = items[row * width + column];
-    }
-  }
-  return result;
-}
-
-}  // namespace
-
 void round_with_feedback(std::span<const float> values, const Factor& factor, Lattice& lattice) {
   const std::size_t width = factor.order.size();
   const std::size_t rows = values.size() / width;

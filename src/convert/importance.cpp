@@ -28,7 +28,16 @@ namespace {
 bool is_usable(float value) { return value >= 0 && value < 1e30F; }
 
 // llama-imatrix measures the tables at either end only on request.
-bool is_usually_measured(const OutputTensor& tensor) { return tensor.layer != kNoLayer; }
+bool is_usually_measured(const OutputTensor& tensor) {
+  return tensor.layer != kNoLayer && tensor.measured_name().starts_with("blk.");
+}
+
+// A column that is scaled up gets inputs that are scaled down.
+std::vector<float> after_scaling(std::vector<float> costs, const View& view) {
+  for (std::size_t i = 0; i < std::min(costs.size(), view.column_scales.size()); ++i)
+    costs[i] /= view.column_scales[i] * view.column_scales[i];
+  return costs;
+}
 
 }  // namespace
 
@@ -122,7 +131,8 @@ std::vector<float> Importance::estimate_from_norm(const OutputTensor& tensor) co
 
 std::vector<float> Importance::of(const OutputTensor& tensor, std::uint64_t row) const {
   if (const std::optional<ByteRange> range = measured_range(tensor, row)) {
-    if (std::vector<float> values = read_measured(tensor, *range); !values.empty()) return values;
+    if (std::vector<float> values = read_measured(tensor, *range); !values.empty())
+      return after_scaling(std::move(values), tensor.view);
   }
   return estimate_from_norm(tensor);
 }
@@ -131,16 +141,19 @@ std::vector<float> Importance::costs(const OutputTensor& tensor, std::uint64_t r
   const Shape& shape = tensor.view.shape;
   std::vector<float> costs =
       factors_->costs(tensor.measured_name(), row_length(shape), row / rows_per_matrix(shape));
-  return costs.empty() ? of(tensor, row) : costs;
+  return costs.empty() ? of(tensor, row) : after_scaling(std::move(costs), tensor.view);
 }
 
 Guide Importance::guide(const OutputTensor& tensor, std::uint64_t row) const {
   const Shape& shape = tensor.view.shape;
   // Feedback would only disturb values that MXFP4 holds exactly.
-  return Guide(costs(tensor, row), tensor.is_mxfp4
-                                       ? nullptr
-                                       : factors_->factor(tensor.measured_name(), row_length(shape),
-                                                          row / rows_per_matrix(shape)));
+  std::shared_ptr<const Factor> factor =
+      tensor.is_mxfp4
+          ? nullptr
+          : factors_->factor(tensor.measured_name(), row_length(shape), row / rows_per_matrix(shape));
+  if (factor && !tensor.view.column_scales.empty())
+    factor = std::make_shared<Factor>(factor->with_columns_scaled(tensor.view.column_scales));
+  return Guide(costs(tensor, row), std::move(factor));
 }
 
 void Importance::prefetch(const OutputTensor& tensor, std::uint64_t row, std::vector<Lease>& leases) const {

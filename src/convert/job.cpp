@@ -1,22 +1,28 @@
 #include "convert/job.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include "codecs/codec.h"
-#include "convert/rows.h"
-#include "core/units.h"
 
 #include <fmt/format.h>
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <optional>
 #include <span>
-#include "convert/feedback.h"
+#include "codecs/lattice.h"
+#include "convert/fitting.h"
+#include "convert/packing.h"
 #include "convert/rounding.h"
+#include "convert/rows.h"
+#include "convert/stored.h"
 #include "core/dtype.h"
 #include "core/sizes.h"
+#include "core/units.h"
 #include "formats/checkpoint.h"
 #include "hub/refusal.h"
 #include "model/model.h"
+#include "model/packing.h"
 #include "model/view.h"
+#include "recipe/encoding.h"
 #include "recipe/layout.h"
 
 namespace weigh {
@@ -27,15 +33,23 @@ constexpr std::uint64_t kStepValues = 32 * kKiB;
 // A row is the least that is held in memory. The widest in released models has 65,536 values.
 constexpr std::uint64_t kMaxRowValues = 16 * kMiB;
 
-// A GGUF tensor that keeps its type keeps its bytes, whatever that type is.
-const StoredTensor* verbatim_source(const Model& model, const OutputTensor& tensor, DType type) {
-  if (model.checkpoint.format != Format::kGguf || model.checkpoint.is_big_endian) return nullptr;
-  const StoredTensor& stored =
-      model.checkpoint.tensors[model.weights[tensor.view.pieces.front().weight].tensor];
-  return stored.type == type ? &stored : nullptr;
+// A whole tensor that keeps its type keeps its bytes, whatever that type is.
+const StoredTensor* verbatim_source(const Model& model, const View& view, const Encoding& encoding) {
+  if (view.pieces.size() != 1 || view.changes_values() || encoding.method != Method::kPlain ||
+      model.checkpoint.is_big_endian)
+    return nullptr;
+  const Weight& weight = model.weights[view.pieces.front().weight];
+  const StoredTensor& stored = model.checkpoint.tensors[weight.tensor];
+  const bool is_as_stored =
+      weight.packing.scheme == Scheme::kPlain && !weight.update && stored.placement == Placement::kDense;
+  return is_as_stored && stored.type == encoding.type &&
+                 element_count(view.shape) == element_count(stored.shape)
+             ? &stored
+             : nullptr;
 }
 
-[[noreturn]] void explain_refusal(const OutputTensor& tensor, DType type, std::span<const float> values) {
+[[noreturn]] void explain_refusal(const OutputTensor& tensor, const Encoding& encoding,
+                                  std::span<const float> values) {
   float largest = 0;
   for (const float value : values) {
     if (!std::isfinite(value)) {
@@ -45,96 +59,127 @@ const StoredTensor* verbatim_source(const Model& model, const OutputTensor& tens
     }
     largest = std::max(largest, std::abs(value));
   }
-  throw UnwritableValue(fmt::format(
-      "tensor {0} holds a value of magnitude {1:g}, too large for {2}. Add --tensor-type {0}=BF16.",
-      tensor.name, largest, dtype_name(type)));
+  throw UnwritableValue(
+      fmt::format("tensor {0} holds a value of magnitude {1:g}, too large for {2}. Add --tensor-type "
+                  "{0}=BF16, or for a folder --dtype bf16.",
+                  tensor.name, largest, encoding_name(encoding)));
 }
 
-// The job's rows in one type. Outputs that agree on the type share them.
+// The job's rows in one encoding. Outputs that agree on it share them.
 struct Encoded {
-  DType type;
-  std::uint64_t row_bytes;
+  Encoding encoding;
+  std::uint64_t row_bytes = 0;  // these two are for a plain encoding
   std::span<std::byte> bytes;
+  Lattice lattice;  // and this for any other
+  const StoredTensor* verbatim = nullptr;
 };
 
-std::vector<Encoded> plan_encodings(const Job& job) {
-  std::vector<Encoded> encodings;
+std::vector<Encoded> plan_results(const Model& model, const Job& job) {
+  std::vector<Encoded> results;
   std::uint64_t total = 0;
   for (const Destination& destination : job.destinations) {
-    if (std::ranges::count(encodings, destination.type, &Encoded::type) > 0) continue;
-    encodings.push_back(
-        {destination.type, stored_bytes(destination.type, row_length(job.tensor->view.shape))});
-    total += encodings.back().row_bytes * job.rows.count;
+    const Encoding& encoding = destination.encoding;
+    if (std::ranges::count(results, encoding, &Encoded::encoding) > 0) continue;
+    results.push_back({.encoding = encoding,
+                       .row_bytes = encoding.method == Method::kPlain
+                                        ? stored_bytes(encoding.type, row_length(job.tensor->view.shape))
+                                        : 0,
+                       .verbatim = verbatim_source(model, job.tensor->view, encoding)});
+    total += results.back().row_bytes * job.rows.count;
   }
   thread_local std::vector<std::byte> buffer;
   if (buffer.size() < total) buffer = std::vector<std::byte>(total);
   std::span<std::byte> unused = buffer;
-  for (Encoded& encoding : encodings) {
-    encoding.bytes = unused.first(encoding.row_bytes * job.rows.count);
-    unused = unused.subspan(encoding.bytes.size());
+  for (Encoded& result : results) {
+    result.bytes = unused.first(result.row_bytes * job.rows.count);
+    unused = unused.subspan(result.bytes.size());
   }
-  return encodings;
+  return results;
+}
+
+bool add_rows(std::span<const float> values, std::uint64_t width, std::uint64_t done_rows, Guide& guide,
+              Encoded& result) {
+  if (result.encoding.method == Method::kPlain)
+    return encode_rows(
+        result.encoding.type, values, guide,
+        result.bytes.subspan(done_rows * result.row_bytes, values.size() / width * result.row_bytes));
+  const std::optional<Lattice> rows = fit_rows(result.encoding, values, width, guide);
+  if (rows) result.lattice.append(*rows);
+  return rows.has_value();
 }
 
 void encode_job(const Model& model, const Importance& importance, const Job& job,
-                std::span<const Encoded> encodings) {
+                std::span<Encoded> results) {
   const View& view = job.tensor->view;
   const std::uint64_t width = row_length(view.shape);
-  const std::uint64_t step = std::clamp<std::uint64_t>(
-      importance.has_feedback() ? kFeedbackRows : kStepValues / width, 1, job.rows.count);
+  const std::uint64_t unit = row_unit(importance, job.destinations, width);
+  const std::uint64_t step =
+      std::clamp<std::uint64_t>(unit > 1 ? unit : kStepValues / width, 1, job.rows.count);
   const std::uint64_t rows_per_read = prefers_long_reads(model, view) ? job.rows.count : step;
   thread_local std::vector<float> floats;
   if (floats.size() < rows_per_read * width) floats = std::vector<float>(rows_per_read * width);
 
-  const bool is_weighted = std::ranges::any_of(encodings, is_block_quantized, &Encoded::type);
-  Guide guide = is_weighted ? importance.guide(*job.tensor, job.rows.first) : Guide();
-
+  Guide guide = std::ranges::any_of(results, is_lossy, &Encoded::encoding)
+                    ? importance.guide(*job.tensor, job.rows.first)
+                    : Guide();
   for (std::uint64_t done = 0; done < job.rows.count; done += step) {
-    const std::uint64_t count = std::min(step, job.rows.count - done);
     if (done % rows_per_read == 0) {
       const std::uint64_t rows = std::min(rows_per_read, job.rows.count - done);
       read_view(model, view, {job.rows.first + done, rows}, std::span(floats).first(rows * width));
     }
-    const auto values = std::span<const float>(floats).subspan(done % rows_per_read * width, count * width);
-    for (const Encoded& encoding : encodings) {
-      const auto bytes = encoding.bytes.subspan(done * encoding.row_bytes, count * encoding.row_bytes);
-      if (!encode_rows(encoding.type, values, guide, bytes)) {
-        explain_refusal(*job.tensor, encoding.type, values);
-      }
+    const auto values = std::span<const float>(floats).subspan(done % rows_per_read * width,
+                                                               std::min(step, job.rows.count - done) * width);
+    for (Encoded& result : results) {
+      if (result.verbatim == nullptr && !add_rows(values, width, done, guide, result))
+        explain_refusal(*job.tensor, result.encoding, values);
     }
   }
 }
 
 }  // namespace
 
-void require_convertible(const Model& model, const OutputTensor& tensor, DType type) {
+std::uint64_t row_unit(const Importance& importance, std::span<const Destination> destinations,
+                       std::uint64_t width) {
+  std::uint64_t unit = 1;
+  for (const Destination& destination : destinations) {
+    const Encoding& encoding = destination.encoding;
+    if (encoding.method != Method::kPlain || (importance.has_feedback() && is_lossy(encoding)))
+      unit = std::lcm(unit, rows_per_fit(encoding, width));
+  }
+  return unit;
+}
+
+void require_convertible(const Model& model, const OutputTensor& tensor, const Encoding& encoding) {
   if (row_length(tensor.view.shape) > kMaxRowValues) {
     fail("tensor {} has rows of {} values, over the limit of {}. Check that the model is intact.",
          tensor.name, format_exact(row_length(tensor.view.shape)), format_exact(kMaxRowValues));
   }
-  if (verbatim_source(model, tensor, type) != nullptr) return;
-  if (!can_encode(type)) {
-    fail_usage("weigh cannot write {}, the type chosen for {}. Choose another.", dtype_name(type),
+  if (verbatim_source(model, tensor.view, encoding) != nullptr) return;
+  if (!can_encode(encoding.type))
+    fail_usage("weigh cannot write {}, the type chosen for {}. Choose another.", dtype_name(encoding.type),
                tensor.name);
-  }
   for (const Piece& piece : tensor.view.pieces) require_readable(model, model.weights[piece.weight]);
 }
 
 void run_job(const Model& model, const Importance& importance, const Job& job) {
-  const std::vector<Encoded> encodings = plan_encodings(job);
-  std::vector<Encoded> computed;
-  for (const Encoded& encoding : encodings) {
-    if (const StoredTensor* stored = verbatim_source(model, *job.tensor, encoding.type)) {
-      model.checkpoint.files[stored->file].source->read(stored->offset + job.rows.first * encoding.row_bytes,
-                                                        encoding.bytes);
-    } else {
-      computed.push_back(encoding);
-    }
+  std::vector<Encoded> results = plan_results(model, job);
+  for (const Encoded& result : results) {
+    if (result.verbatim != nullptr)
+      read_bytes(model.checkpoint, *result.verbatim, job.rows.first * result.row_bytes, result.bytes);
   }
-  if (!computed.empty()) encode_job(model, importance, job, computed);
+  if (std::ranges::count(results, nullptr, &Encoded::verbatim) > 0)
+    encode_job(model, importance, job, results);
+  const Shape& shape = job.tensor->view.shape;
   for (const Destination& destination : job.destinations) {
-    const Encoded& encoding = *std::ranges::find(encodings, destination.type, &Encoded::type);
-    destination.file->write(destination.offset + job.rows.first * encoding.row_bytes, encoding.bytes);
+    const Encoded& result = *std::ranges::find(results, destination.encoding, &Encoded::encoding);
+    const std::uint64_t height = row_count(shape) / destination.offsets.size();
+    const PackedPlace place{*destination.file, destination.offsets[job.rows.first / height], height,
+                            row_length(shape), job.rows.first % height};
+    if (result.encoding.method == Method::kPlain) {
+      place.file.write(place.offsets.front() + place.first_row * result.row_bytes, result.bytes);
+    } else {
+      write_packed(result.encoding, result.lattice, place);
+    }
   }
 }
 

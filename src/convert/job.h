@@ -9,19 +9,26 @@
 #include "core/error.h"
 #include "io/output_file.h"
 
+#include <span>
+#include <string>
+#include "model/model.h"
+#include "recipe/encoding.h"
+#include "recipe/layout.h"
+
 namespace weigh {
 
 // Where one output keeps a tensor.
 struct Destination {
   OutputFile* file = nullptr;
-  std::uint64_t offset = 0;
-  DType type = DType::kF32;
+  Encoding encoding;
+  // Of each of stored_parts. A stack that is stored as numbered weights has a list for each.
+  std::vector<std::vector<std::uint64_t>> offsets;
 };
 
 struct Job {
   const OutputTensor* tensor = nullptr;
   RowRange rows;  // within one piece and one matrix
-  std::vector<Destination> destinations;
+  std::span<const Destination> destinations;
 };
 
 // The weights hold what the output cannot, so that trying again is no use.
@@ -30,8 +37,12 @@ class UnwritableValue : public Error {
   explicit UnwritableValue(const std::string& message) : Error(ErrorKind::kInput, message) {}
 };
 
-// Throws unless run_job can make `tensor` in `type`.
-void require_convertible(const Model& model, const OutputTensor& tensor, DType type);
+// A job starts at a multiple of this many rows into its matrix, so that its bytes do not depend on the cuts.
+std::uint64_t row_unit(const Importance& importance, std::span<const Destination> destinations,
+                       std::uint64_t width);
+
+// Throws unless run_job can make `tensor` in that encoding.
+void require_convertible(const Model& model, const OutputTensor& tensor, const Encoding& encoding);
 
 // Safe to call concurrently.
 void run_job(const Model& model, const Importance& importance, const Job& job);

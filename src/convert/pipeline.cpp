@@ -17,7 +17,6 @@
 
 #include <memory>
 #include <utility>
-#include "convert/feedback.h"
 #include "convert/importance.h"
 #include "convert/view_reader.h"
 #include "core/error.h"
@@ -120,7 +119,7 @@ class JobQueue {
     const auto left_in = [&](std::uint64_t rows) { return rows - row_ % rows; };
     const std::uint64_t most =
         std::min(left_in(rows_per_piece(tensor.view)), left_in(rows_per_matrix(shape)));
-    const std::uint64_t step = importance_.has_feedback() ? kFeedbackRows : 1;
+    const std::uint64_t step = row_unit(importance_, destinations_[tensor_], width);
     const RowRange rows{row_, std::min(std::max(budget_.job_values / width / step * step, step), most)};
     QueuedJob queued{{&tensor, rows, destinations_[tensor_]},
                      tensor_start_ + row_ * width,

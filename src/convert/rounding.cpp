@@ -10,6 +10,9 @@
 
 #include "codecs/codec.h"
 
+#include <optional>
+#include "convert/fitting.h"
+
 namespace weigh {
 
 std::span<const float> Guide::costs(std::size_t values) {
@@ -30,8 +33,13 @@ bool encode_rows(DType type, std::span<const float> values, Guide& guide, std::s
   return true;
 }
 
-bool round_rows(const Encoding& encoding, std::span<const float> values, std::size_t /*width*/, Guide& guide,
+bool round_rows(const Encoding& encoding, std::span<const float> values, std::size_t width, Guide& guide,
                 std::span<float> out) {
+  if (encoding.method != Method::kPlain) {
+    const std::optional<Lattice> lattice = fit_rows(encoding, values, width, guide);
+    if (lattice) lattice->decode(out);
+    return lattice.has_value();
+  }
   std::vector<std::byte> bytes(stored_bytes(encoding.type, values.size()));
   if (!encode_rows(encoding.type, values, guide, bytes)) return false;
   decode(encoding.type, bytes, out);

@@ -4,6 +4,8 @@
 
 #include "convert/rows.h"
 
+#include "core/sizes.h"
+
 namespace weigh {
 namespace {
 
@@ -107,6 +109,15 @@ void read_view(const Model& model, const View& view, RowRange rows, std::span<fl
     }
   }
   if (view.map != nullptr) std::ranges::transform(out, out.begin(), view.map);
+  for (std::uint64_t row = 0; view.is_scaled() && row < rows.count; ++row) {
+    const float row_scale = view.row_scales.empty() ? 1 : view.row_scales[rows.first + row];
+    for (std::uint64_t column = 0; column < width; ++column) {
+      float& value = out[row * width + column];
+      value = (value - view.scale_origin) * row_scale *
+                  (view.column_scales.empty() ? 1 : view.column_scales[column]) +
+              view.scale_origin;
+    }
+  }
 }
 
 }  // namespace weigh

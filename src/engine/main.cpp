@@ -1,5 +1,6 @@
 // Runs models on llama.cpp for weigh, which a crash here cannot harm.
-//   weigh-engine                     speaks protocol.h
+//   weigh-engine run                 speaks protocol.h
+//   weigh-engine yield               likewise, but idle OpenMP threads leave the cores to weigh at once
 //   weigh-engine serve ARGUMENT...   becomes llama-server, with the API key from a line on standard input
 
 #include <ggml-backend.h>
@@ -47,8 +48,6 @@ void say_hello(const Channel& channel) {
 }
 
 void answer_requests() {
-  // Between batches the cores are weigh's, so OpenMP's threads must not spin on them.
-  ::setenv("KMP_BLOCKTIME", "1", 0);
   // weigh decides what Ctrl-C ends.
   std::signal(SIGINT, SIG_IGN);
   const Channel channel;
@@ -98,5 +97,6 @@ int main(int argc, char** argv) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
 #endif
   if (argc > 1 && std::string_view(argv[1]) == "serve") return weigh::engine::become_server(argv + 1);
+  if (argc > 1 && std::string_view(argv[1]) == "yield") ::setenv("KMP_BLOCKTIME", "0", 0);
   weigh::engine::answer_requests();
 }

@@ -52,8 +52,6 @@ Session::Session(const Channel& channel, const Load& load, const std::string& pa
   params.n_ctx = load.context;
   params.n_batch = params.n_ubatch = kBatchTokens;
   params.n_threads = params.n_threads_batch = static_cast<std::int32_t>(load.threads);
-  if (std::getenv("NOFA")) params.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_DISABLED;
-  if (std::getenv("KV32")) params.type_k = params.type_v = GGML_TYPE_F32;
   if (purpose_ != Purpose::kScore) {
     params.cb_eval = Taps::on_node;
     params.cb_eval_user_data = &taps_;

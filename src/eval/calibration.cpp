@@ -173,7 +173,7 @@ std::vector<Window> spread_over(std::span<const Window> windows, std::size_t cou
 
 Calibration calibrate_model(const Runnable& model, const Layout& layout, const CalibrationOptions& options,
                             const Monitor& monitor, std::vector<std::string>& warnings) {
-  Engine engine(monitor, options.threads);
+  Engine engine(monitor, options.threads, true);
   engine.load(model, engine::Purpose::kVocabulary);
   Calibration calibration{{}, choose_windows(engine, model, options, warnings)};
   calibration.folder = shelf_path(kCalibrationShelf) /

@@ -46,10 +46,10 @@ std::filesystem::path require_engine() {
   return path;
 }
 
-Engine::Engine(const Monitor& monitor, int threads)
+Engine::Engine(const Monitor& monitor, int threads, bool yields)
     : cancel_(monitor.cancel),
       threads_(threads > 0 ? threads : tbb::info::default_concurrency()),
-      process_({require_engine()}) {
+      process_({require_engine(), yields ? "yield" : "run"}) {
   const Frame frame = receive_frame();
   if (frame.message == static_cast<std::uint64_t>(Message::kHello) && frame.bytes < kMiB)
     receive(build_, frame.bytes);

@@ -52,8 +52,8 @@ std::filesystem::path require_engine();
 // Every method throws an Error that names the model when the engine fails or dies.
 class Engine {
  public:
-  // Zero threads take every core.
-  Engine(const Monitor& monitor, int threads);
+  // Zero threads take every core. An engine that `yields` suits a caller that computes beside it.
+  Engine(const Monitor& monitor, int threads, bool yields = false);
 
   // Differs between builds and devices, which round differently.
   const std::string& build() const { return build_; }

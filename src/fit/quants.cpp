@@ -6,6 +6,19 @@
 #include "recipe/encoding.h"
 #include "recipe/folder_recipe.h"
 
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include "core/dtype.h"
+#include "core/error.h"
+#include "core/sizes.h"
+#include "formats/checkpoint.h"
+#include "model/roles.h"
+#include "model/view.h"
+#include "recipe/layout.h"
+#include "recipe/targets.h"
+
 namespace weigh {
 namespace {
 
@@ -87,7 +100,9 @@ void add_folder_quants(const Model& model, Runtime runtime, PossibleQuants& poss
   if (model.checkpoint.format == Format::kGguf) possible.why_estimated = "the tensors are a GGUF's";
   for (const FolderTarget& target : all_folder_targets()) {
     if (target.runtime != runtime && target.method != Method::kPlain) continue;
-    const FolderRecipe recipe = make_folder_recipe(model, layout, target);
+    const FolderRecipe recipe = make_folder_recipe(
+        model, layout, target,
+        {.type = target.method == Method::kPlain ? std::optional(DType::kBF16) : std::nullopt});
     Adder adder(model, target.method == Method::kPlain ? "BF16" : std::string(target.name));
     for (std::size_t i = 0; i < layout->tensors.size(); ++i)
       adder.add(layout->tensors[i], recipe.tensor_bytes(i), encoding_name(recipe.encodings[i]));

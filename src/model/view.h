@@ -26,6 +26,15 @@ struct View {
   float (*map)(float) = nullptr;
 
   std::vector<float> constants;  // the values themselves, for a tensor that no weight holds
+  // Each may be empty. They multiply a value's distance from the origin.
+  std::vector<float> row_scales;
+  std::vector<float> column_scales;
+  float scale_origin = 0;
+
+  bool is_scaled() const { return !row_scales.empty() || !column_scales.empty(); }
+  bool changes_values() const {
+    return transposed || !row_order.empty() || !column_order.empty() || map != nullptr || is_scaled();
+  }
 };
 
 }  // namespace weigh

@@ -22,6 +22,10 @@ struct Encoding {
   bool operator==(const Encoding&) const = default;
 };
 
+inline bool is_lossy(const Encoding& encoding) {
+  return encoding.method != Method::kPlain || is_block_quantized(encoding.type);
+}
+
 // "Q4_K", "MLX 4-bit"
 std::string encoding_name(const Encoding& encoding);
 

@@ -1,15 +1,127 @@
 #include "recipe/folder_layout.h"
 
+#include <fmt/format.h>
 #include <algorithm>
-#include <array>
-
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+#include "core/dtype.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "formats/checkpoint.h"
+#include "model/family.h"
+#include "model/packing.h"
+#include "model/roles.h"
+#include "model/view.h"
+#include "recipe/mlx_layout.h"
 
 namespace weigh {
 namespace {
 
 constexpr auto kRuntimeNames = std::to_array<std::string_view>({"llama.cpp", "vllm", "mlx"});
+
+std::optional<Layout> gguf_layout_if_any(const Model& model) {
+  if (model.checkpoint.format == Format::kGguf) return std::nullopt;
+  try {
+    return gguf_layout(model);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+// [experts, outputs, inputs] with gate and up apart, whose name has "{}" for the expert's number.
+void add_numbered_experts(const Weight& weight, std::uint32_t index, const std::string& name,
+                          Layout& layout) {
+  const std::size_t stack = name.rfind("experts.") + std::string_view("experts.").size();
+  const std::string matrix = replace_all(name.substr(stack), ".weight", "");
+  const std::vector<std::string> halves =
+      matrix == "gate_up_proj" ? std::vector<std::string>{"gate_proj", "up_proj"} : std::vector{matrix};
+  const std::uint64_t rows = weight.shape[1] / halves.size();
+  for (std::size_t half = 0; half < halves.size(); ++half) {
+    View view{{weight.shape[0], rows, weight.shape[2]}};
+    for (std::uint64_t expert = 0; expert < weight.shape[0]; ++expert)
+      view.pieces.push_back({index, expert * weight.shape[1] + half * rows, rows});
+    layout.tensors.push_back(
+        {name.substr(0, stack) + "{}." + halves[half] + ".weight", weight.role.layer, std::move(view)});
+  }
+}
+
+// Transformers holds these as [experts, inputs, outputs] once they are floats.
+View turned_experts(const Weight& weight, std::uint32_t index) {
+  View view{{weight.shape[0], weight.shape[2], weight.shape[1]}, {}, true};
+  for (std::uint64_t expert = 0; expert < weight.shape[0]; ++expert)
+    view.pieces.push_back({index, expert * weight.shape[1], weight.shape[1]});
+  return view;
+}
+
+void add_weight(const Model& model, std::uint32_t index, bool splits_experts, Layout& layout) {
+  const Weight& weight = model.weights[index];
+  const Family* family = model.config.family;
+  OutputTensor tensor{weight.name, weight.role.layer, whole_view(weight, index)};
+  if (model.config.form.by_mlx) undo_mlx_form(model.config, tensor, layout);
+  if (weight.role.standing == Standing::kRouterBias) tensor.fixed_type = DType::kF32;
+  const DType stored = model.checkpoint.tensors[weight.tensor].type;
+  const bool is_kept_exact = weight.role.standing == Standing::kBuffer ||
+                             (weight.name.ends_with("A_log") && stored == DType::kF32) ||
+                             !can_hold_weights(stored);
+  if (is_kept_exact && weight.packing.scheme == Scheme::kPlain) tensor.fixed_type = stored;
+
+  const bool is_stack =
+      weight.role.group == Group::kExperts && weight.shape.size() == 3 && contains(tensor.name, "experts.");
+  const bool is_interleaved = family != nullptr && family->expert_order == ExpertOrder::kInterleaved;
+  if (is_stack && is_interleaved && weight.packing.scheme == Scheme::kMxfp4 && !splits_experts)
+    tensor.view = turned_experts(weight, index);
+  if (!is_stack || !(splits_experts || model.config.form.by_mlx))
+    return layout.tensors.push_back(std::move(tensor));
+  if (family == nullptr || family->gguf_keys == nullptr || is_interleaved)
+    layout.obstacle =
+        fmt::format("the experts in {} are stacked in a way that its loaders do not take apart", weight.name);
+  add_numbered_experts(weight, index, tensor.name, layout);
+}
+
+// So that calibration, and the norms that stand in for it, serve this layout too.
+void link_to_gguf(const Layout& gguf, Layout& layout) {
+  std::map<std::pair<std::uint32_t, std::uint64_t>, std::size_t> by_piece;
+  const auto start_of = [](const Piece& piece) { return std::pair(piece.weight, piece.first_row); };
+  for (std::size_t i = 0; i < layout.tensors.size(); ++i)
+    by_piece.emplace(start_of(layout.tensors[i].view.pieces.front()), i);
+  const auto twin_of = [&](const OutputTensor& tensor) -> OutputTensor* {
+    const auto found =
+        tensor.view.pieces.empty() ? by_piece.end() : by_piece.find(start_of(tensor.view.pieces.front()));
+    return found == by_piece.end() ? nullptr : &layout.tensors[found->second];
+  };
+  for (const OutputTensor& tensor : gguf.tensors) {
+    OutputTensor* twin = twin_of(tensor);
+    if (twin == nullptr || !twin->gguf_name.empty() || tensor.fixed_type ||
+        twin->view.shape != tensor.view.shape || twin->view.transposed != tensor.view.transposed ||
+        twin->view.column_order != tensor.view.column_order)
+      continue;
+    twin->gguf_name = tensor.name;
+    twin->duty = tensor.duty;
+    for (const std::size_t index : tensor.input_norm) {
+      const OutputTensor* norm = twin_of(gguf.tensors[index]);
+      if (norm != nullptr && (norm->view.map == nullptr) == (gguf.tensors[index].view.map == nullptr))
+        twin->input_norm.push_back(norm - layout.tensors.data());
+    }
+  }
+}
+
+Layout transformers_layout(const Model& model, bool keeps_towers, bool splits_experts) {
+  Layout layout{model.config.model_type};
+  for (std::uint32_t index = 0; index < model.weights.size(); ++index) {
+    const Role& role = model.weights[index].role;
+    const bool is_spare =
+        role.standing == Standing::kScale || (role.standing == Standing::kCopy && role.group != Group::kMtp);
+    if (is_spare || (!keeps_towers && !is_backbone(role.group))) {
+      layout.dropped.push_back({model.weights[index].name, std::string(reason_to_drop(role))});
+    } else {
+      add_weight(model, index, splits_experts, layout);
+    }
+  }
+  return layout;
+}
 
 }  // namespace
 
@@ -23,38 +135,19 @@ Runtime parse_runtime(std::string_view name) {
   return static_cast<Runtime>(found - kRuntimeNames.begin());
 }
 
-Layout folder_layout(const Model& model, Runtime runtime) {
-  Layout layout{model.config.model_type};
-  for (std::uint32_t index = 0; index < model.weights.size(); ++index) {
-    const Weight& weight = model.weights[index];
-    const Role& role = weight.role;
-    const bool is_kept = role.standing == Standing::kParameter || role.standing == Standing::kRouterBias ||
-                         weight.name.ends_with("layer_scalar");
-    if (!is_kept || (runtime == Runtime::kMlx && !is_backbone(role.group))) {
-      layout.dropped.push_back({weight.name, std::string(reason_to_drop(role))});
-      continue;
-    }
-    OutputTensor tensor{weight.name, role.layer, whole_view(weight, index)};
-    if (role.standing == Standing::kRouterBias) tensor.fixed_type = DType::kF32;
-    if (role.group != Group::kExperts || weight.shape.size() != 3) {
-      layout.tensors.push_back(std::move(tensor));
-      continue;
-    }
-    const std::string stack = weight.name.substr(0, weight.name.rfind('.')) + ".{}.";
-    const bool is_fused = weight.name.ends_with("gate_up_proj");
-    const std::uint64_t rows = weight.shape[1] / (is_fused ? 2 : 1);
-    for (std::uint64_t half = 0; half < (is_fused ? 2 : 1); ++half) {
-      View view{{weight.shape[0], rows, weight.shape[2]}};
-      for (std::uint64_t expert = 0; expert < weight.shape[0]; ++expert)
-        view.pieces.push_back({index, expert * weight.shape[1] + half * rows, rows});
-      layout.tensors.push_back({stack +
-                                    (!is_fused   ? "down"
-                                     : half == 0 ? "gate"
-                                                 : "up") +
-                                    "_proj.weight",
-                                role.layer, std::move(view)});
-    }
-  }
+bool can_hold_weights(DType type) {
+  return (type >= DType::kF8_E5M2 && type <= DType::kF64) || is_block_quantized(type);
+}
+
+Layout folder_layout(const Model& model, Runtime runtime, bool is_packed) {
+  const std::optional<Layout> gguf = gguf_layout_if_any(model);
+  const bool is_mlx = runtime == Runtime::kMlx;
+  Layout layout = is_mlx && gguf ? mlx_layout(model, *gguf) : transformers_layout(model, !is_mlx, is_packed);
+  if (is_mlx && !gguf)
+    layout.obstacle = fmt::format(
+        "weigh does not know mlx-lm's form of the model type '{}', or its tensors do not match its config",
+        model.config.model_type);
+  if (gguf) link_to_gguf(*gguf, layout);
   return layout;
 }
 

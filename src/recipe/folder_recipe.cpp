@@ -6,6 +6,12 @@
 #include "core/error.h"
 #include "core/text.h"
 
+#include <fmt/format.h>
+#include <utility>
+#include "core/sizes.h"
+#include "model/packing.h"
+#include "model/roles.h"
+
 namespace weigh {
 namespace {
 
@@ -38,7 +44,7 @@ const Weight& source_of(const Model& model, const OutputTensor& tensor) {
 bool is_packed(const Model& model, const OutputTensor& tensor, Method method) {
   const Role& role = source_of(model, tensor).role;
   const Shape& shape = tensor.view.shape;
-  if (method == Method::kPlain || role.standing != Standing::kParameter ||
+  if (method == Method::kPlain || tensor.fixed_type || role.standing != Standing::kParameter ||
       !tensor.name.ends_with(".weight") || shape.size() < 2 || shape.end()[-2] <= 1)
     return false;
   if (contains(tensor.name, ".in_proj_a.") || contains(tensor.name, ".in_proj_b")) return false;
@@ -50,8 +56,12 @@ bool is_packed(const Model& model, const OutputTensor& tensor, Method method) {
 DType usual_float(const Model& model, Method method) {
   if (method == Method::kGptq || method == Method::kAwq) return DType::kF16;
   const auto largest = std::ranges::max_element(model.checkpoint.tensors, {}, &StoredTensor::bytes);
-  return largest != model.checkpoint.tensors.end() && largest->type == DType::kF16 ? DType::kF16
-                                                                                   : DType::kBF16;
+  const DType stored = largest == model.checkpoint.tensors.end() ? DType::kBF16 : largest->type;
+  if (stored == DType::kF32) return method == Method::kPlain ? DType::kF32 : DType::kF16;
+  return stored == DType::kF16 ||
+                 model.config.text.first_of({"dtype", "torch_dtype"}).dump() == R"("float16")"
+             ? DType::kF16
+             : DType::kBF16;
 }
 
 std::uint32_t largest_dividing_group(const Model& model, const Layout& layout, const FolderTarget& target) {
@@ -71,7 +81,7 @@ std::string misfit(const Shape& shape, const Encoding& encoding) {
   const std::uint64_t rows = shape.end()[-2];
   const std::uint64_t across = encoding.method == Method::kInt
                                    ? std::max<std::uint64_t>(encoding.group, 32 / encoding.bits)
-                                   : std::max<std::uint64_t>(encoding.group, 1);
+                                   : std::max<std::uint64_t>(encoding.group, 4);
   const std::uint64_t down = encoding.method == Method::kFp8Block ? encoding.group
                              : encoding.method == Method::kGptq || encoding.method == Method::kAwq ? 8
                                                                                                    : 1;
@@ -113,12 +123,21 @@ FolderRecipe make_folder_recipe(const Model& model, std::shared_ptr<const Layout
                                 const FolderTarget& target, const FolderOptions& options) {
   FolderRecipe recipe{target, std::move(layout)};
   const DType floats = options.type.value_or(usual_float(model, target.method));
+  const bool keeps_types =
+      target.method == Method::kPlain && !options.type && model.checkpoint.format != Format::kGguf;
   recipe.usual = {floats, target.method, target.bits,
                   options.group > 0 ? options.group : largest_dividing_group(model, *recipe.layout, target)};
   for (const OutputTensor& tensor : recipe.layout->tensors) {
     Encoding& encoding = recipe.encodings.emplace_back(Encoding{tensor.fixed_type.value_or(floats)});
+    // Unless a type is asked for, resharding changes no byte.
+    const Weight& source = source_of(model, tensor);
+    const DType stored = model.checkpoint.tensors[source.tensor].type;
+    if (keeps_types && source.packing.scheme == Scheme::kPlain && bits_per_value(stored) >= 16)
+      encoding.type = stored;
     if (!is_packed(model, tensor, target.method)) continue;
-    const std::string why = misfit(tensor.view.shape, recipe.usual);
+    const bool is_turned = model.config.model_type == "gpt2" && target.method != Method::kMlx;
+    const std::string why = is_turned ? "it is no linear layer, which is all that loaders unpack"
+                                      : misfit(tensor.view.shape, recipe.usual);
     // mlx-lm itself leaves such a matrix in floats.
     if (target.method == Method::kMlx && row_length(tensor.view.shape) % kLeastGroup != 0) continue;
     encoding = recipe.usual;

@@ -57,7 +57,8 @@ struct Layout {
   std::vector<OutputTensor> tensors;  // by layer, then by name, as llama-quantize orders them
   std::vector<DroppedTensor> dropped;
   std::vector<std::string> warnings;
-  Metadata keys;  // those under the architecture's prefix
+  Metadata keys;         // those under the architecture's prefix
+  std::string obstacle;  // why a folder's layout can be sized but not written; empty if it can be
 
   // A key's value, for the first layer.
   std::uint64_t figure(std::string_view key, std::uint64_t fallback = 0) const;

@@ -135,7 +135,10 @@ class Picker {
     order.size.bits = rung.bits;
     // Folders are made from the original, which is then read more than once.
     order.keeps_source = setting_.workload.runtime != Runtime::kLlamaCpp;
-    request_.monitor.begin("making " + (rung.bits ? bits_label(*rung.bits) : rung.target));
+    const std::string label = rung.bits ? bits_label(*rung.bits) : rung.target;
+    if (order.keeps_source)
+      order.output += fmt::format("{}-{}{}", base_name(*baseline_.source), rung.bits ? "mlx-" : "", label);
+    request_.monitor.begin("making " + label);
     QuantizeReport report = quantize(order);
     std::ranges::copy(report.warnings, std::back_inserter(warnings_));
     return std::move(report.outputs.front());

@@ -97,6 +97,10 @@ QuantizeReport quantize(const QuantizeRequest& request) {
   const std::optional<SavedRecipe> saved =
       request.recipe.empty() ? std::nullopt : std::optional(read_saved_recipe(request.recipe));
   const Targets targets = find_targets(target_names(request, saved));
+  if (targets.folders.empty() &&
+      (request.group > 0 || !request.float_type.empty() || !request.original.empty()))
+    fail_usage(
+        "--group-size, --dtype and --original are for targets that are folders. Leave them out for GGUF.");
   for (const std::string& text : request.tensor_types) parse_type_override(text);
 
   QuantizeJob job{request,
@@ -105,12 +109,12 @@ QuantizeReport quantize(const QuantizeRequest& request) {
                   saved};
   QuantizeReport& report = job.report = {job.source.label, job.source.revision, request.dry_run};
   report.warnings = job.source.warnings;
-  const bool is_lossy = request.size.is_given() || saved ||
-                        std::ranges::any_of(targets.gguf, is_block_quantized, &Target::base) ||
-                        std::ranges::any_of(targets.folders, [](const FolderTarget& target) {
-                          return target.method != Method::kPlain;
-                        });
-  if (is_lossy && is_quantized(job.source.model)) {
+  const bool loses = request.size.is_given() || saved ||
+                     std::ranges::any_of(targets.gguf, is_block_quantized, &Target::base) ||
+                     std::ranges::any_of(targets.folders, [](const FolderTarget& target) {
+                       return target.method != Method::kPlain;
+                     });
+  if (loses && is_quantized(job.source.model)) {
     report.warnings.push_back(
         fmt::format("{} is quantized already, and quantizing it again compounds the loss. Start from its "
                     "16-bit weights if they exist.",

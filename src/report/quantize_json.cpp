@@ -26,20 +26,35 @@ Json::Value tensor_json(const StoredTensor& tensor) {
   return object;
 }
 
-// One entry for each file, so that its path and bytes belong together.
+Json::Value output_json(const QuantizeOutput& output, const std::string& path,
+                        std::span<const QuantizeFile> files, bool with_tensors) {
+  Json::Value object;
+  object["path"] = path;
+  object["target"] = output.target;
+  object["bits_per_weight"] = output.bits_per_weight;
+  object["types"] = tallies_json(tally_types(files));
+  object["modelfile"] = text_or_null(output.modelfile);
+  if (with_tensors) object["tensors"] = Json::arrayValue;
+  std::uint64_t bytes = 0;
+  for (const QuantizeFile& file : files) {
+    bytes += file.bytes;
+    for (std::size_t i = 0; with_tensors && i < file.tensors.size(); ++i)
+      object["tensors"].append(tensor_json(file.tensors[i]));
+  }
+  object["bytes"] = json(bytes);
+  return object;
+}
+
+// One entry for each GGUF file or folder, so that its path and bytes belong together.
 Json::Value outputs_json(const QuantizeReport& report) {
   Json::Value list(Json::arrayValue);
   for (const QuantizeOutput& output : report.outputs) {
-    for (const QuantizeFile& file : output.files) {
-      Json::Value& object = list.append(Json::objectValue);
-      object["path"] = file.path;
-      object["target"] = output.target;
-      object["bytes"] = json(file.bytes);
-      object["bits_per_weight"] = output.bits_per_weight;
-      object["types"] = tallies_json(tally_types({&file, 1}));
-      object["modelfile"] = text_or_null(output.modelfile);
-      if (report.dry_run) object["tensors"] = json_list(file.tensors, tensor_json);
+    if (!output.folder.empty()) {
+      list.append(output_json(output, output.folder, output.files, report.dry_run));
+      continue;
     }
+    for (const QuantizeFile& file : output.files)
+      list.append(output_json(output, file.path, {&file, 1}, report.dry_run));
   }
   return list;
 }

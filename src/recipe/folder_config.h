@@ -1,0 +1,12 @@
+// The config.json that tells loaders how a folder is quantized.
+#pragma once
+
+#include <string>
+#include "core/json_node.h"
+#include "recipe/folder_recipe.h"
+
+namespace weigh {
+
+std::string folder_config(const JsonNode& original, const FolderRecipe& recipe);
+
+}  // namespace weigh

@@ -1,0 +1,127 @@
+#include "recipe/mlx_layout.h"
+
+#include <fmt/format.h>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+#include "core/dtype.h"
+#include "core/sizes.h"
+#include "core/text.h"
+#include "model/config.h"
+#include "model/family.h"
+#include "model/model.h"
+#include "model/roles.h"
+#include "model/view.h"
+#include "recipe/layout.h"
+
+namespace weigh {
+namespace {
+
+bool is_hybrid(const Config& config) {
+  return config.model_type == "qwen3_next" || config.model_type.starts_with("qwen3_5");
+}
+
+bool is_offset_norm(const Config& config, std::string_view name) {
+  return is_hybrid(config) && name.ends_with("norm.weight") && !contains(name, "linear_attn.");
+}
+
+// [channels, 1, taps] and [channels, taps, 1] hold the same values, but their rows differ.
+void turn_kernel(View& view) {
+  const std::uint32_t weight = view.pieces.front().weight;
+  const Shape shape = view.shape;
+  view = {{shape[0], shape[2], shape[1]}, {}, true};
+  for (std::uint64_t channel = 0; channel < shape[0]; ++channel)
+    view.pieces.push_back({weight, channel * shape[1], shape[1]});
+}
+
+// "layers.0.mlp.up_proj.weight"
+std::string bare_name(std::string_view name) {
+  for (bool is_wrapped = true; is_wrapped;) {
+    const std::string_view word = name.substr(0, name.find('.'));
+    is_wrapped = word.ends_with("model") || word == "transformer";
+    if (is_wrapped) name.remove_prefix(word.size() + 1);
+  }
+  return std::string(name);
+}
+
+std::string mlx_name(const Config& config, const std::string& bare) {
+  const bool is_inside_wrapper = config.root["text_config"] || config.model_type.starts_with("qwen3_5");
+  return fmt::format(
+      "{}{}{}", is_inside_wrapper ? "language_model." : "", bare.starts_with("lm_head.") ? "" : "model.",
+      config.model_type == "mixtral" ? replace_all(bare, ".mlp.", ".block_sparse_moe.") : bare);
+}
+
+// Empty for a tensor that MLX keeps as transformers does.
+std::string name_of_gguf_form(const Config& config, const OutputTensor& tensor) {
+  const std::vector<std::string_view> words = split(tensor.name, '.');
+  if (words.size() != 4) return {};
+  const std::string_view module = words[2];
+  if (module.ends_with("_exps") && words[3] != "scale") {
+    const std::string_view stack = config.model_type == "gpt_oss"            ? "mlp.experts"
+                                   : config.model_type.starts_with("gemma4") ? "experts.switch_glu"
+                                                                             : "mlp.switch_mlp";
+    return fmt::format("layers.{}.{}.{}_proj.{}", tensor.layer, stack, split(module, '_')[1], words[3]);
+  }
+  if (config.model_type == "deepseek_v2" || (module != "attn_k_b" && module != "attn_v_b")) return {};
+  return fmt::format("layers.{}.self_attn.{}.weight", tensor.layer,
+                     module == "attn_k_b" ? "embed_q" : "unembed_out");
+}
+
+View mlx_view(const Model& model, const OutputTensor& tensor) {
+  const Config& config = model.config;
+  if (config.model_type == "gpt2") return tensor.view;
+  const std::uint32_t index = tensor.view.pieces.front().weight;
+  const Weight& weight = model.weights[index];
+  View view = whole_view(weight, index);
+  if (config.form.by_mlx) return view;
+  if (is_offset_norm(config, weight.name)) add_one(config, view);
+  if (weight.name.ends_with("conv1d.weight")) turn_kernel(view);
+  return view;
+}
+
+}  // namespace
+
+Layout mlx_layout(const Model& model, const Layout& gguf) {
+  Layout layout{model.config.model_type, {}, gguf.dropped};
+  std::set<std::uint32_t> seen;
+  for (const OutputTensor& tensor : gguf.tensors) {
+    if (tensor.view.pieces.empty()) continue;
+    const Weight& weight = model.weights[tensor.view.pieces.front().weight];
+    if (const std::string name = name_of_gguf_form(model.config, tensor); !name.empty()) {
+      layout.tensors.push_back({mlx_name(model.config, name), tensor.layer, tensor.view});
+      if (!tensor.fixed_type) layout.tensors.back().gguf_name = tensor.name;
+    } else if (seen.insert(tensor.view.pieces.front().weight).second) {
+      layout.tensors.push_back(
+          {mlx_name(model.config, bare_name(weight.name)), tensor.layer, mlx_view(model, tensor)});
+      if (weight.role.standing == Standing::kRouterBias || weight.name.ends_with("A_log"))
+        layout.tensors.back().fixed_type = DType::kF32;
+    }
+  }
+  return layout;
+}
+
+void undo_mlx_form(const Config& config, OutputTensor& tensor, Layout& layout) {
+  View& view = tensor.view;
+  std::string& name = tensor.name;
+  if (contains(name, ".embed_q.") || contains(name, "experts.gate_proj."))
+    layout.obstacle = fmt::format("MLX has split {} in a way that weigh does not put back together", name);
+  if (is_offset_norm(config, name)) view.map = [](float value) { return value - 1; };
+  if (name.ends_with("conv1d.weight") && view.shape.size() == 3) turn_kernel(view);
+  if (config.model_type == "gpt2" && contains(name, ".c_") && view.shape.size() == 2) {
+    std::swap(view.shape[0], view.shape[1]);
+    view.transposed = true;
+  }
+  name = replace_all(replace_all(name, ".switch_mlp.", ".experts."), ".switch_glu.", ".");
+  if (config.model_type == "mixtral" && contains(name, ".experts."))
+    name = replace_all(replace_all(replace_all(name, "gate_proj", "w1"), "down_proj", "w2"), "up_proj", "w3");
+  if (config.model_type == "gpt2") name = "transformer." + bare_name(name);
+  if (name.starts_with("language_model."))
+    name = (contains(name, "lm_head.")   ? ""
+            : config.root["text_config"] ? "model.language_model."
+                                         : "model.") +
+           bare_name(name);
+}
+
+}  // namespace weigh

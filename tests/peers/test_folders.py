@@ -1,0 +1,151 @@
+"""Each folder target loads in an outside loader, and gives the logits of weigh's own decoding."""
+
+import json
+
+import mlx.core as mx
+import numpy as np
+import pytest
+import torch
+from mlx_lm import generate, load
+from mlx_lm.utils import dequantize_model, load_model
+from safetensors.torch import load_file
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import llama_cpp
+from tiny_models import CASES, logits_of, random_ids, save, tiny_model
+
+mx.disable_compile()
+WIDE = {"hidden_size": 256, "intermediate_size": 384, "head_dim": 64}
+IDS = random_ids(24)
+
+
+def write(weigh, source, target, *options):
+    folder = source.parent / f"{source.name}-{target}"
+    (output,) = weigh.json("quantize", source, "--to", target, "-o", folder, *options)["outputs"]
+    assert output["bytes"] == sum(path.stat().st_size for path in folder.iterdir())
+    return folder
+
+
+def own_logits(weigh, folder):
+    weigh.run("quantize", folder, "--to", "F32", "-o", folder.with_suffix(".gguf"), "--force")
+    return llama_cpp.logits(folder.with_suffix(".gguf"), IDS)
+
+
+def mlx_logits(folder):
+    model = dequantize_model(load_model(folder)[0])
+    model.set_dtype(mx.float32)
+    return np.array(model(mx.array([IDS]))[0])
+
+
+def in_transformers(folder, dtype=torch.float32):
+    config = json.loads((folder / "config.json").read_text())
+    # Activations are rounded too in FP8, which no decoding of weights can show.
+    for group in config.get("quantization_config", {}).get("config_groups", {}).values():
+        group["input_activations"] = None
+    (folder / "config.json").write_text(json.dumps(config))
+    model, loading = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, device_map="cpu", output_loading_info=True)
+    assert not loading["missing_keys"] and not loading["mismatched_keys"]
+    return model
+
+
+def distance(logits, expected):
+    return float(np.sqrt(np.mean((logits - expected) ** 2)) / expected.std())
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "loss"),
+    [
+        ("fp8", [], 0.15), ("fp8-block", [], 0.15), ("int8", [], 0.05), ("int8", ["--group-size", 64], 0.05),
+        ("int4", [], 0.5), ("int4", ["--group-size", 32], 0.45), ("nf4", [], 0.45), ("nf4-double", [], 0.45),
+    ],
+)  # fmt: skip
+def test_transformers_loads(weigh, tmp_path, target, options, loss):
+    model = tiny_model("llama", **WIDE)
+    folder = write(weigh, save(model, tmp_path / "m"), target, "--dtype", "f32", *options)
+    ours = own_logits(weigh, folder)
+    assert distance(logits_of(in_transformers(folder), IDS), ours) < 0.02
+    assert distance(ours, logits_of(model, IDS)) < loss
+
+
+@pytest.mark.parametrize("case", ["qwen3moe", "mixtral", "qwen35"])
+def test_transformers_loads_experts_and_hybrids(weigh, tmp_path, case):
+    folder = write(weigh, save(tiny_model(case), tmp_path / "m", save_original_format=False), "int8", "--dtype", "f32")
+    assert distance(logits_of(in_transformers(folder), IDS), own_logits(weigh, folder)) < 0.02
+
+
+@pytest.mark.parametrize("bits", [2, 3, 4, 5, 6, 8])
+def test_mlx_loads_each_width(weigh, tmp_path, bits):
+    model = tiny_model("llama", **WIDE)
+    folder = write(weigh, save(model, tmp_path / "m"), f"mlx-{bits}bit", "--dtype", "f32")
+    ours = own_logits(weigh, folder)
+    assert distance(mlx_logits(folder), ours) < 0.002
+    assert distance(ours, logits_of(model, IDS)) < 8 / 2**bits
+
+
+MLX_CASES = [case for case in CASES if not case.endswith(("-rope", "-yarn", "-scaled"))]
+
+
+@pytest.mark.parametrize("case", MLX_CASES)
+def test_mlx_loads_each_family(weigh, tmp_path, case):
+    model = tiny_model(case)
+    folder = write(weigh, save(model, tmp_path / "m"), "mlx-8bit", "--dtype", "f32")
+    logits = mlx_logits(folder)
+    assert distance(logits, own_logits(weigh, folder)) < 0.02
+    assert distance(logits, logits_of(model, IDS)) < 0.15
+
+
+@pytest.mark.parametrize("case", ["llama", "mixtral", "qwen3next", "gpt2"])
+def test_an_mlx_folder_becomes_transformers_again(weigh, tmp_path, case):
+    folder = write(weigh, save(tiny_model(case), tmp_path / "m"), "mlx-4bit", "--dtype", "f32")
+    plain = write(weigh, folder, "safetensors", "--dtype", "f32")
+    assert distance(logits_of(in_transformers(plain), IDS), mlx_logits(folder)) < 0.002
+
+
+@pytest.mark.parametrize("case", ["llama", "qwen3moe", "qwen35", "gemma3", "phi3", "gpt2"])
+def test_a_gguf_becomes_its_original_again(weigh, tmp_path, case):
+    model = tiny_model(case)
+    source = save(model, tmp_path / "m")
+    weigh.run("quantize", source, "--to", "F32", "-o", tmp_path / "m.gguf")
+    restored = in_transformers(write(weigh, tmp_path / "m.gguf", "safetensors", "--original", source)).state_dict()
+    for name, values in model.state_dict().items():
+        torch.testing.assert_close(restored[name], values, atol=1e-6, rtol=1e-5, msg=name)
+
+
+def test_a_pickle_is_resharded_without_a_changed_bit(weigh, tmp_path):
+    source = save(tiny_model("llama").half(), tmp_path / "m")
+    tensors = load_file(source / "model.safetensors")
+    (source / "model.safetensors").unlink()
+    torch.save(tensors, source / "pytorch_model.bin")
+    folder = write(weigh, source, "safetensors", "--split-size", "100kB")
+    assert len(list(folder.glob("*.safetensors"))) > 2
+    for name, values in in_transformers(folder, torch.float16).state_dict().items():
+        assert torch.equal(values, tensors[name]), name
+
+
+@pytest.mark.parametrize("case", ["llama", "gemma2", "phi3", "qwen3"])
+def test_awq_folds_its_scales_without_changing_the_model(weigh, tmp_path, case):
+    model = tiny_model(case, hidden_size=128, intermediate_size=128)
+    # A few large channels, which is what AWQ is for.
+    for name, values in model.state_dict().items():
+        if name.endswith(("input_layernorm.weight", "post_attention_layernorm.weight")):
+            values[::32] *= 4
+    source = save(model, tmp_path / "m")
+    folder = write(weigh, source, "awq", "--effort", "fast", "--group-size", 32)
+    norm = "model.layers.0.input_layernorm.weight"
+    assert not torch.allclose(load_file(folder / "model.safetensors")[norm].float(), model.state_dict()[norm], rtol=0.05)
+    ours, expected = own_logits(weigh, folder), logits_of(model, IDS)
+    assert distance(mlx_logits(folder), ours) < 0.02
+    assert distance(ours, expected) < distance(own_logits(weigh, write(weigh, source, "int4", "--group-size", 32)), expected)
+
+
+@pytest.mark.parametrize("target", ["fp8", "int8", "int4", "nf4", "nf4-double", "mlx-4bit"])
+def test_a_real_model_talks_sense(weigh, download, tmp_path, target):
+    weigh.run("quantize", download(llama_cpp.REAL_MODELS[1]), "--to", target, "-o", tmp_path / "out")
+    prompt = "Monday, Tuesday, Wednesday,"
+    if target.startswith("mlx"):
+        text = generate(*load(str(tmp_path / "out")), prompt, max_tokens=3)
+    else:
+        tokenizer = AutoTokenizer.from_pretrained(tmp_path / "out")
+        model = AutoModelForCausalLM.from_pretrained(tmp_path / "out", device_map="cpu")
+        text = tokenizer.decode(model.generate(**tokenizer(prompt, return_tensors="pt"), max_new_tokens=3, do_sample=False)[0])
+    assert "Thursday" in text
