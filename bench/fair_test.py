@@ -10,8 +10,6 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
-
 import llama_cpp
 from checkpoints import ROOT, SHARED
 from measure import WEIGH, measure, print_heading, print_row
@@ -30,17 +28,22 @@ class Bench:
         self.text, self.imatrix = folder / "calibration.txt", folder / "imatrix.gguf"
         if self.imatrix.exists():
             return
-        source = snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+        source = llama_cpp.download(name)
         measure([WEIGH, "quantize", source, "--to", "F32", "-o", self.original, "--force"])
         texts = sorted((ROOT / "src/eval/texts/calibration").glob("*.txt"))
         self.text.write_bytes(b"\n".join(path.read_bytes() for path in texts))
         for kind, path in JUDGED.items():
             llama_cpp.save_base_logits(self.original, path, chunks, folder / kind)
-        llama_cpp.log_of("llama-imatrix", "-m", self.original, "-f", self.text, "-o", self.imatrix, "-c", 512, "--no-ppl")
+        llama_cpp.log_of(
+            "llama-imatrix", "-m", self.original, "-f", self.text, "-o", self.imatrix, "-c", 512, "--no-ppl"
+        )
 
     def judge(self, quant: Path) -> list[float]:
         """Its size, then its mean KL divergence on each text."""
-        return [quant.stat().st_size, *(llama_cpp.mean_kl_divergence(quant, self.folder / kind)[0] for kind in JUDGED)]
+        return [
+            quant.stat().st_size,
+            *(llama_cpp.mean_kl_divergence(quant, self.folder / kind)[0] for kind in JUDGED),
+        ]
 
     def theirs(self, mix: str) -> list[float]:
         kept, quant = self.folder / f"{mix}.json", self.folder / "theirs.gguf"
@@ -62,9 +65,17 @@ class Bench:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", default=[*llama_cpp.REAL_MODELS, "HuggingFaceTB/SmolLM2-360M-Instruct"])
+    parser.add_argument(
+        "--models", nargs="+", default=[*llama_cpp.REAL_MODELS, "HuggingFaceTB/SmolLM2-360M-Instruct"]
+    )
     parser.add_argument("--mixes", nargs="+", default=["Q4_K_M", "Q3_K_M"])
-    parser.add_argument("--variants", nargs="+", default=["normal"], choices=VARIANTS, help="an effort for --size, or the peer's own mix with its imatrix or with error feedback")
+    parser.add_argument(
+        "--variants",
+        nargs="+",
+        default=["normal"],
+        choices=VARIANTS,
+        help="an effort for --size, or the peer's own mix with its imatrix or with error feedback",
+    )
     parser.add_argument("--chunks", type=int, default=6, help="windows of 512 tokens from each text")
     parser.add_argument("--cache", type=Path, help="keep the peer's figures and weigh's calibration here")
     options = parser.parse_args()
@@ -76,8 +87,13 @@ def main() -> None:
                 theirs = bench.theirs(mix)
                 for variant in options.variants:
                     ours, cost = bench.ours(mix, theirs[0], variant)
-                    cells = [f"{a:.4f} → {b:.4f} ({b / a - 1:+.0%})" for a, b in zip(theirs[1:], ours[1:], strict=True)]
-                    print_row(name.split("/")[-1], mix, variant, f"{theirs[0]:,}", f"{ours[0]:,}", *cells, cost)
+                    cells = [
+                        f"{a:.4f} → {b:.4f} ({b / a - 1:+.0%})"
+                        for a, b in zip(theirs[1:], ours[1:], strict=True)
+                    ]
+                    print_row(
+                        name.split("/")[-1], mix, variant, f"{theirs[0]:,}", f"{ours[0]:,}", *cells, cost
+                    )
 
 
 if __name__ == "__main__":

@@ -21,12 +21,28 @@ def print_gpu_logs(scratch: Path) -> None:
         if not logged:
             continue
         source = write_corpus_model(log["same_shape_as"], scratch / str(index))
-        flags = ["-c", log["n_ctx"], "--ubatch", log["n_ubatch"], "--flash-attn", "on" if log["flash_attn"] else "off"]
+        flags = [
+            "-c",
+            log["n_ctx"],
+            "--ubatch",
+            log["n_ubatch"],
+            "--flash-attn",
+            "on" if log["flash_attn"] else "off",
+        ]
         # One card of 24 GiB, so that the largest models keep their experts in system memory, as in the logs.
         options = run("fit", source, "--vram", 24, "--ram", 2000, *flags)["options"]
         ours = next(option for option in options if option["quant"] == "Q4_K_M")
-        sizes = [max(logged), ours["buffer_bytes"] / MIB, (ours["buffer_bytes"] + ours["reserve_bytes"]) / MIB]
-        print_row(log["same_shape_as"].split("--")[1], log["engine"], log["n_ctx"], *(f"{size:.0f}" for size in sizes))
+        sizes = [
+            max(logged),
+            ours["buffer_bytes"] / MIB,
+            (ours["buffer_bytes"] + ours["reserve_bytes"]) / MIB,
+        ]
+        print_row(
+            log["same_shape_as"].split("--")[1],
+            log["engine"],
+            log["n_ctx"],
+            *(f"{size:.0f}" for size in sizes),
+        )
 
 
 def main() -> None:
@@ -37,12 +53,22 @@ def main() -> None:
             worst = max(errors, key=lambda error: abs(error.total_mib) / error.allowed_mib)
             cache = max(abs(error.cache_mib) for error in errors)
             weights = max(abs(error.weights_bytes) for error in errors)
-            print_row(family, name.split("--")[1], weights, f"{cache:.3f}", f"{worst.total_mib:+.0f}", f"{worst.allowed_mib:.0f}")
+            print_row(
+                family,
+                name.split("--")[1],
+                weights,
+                f"{cache:.3f}",
+                f"{worst.total_mib:+.0f}",
+                f"{worst.allowed_mib:.0f}",
+            )
         print_gpu_logs(Path(scratch))
         print_heading("2.4T model, whole command", "Milliseconds")
         source = Path(scratch, "qwen35moe/model")
         for command in (["inspect"], ["fit", "--all", "--gpu", "b200", "--gpus", "8"]):
-            print_row(" ".join(command), f"{median([measure([WEIGH, *command, source]) for _ in range(9)]).seconds * 1000:.0f}")
+            print_row(
+                " ".join(command),
+                f"{median([measure([WEIGH, *command, source]) for _ in range(9)]).seconds * 1000:.0f}",
+            )
 
 
 if __name__ == "__main__":

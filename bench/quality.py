@@ -6,8 +6,6 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
-
 import llama_cpp
 from checkpoints import SHARED
 from measure import WEIGH, measure, print_heading, print_row
@@ -36,7 +34,7 @@ def make_imatrix(f32: Path, text: Path, imatrix: Path) -> None:
 
 
 def prepare(name: str, options: argparse.Namespace, cache: Path) -> Subject:
-    source = snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+    source = llama_cpp.download(name)
     folder = cache / name / f"{options.text.stem}-{options.chunks}"
     folder.mkdir(parents=True, exist_ok=True)
     f32, base_logits, imatrix = (folder / file for file in ("f32.gguf", "base.logits", "imatrix.gguf"))

@@ -1,4 +1,4 @@
-"""Wall time and peak memory of Q4_K_M: beside llama-quantize, beside plain copying, and at ten times the size."""
+"""Wall time and peak memory of Q4_K_M: beside llama-quantize and plain copying, and at ten times the size."""
 
 import math
 import os

@@ -30,12 +30,12 @@ install_packages() {
 
 # build PRESET TARGETS [CMAKE_OPTION...]
 build() {
-  local preset=$1 targets
-  read -ra targets <<<"$2"
+  local preset=$1 names
+  read -ra names <<<"$2"
   shift 2
   install_packages "${BUILD_PACKAGES[@]}"
   cmake -S "$ROOT" --preset "$preset" --log-level=WARNING "$@" >/dev/null
-  cmake --build "$ROOT/build/$preset" --target "${targets[@]}" >&2
+  cmake --build "$ROOT/build/$preset" --target "${names[@]}" >&2
 }
 
 # Exports WEIGH_PEERS: a prefix with the programs that weigh is judged against, as tests/peers.yml lists them.

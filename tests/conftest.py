@@ -18,7 +18,9 @@ class Weigh:
         self.env = {
             key: value
             for key, value in os.environ.items()
-            if not key.upper().startswith(("HF_", "HUGGING", "OLLAMA", "TRANSFORMERS", "WEIGH_CACHE", "WEIGH_API"))
+            if not key.upper().startswith(
+                ("HF_", "HUGGING", "OLLAMA", "TRANSFORMERS", "WEIGH_CACHE", "WEIGH_API")
+            )
             and not key.upper().endswith("_PROXY")
         }
         self.env |= {

@@ -8,10 +8,16 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from huggingface_hub import snapshot_download
 
 from checkpoints import ROOT
 
 REAL_MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
+
+
+def download(name: str) -> Path:
+    """A real model's folder in the Hugging Face cache."""
+    return Path(snapshot_download(name, allow_patterns=["*.json", "*.txt", "*.model", "model.safetensors"]))
 
 
 def program(name: str) -> str:
@@ -61,7 +67,9 @@ def dry_run(model: Path, target: str, *options: object) -> tuple[dict[str, str],
 def compare_with_base(model: Path, base: Path) -> tuple[float, float]:
     """The mean KL divergence, and the share of positions with the same top token."""
     log = log_of("llama-perplexity", "-m", model, "-c", 512, "--kl-divergence-base", base, "--kl-divergence")
-    return float(re.findall(r"Mean +KLD: +(\S+)", log)[0]), float(re.findall(r"Same top p: +(\S+)", log)[0]) / 100
+    return float(re.findall(r"Mean +KLD: +(\S+)", log)[0]), float(
+        re.findall(r"Same top p: +(\S+)", log)[0]
+    ) / 100
 
 
 def save_base_logits(model: Path, text: Path, chunks: int, base: Path) -> None:

@@ -17,7 +17,8 @@ MODELS = {
     "Mistral": "mistralai--Mistral-7B-v0.1", "mixtral": "mistralai--Mixtral-8x7B-v0.1",
     "qwen2": "Qwen--Qwen2.5-VL-7B-Instruct", "qwen3": "Qwen--Qwen3-8B", "qwen3moe": "Qwen--Qwen3-30B-A3B",
     "qwen3next": "Qwen--Qwen3-Next-80B-A3B-Instruct", "qwen35": "Qwen--Qwen3.6-27B",
-    "qwen35moe": "Qwen--Qwen3.8-2.4T-A95B", "gemma2": "google--gemma-2-9b", "gemma3": "google--medgemma-27b-it",
+    "qwen35moe": "Qwen--Qwen3.8-2.4T-A95B",
+    "gemma2": "google--gemma-2-9b", "gemma3": "google--medgemma-27b-it",
     "gemma4": "google--gemma-4-E2B-it", "gemma4 MoE": "google--gemma-4-26B-A4B", "phi3": "microsoft--phi-4",
     "gpt2": "openai-community--gpt2", "deepseek2 V2": "deepseek-ai--DeepSeek-V2-Lite",
     "deepseek2 V3": "deepseek-ai--DeepSeek-V3", "deepseek2 Kimi": "moonshotai--Kimi-K2-Instruct",
@@ -44,7 +45,12 @@ class Errors:
 def compare(run: Callable[..., Any], family: str, folder: Path) -> Iterator[Errors]:
     source = write_corpus_model(MODELS[family], folder / "model")
     if family == "qwen2":  # the same language model, without its tower
-        config = (source / "config.json").read_text().replace('"qwen2_5_vl"', '"qwen2"').replace('"mrope"', '"default"')
+        config = (
+            (source / "config.json")
+            .read_text()
+            .replace('"qwen2_5_vl"', '"qwen2"')
+            .replace('"mrope"', '"default"')
+        )
         (source / "config.json").write_text(config)
     gguf = write_planned_gguf(folder / "sparse.gguf", run("quantize", source, "--to", "Q4_K_M", "--dry-run"))
     for context, sequences, batch, cache, flash in SETTINGS:
@@ -52,11 +58,28 @@ def compare(run: Callable[..., Any], family: str, folder: Path) -> Iterator[Erro
         command = [str(ROOT / "build/release/bin/llama_probe"), "memory", str(gguf)]
         peer = subprocess.run(command, input=settings, capture_output=True, text=True, check=True)
         cache_mib = sum(map(float, re.findall(r"(?:kv_cache|recurrent): size = +([\d.]+) MiB", peer.stderr)))
-        buffers = [re.findall(rf"{kind} buffer size = +([\d.]+)", peer.stderr)[0] for kind in ("compute", "output")]
+        buffers = [
+            re.findall(rf"{kind} buffer size = +([\d.]+)", peer.stderr)[0] for kind in ("compute", "output")
+        ]
         total_mib = int(peer.stdout) / MIB + cache_mib + sum(map(float, buffers))
-        flags = ["-c", context, "--sequences", sequences, "--ubatch", batch, "--kv-type", cache, "--flash-attn", "on" if flash else "off"]
+        flags = [
+            "-c",
+            context,
+            "--sequences",
+            sequences,
+            "--ubatch",
+            batch,
+            "--kv-type",
+            cache,
+            "--flash-attn",
+            "on" if flash else "off",
+        ]
         for model in (source, gguf):
-            ours = next(row for row in run("fit", model, "--vram", "99999", *flags)["options"] if row["quant"] == "Q4_K_M" or model == gguf)
+            ours = next(
+                row
+                for row in run("fit", model, "--vram", "99999", *flags)["options"]
+                if row["quant"] == "Q4_K_M" or model == gguf
+            )
             yield Errors(
                 ours["weights_bytes"] - int(peer.stdout),
                 (ours["kv_bytes"] + ours["state_bytes"]) / MIB - cache_mib,

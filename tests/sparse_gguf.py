@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 GGML_IDS = {
-    "F32": 0, "F16": 1, "Q4_0": 2, "Q4_1": 3, "Q5_0": 6, "Q5_1": 7, "Q8_0": 8, "Q2_K": 10, "Q3_K": 11, "Q4_K": 12,
+    "F32": 0, "F16": 1, "Q4_0": 2, "Q4_1": 3, "Q5_0": 6, "Q5_1": 7, "Q8_0": 8,
+    "Q2_K": 10, "Q3_K": 11, "Q4_K": 12,
     "Q5_K": 13, "Q6_K": 14, "IQ4_NL": 20, "IQ4_XS": 23, "BF16": 30, "MXFP4": 39,
 }  # fmt: skip
 NUMBER_TYPES = {bool: (7, "?"), int: (4, "I"), float: (6, "f")}
@@ -42,7 +43,10 @@ def write_planned_gguf(path: Path, plan: Mapping[str, Any]) -> Path:
     end = 0
     for tensor in tensors:
         shape = tensor["shape"][::-1]
-        parts += [_text(tensor["name"]), struct.pack(f"<I{len(shape)}QIQ", len(shape), *shape, GGML_IDS[tensor["type"]], end)]
+        parts += [
+            _text(tensor["name"]),
+            struct.pack(f"<I{len(shape)}QIQ", len(shape), *shape, GGML_IDS[tensor["type"]], end),
+        ]
         end += tensor["bytes"] + -tensor["bytes"] % 32
     header = b"".join(parts)
     path.write_bytes(header)

@@ -19,7 +19,8 @@ std::string describe_indices(const std::vector<std::int32_t>& indices) {
   std::vector<std::string> runs;
   for (std::size_t first = 0, last = 0; first < indices.size(); first = ++last) {
     while (last + 1 < indices.size() && indices[last + 1] == indices[last] + 1) ++last;
-    runs.push_back(first == last ? std::to_string(indices[first]) : fmt::format("{}-{}", indices[first], indices[last]));
+    runs.push_back(first == last ? std::to_string(indices[first])
+                                 : fmt::format("{}-{}", indices[first], indices[last]));
   }
   if (runs.size() <= 8) return join(runs, ", ");
   return fmt::format("{}, {}, {}, ... {}", runs[0], runs[1], runs[2], runs.back());
@@ -61,11 +62,13 @@ std::string describe(const MetadataValue& value) {
     } else if (value.type == ValueType::kBool) {
       items.emplace_back(value.count_at(i) != 0 ? "true" : "false");
     } else {
-      items.push_back(value.count_at(i) ? std::to_string(*value.count_at(i)) : fmt::format("{:.7g}", *value.real_at(i)));
+      items.push_back(value.count_at(i) ? std::to_string(*value.count_at(i))
+                                        : fmt::format("{:.7g}", *value.real_at(i)));
     }
   }
   if (!value.is_array) return items.front();
-  return fmt::format("[{}{}]", join(items, ", "), value.count > kMostItems ? ", ... " + counted(value.count, "item") : "");
+  return fmt::format("[{}{}]", join(items, ", "),
+                     value.count > kMostItems ? ", ... " + counted(value.count, "item") : "");
 }
 
 void add_config_rows(Table& table, const std::string& prefix, const JsonNode& object) {
@@ -74,7 +77,8 @@ void add_config_rows(Table& table, const std::string& prefix, const JsonNode& ob
     if (key.ends_with("_config") && key != "quantization_config" && value.is_object()) {
       add_config_rows(table, prefix + key + ".", value);
     } else {
-      table.add_row({prefix + key, value.is_number() ? fmt::format("{}", value.real()) : shortened(value.dump())});
+      table.add_row(
+          {prefix + key, value.is_number() ? fmt::format("{}", value.real()) : shortened(value.dump())});
     }
   }
 }
@@ -94,19 +98,24 @@ void print_formula(const FormulaCheck& formula) {
   table.print();
   const std::size_t named = std::min(formula.differences.size(), kMostNamed);
   for (std::size_t i = 0; i < named; ++i) print_line("  " + describe(formula.differences[i]));
-  if (named < formula.difference_count) print_line(fmt::format("  and {} more", format_exact(formula.difference_count - named)));
+  if (named < formula.difference_count)
+    print_line(fmt::format("  and {} more", format_exact(formula.difference_count - named)));
 }
 
 void print_layers(const Census& census) {
   Table table({"Layers", ">Count", "Group", ">Parameters each", ">Bytes each"});
-  const bool has_one_stack = census.layers.empty() || census.layers.front().stack == census.layers.back().stack;
+  const bool has_one_stack =
+      census.layers.empty() || census.layers.front().stack == census.layers.back().stack;
   for (const LayerKind& kind : fold(census.layers)) {
     const LayerCensus& layer = *kind.first;
-    table.add_row({Text((has_one_stack ? "" : layer.stack + " ") + describe_indices(kind.indices), Style::kBold),
-                   format_exact(kind.indices.size()), "all", format_exact(layer.total.parameters), format_bytes(layer.total.bytes)});
+    table.add_row(
+        {Text((has_one_stack ? "" : layer.stack + " ") + describe_indices(kind.indices), Style::kBold),
+         format_exact(kind.indices.size()), "all", format_exact(layer.total.parameters),
+         format_bytes(layer.total.bytes)});
     std::string_view note = layer.mixer == Mixer::kUnknown ? "" : mixer_name(layer.mixer);
     for (const NamedTally& group : layer.groups) {
-      table.add_row({Text(std::exchange(note, ""), Style::kDim), "", group.name, format_exact(group.tally.parameters), format_bytes(group.tally.bytes)});
+      table.add_row({Text(std::exchange(note, ""), Style::kDim), "", group.name,
+                     format_exact(group.tally.parameters), format_bytes(group.tally.bytes)});
     }
   }
   print_line();
@@ -131,7 +140,8 @@ void print_layer(const Model& model, std::int32_t index) {
   for (const auto& [key, row] : rows) {
     const auto& [group, name, shape, type] = key;
     const std::string times = row.tensors > 1 ? fmt::format("{} x ", row.tensors) : "";
-    table.add_row({name, group_name(group), type, times + format_shape(shape), format_exact(row.parameters), format_bytes(row.bytes)});
+    table.add_row({name, group_name(group), type, times + format_shape(shape), format_exact(row.parameters),
+                   format_bytes(row.bytes)});
   }
   print_line();
   table.print();

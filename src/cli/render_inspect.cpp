@@ -57,9 +57,8 @@ void add_architecture(Table& facts, const Architecture& architecture) {
   add("context", architecture.context);
   if (!figures.empty()) facts.add_row({"Architecture", join(figures, ", ")});
   if (!architecture.layers.empty()) facts.add_row({"Layers", describe_layers(architecture)});
-  const auto attending = std::ranges::find_if(architecture.layers, [](const LayerFigures& layer) {
-    return layer.heads > 0;
-  });
+  const auto attending =
+      std::ranges::find_if(architecture.layers, [](const LayerFigures& layer) { return layer.heads > 0; });
   if (attending != architecture.layers.end()) {
     facts.add_row({"Attention", fmt::format("{} heads of {}, {} KV heads", attending->heads,
                                             attending->key_length, attending->kv_heads)});
@@ -72,21 +71,25 @@ void add_architecture(Table& facts, const Architecture& architecture) {
 
 Text describe_formula(const FormulaCheck& formula) {
   if (formula.status == FormulaStatus::kDiffers) {
-    return {"config.json and the headers differ in " + counted(formula.difference_count, "tensor"), Style::kRed};
+    return {"config.json and the headers differ in " + counted(formula.difference_count, "tensor"),
+            Style::kRed};
   }
   if (formula.status != FormulaStatus::kAgrees) return formula.reason;
   Text text("config.json implies exactly this backbone");
-  if (formula.unused_parameters > 0) text.add(fmt::format(", less {} that are never read", format_count(formula.unused_parameters)));
+  if (formula.unused_parameters > 0)
+    text.add(fmt::format(", less {} that are never read", format_count(formula.unused_parameters)));
   return text;
 }
 
 void add_checks(Table& facts, const InspectReport& report) {
-  if (!report.source.model.checkpoint.files.empty()) facts.add_row({"Formula", describe_formula(report.formula)});
+  if (!report.source.model.checkpoint.files.empty())
+    facts.add_row({"Formula", describe_formula(report.formula)});
   Text claims;
   for (const NameClaim& claim : report.name_claims) {
     claims.add(claims.width() == 0 ? "" : "; ");
-    claims.add(fmt::format("{} {} {}{}", claim.text, claim.agrees ? "agrees with" : "does not match", format_count(claim.counted),
-                           claim.is_active ? " active" : ""), claim.agrees ? Style::kPlain : Style::kRed);
+    claims.add(fmt::format("{} {} {}{}", claim.text, claim.agrees ? "agrees with" : "does not match",
+                           format_count(claim.counted), claim.is_active ? " active" : ""),
+               claim.agrees ? Style::kPlain : Style::kRed);
   }
   if (claims.width() > 0) facts.add_row({"Name", claims});
 }
@@ -101,7 +104,8 @@ void print_facts(const InspectReport& report) {
           ? "computed from architecture figures"
           : fmt::format("{} in {}", format_name(checkpoint.format), counted(checkpoint.files.size(), "file"));
   facts.add_row({"Tensors", fmt::format("{}, {}", format_exact(checkpoint.tensors.size()), origin)});
-  if (!checkpoint.other_sets.empty()) facts.add_row({"Counted", fmt::format("{} ({})", checkpoint.set.name, checkpoint.set.path)});
+  if (!checkpoint.other_sets.empty())
+    facts.add_row({"Counted", fmt::format("{} ({})", checkpoint.set.name, checkpoint.set.path)});
   add_architecture(facts, report.source.model.architecture);
   facts.add_row({"Backbone", Text(short_and_exact(census.parameters.backbone), Style::kBold)});
   facts.add_row({"Active", short_and_exact(census.parameters.active)});
@@ -115,12 +119,14 @@ void print_facts(const InspectReport& report) {
   types.reserve(census.types.size());
   for (const NamedTally& type : census.types) {
     types.push_back(fmt::format("{} {}", type.name, percent(share(type.tally.bytes, census.bytes))));
-    if (!dtype_from_name(type.name)) types.back() += fmt::format(" ({:.2f} bits)", 8 * share(type.tally.bytes, type.tally.parameters));
+    if (!dtype_from_name(type.name))
+      types.back() += fmt::format(" ({:.2f} bits)", 8 * share(type.tally.bytes, type.tally.parameters));
   }
   if (!types.empty()) facts.add_row({"Types", join(types, ", ")});
   std::vector<std::string> extras;
   extras.reserve(census.not_parameters.size());
-  for (const NamedTally& row : census.not_parameters) extras.push_back(fmt::format("{} of {}", format_bytes(row.tally.bytes), row.name));
+  for (const NamedTally& row : census.not_parameters)
+    extras.push_back(fmt::format("{} of {}", format_bytes(row.tally.bytes), row.name));
   if (!extras.empty()) facts.add_row({"Not parameters", join(extras, ", ")});
   add_checks(facts, report);
   facts.print();
@@ -170,7 +176,8 @@ void print_other_sets(const Checkpoint& checkpoint) {
 void render(const ProfilesReport& report) {
   Table table({"Profile", ">Backbone", ">Active", "Figures from", "Checked"});
   for (const auto& [profile, parameters] : report.profiles) {
-    table.add_row({profile.name, format_count(parameters.backbone), format_count(parameters.active), profile.repository, profile.checked});
+    table.add_row({profile.name, format_count(parameters.backbone), format_count(parameters.active),
+                   profile.repository, profile.checked});
   }
   table.print();
 }
@@ -183,7 +190,8 @@ void render(const InspectReport& report) {
     print_groups(report.census);
   }
   const Model& model = report.source.model;
-  if (report.formula.status == FormulaStatus::kDiffers || (report.request.with_formula && !report.formula.groups.empty())) {
+  if (report.formula.status == FormulaStatus::kDiffers ||
+      (report.request.with_formula && !report.formula.groups.empty())) {
     print_formula(report.formula);
   }
   if (report.request.with_layers) print_layers(report.census);

@@ -107,6 +107,7 @@ Factor Covariance::factor(bool is_looked_up) const {
   for (std::size_t j = 0; j < n; ++j) {
     const float pivot = lower[j * n + j] * deviations[j];
     result.costs[result.order[j]] = pivot * pivot;
+    result.energies[result.order[j]] = deviations[j] * deviations[j];
     float* column = &result.panels[Factor::panel_start(n, j / kPanelColumns) + j % kPanelColumns];
     for (std::size_t i = j + 1; i < n; ++i)
       column[(i - j / kPanelColumns * kPanelColumns) * kPanelColumns] =

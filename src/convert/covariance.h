@@ -13,22 +13,26 @@ namespace weigh {
 
 inline constexpr std::size_t kPanelColumns = 32;
 
-// Stored as its three lists, in this order.
+// Stored as its four lists, in this order.
 struct Factor {
   std::vector<float> costs;          // D, by the matrix's own columns
+  std::vector<float> energies;       // H's diagonal, likewise
   std::vector<std::uint32_t> order;  // the column at each position of M; the largest inputs come last
   // Each kPanelColumns columns of M, by rows, from their first diagonal entry down.
   std::vector<float> panels;
 
   explicit Factor(std::size_t width)
-      : costs(width), order(width), panels(panel_start(width, ceil_div(width, kPanelColumns))) {}
-  // Of the inputs divided by `scales`; the costs are left as they are.
+      : costs(width),
+        energies(width),
+        order(width),
+        panels(panel_start(width, ceil_div(width, kPanelColumns))) {}
+  // Of the inputs divided by `scales`; costs and energies are left as they are.
   Factor with_columns_scaled(std::span<const float> scales) const;
   static std::size_t panel_start(std::size_t width, std::size_t panel) {
     return kPanelColumns * (panel * width - kPanelColumns * (panel * (panel - 1) / 2));
   }
   static std::uint64_t stored_size(std::size_t width) {
-    return 4 * (2 * width + panel_start(width, ceil_div(width, kPanelColumns)));
+    return 4 * (3 * width + panel_start(width, ceil_div(width, kPanelColumns)));
   }
 };
 

@@ -38,10 +38,12 @@ std::pair<SourcePtr, std::uint64_t> Factors::find(std::string_view weight, std::
   return {file, file->size() == size ? 0 : matrix * size};
 }
 
-std::vector<float> Factors::costs(std::string_view weight, std::size_t width, std::uint64_t matrix) const {
+std::vector<float> Factors::by_column(ColumnList list, std::string_view weight, std::size_t width,
+                                      std::uint64_t matrix) const {
   const auto [file, offset] = find(weight, width, matrix);
   std::vector<float> costs(file ? width : 0);
-  if (file) file->read(offset, std::as_writable_bytes(std::span(costs)));
+  if (file)
+    file->read(offset + 4 * width * static_cast<std::size_t>(list), std::as_writable_bytes(std::span(costs)));
   if (!std::ranges::all_of(costs, [](float cost) { return cost >= 0 && std::isfinite(cost); })) reject(*file);
   return costs;
 }
@@ -57,8 +59,9 @@ std::shared_ptr<const Factor> Factors::factor(std::string_view weight, std::size
   latest_.reset();
   const auto factor = std::make_shared<Factor>(width);
   file->read(offset, std::as_writable_bytes(std::span(factor->costs)));
-  file->read(offset + 4 * width, std::as_writable_bytes(std::span(factor->order)));
-  file->read(offset + 8 * width, std::as_writable_bytes(std::span(factor->panels)));
+  file->read(offset + 4 * width, std::as_writable_bytes(std::span(factor->energies)));
+  file->read(offset + 8 * width, std::as_writable_bytes(std::span(factor->order)));
+  file->read(offset + 12 * width, std::as_writable_bytes(std::span(factor->panels)));
   if (std::ranges::max(factor->order) >= width) reject(*file);
   slot = latest_ = factor;
   return factor;

@@ -18,6 +18,8 @@ namespace weigh {
 
 std::filesystem::path factor_path(const std::filesystem::path& folder, std::string_view weight);
 
+enum class ColumnList : std::uint8_t { kCosts, kEnergies };
+
 // Safe to use concurrently. Both give nothing for a weight that has no file.
 class Factors {
  public:
@@ -25,7 +27,8 @@ class Factors {
   explicit Factors(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   bool is_empty() const { return folder_.empty(); }
-  std::vector<float> costs(std::string_view weight, std::size_t width, std::uint64_t matrix) const;
+  std::vector<float> by_column(ColumnList list, std::string_view weight, std::size_t width,
+                               std::uint64_t matrix) const;
   // Threads that work on the same matrix share one copy.
   std::shared_ptr<const Factor> factor(std::string_view weight, std::size_t width,
                                        std::uint64_t matrix) const;

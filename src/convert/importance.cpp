@@ -137,11 +137,12 @@ std::vector<float> Importance::of(const OutputTensor& tensor, std::uint64_t row)
   return estimate_from_norm(tensor);
 }
 
-std::vector<float> Importance::costs(const OutputTensor& tensor, std::uint64_t row) const {
+std::vector<float> Importance::from_factor(ColumnList list, const OutputTensor& tensor,
+                                           std::uint64_t row) const {
   const Shape& shape = tensor.view.shape;
-  std::vector<float> costs =
-      factors_->costs(tensor.measured_name(), row_length(shape), row / rows_per_matrix(shape));
-  return costs.empty() ? of(tensor, row) : after_scaling(std::move(costs), tensor.view);
+  std::vector<float> values =
+      factors_->by_column(list, tensor.measured_name(), row_length(shape), row / rows_per_matrix(shape));
+  return values.empty() ? of(tensor, row) : after_scaling(std::move(values), tensor.view);
 }
 
 Guide Importance::guide(const OutputTensor& tensor, std::uint64_t row) const {

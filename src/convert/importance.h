@@ -29,8 +29,14 @@ class Importance {
   // For the matrix (the expert, in a stack) that holds `row`. Where nothing was measured, it is estimated
   // from the norm that feeds the matrix; where there is none either, it is empty.
   std::vector<float> of(const OutputTensor& tensor, std::uint64_t row) const;
-  // The same, but what is left to pay once error feedback has done its part.
-  std::vector<float> costs(const OutputTensor& tensor, std::uint64_t row) const;
+  // The same without the few giant tokens, where there is a factor.
+  std::vector<float> energies(const OutputTensor& tensor, std::uint64_t row) const {
+    return from_factor(ColumnList::kEnergies, tensor, row);
+  }
+  // What is left of that once error feedback has done its part.
+  std::vector<float> costs(const OutputTensor& tensor, std::uint64_t row) const {
+    return from_factor(ColumnList::kCosts, tensor, row);
+  }
   Guide guide(const OutputTensor& tensor, std::uint64_t row) const;
   bool has_feedback() const { return !factors_->is_empty(); }
   void prefetch(const OutputTensor& tensor, std::uint64_t row, std::vector<Lease>& leases) const;
@@ -41,6 +47,7 @@ class Importance {
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
+  std::vector<float> from_factor(ColumnList list, const OutputTensor& tensor, std::uint64_t row) const;
   std::optional<ByteRange> measured_range(const OutputTensor& tensor, std::uint64_t row) const;
   // Empty for an expert that no token reached.
   std::vector<float> read_measured(const OutputTensor& tensor, ByteRange range) const;

@@ -18,7 +18,7 @@
 #include "core/sizes.h"
 #include "core/units.h"
 #include "formats/checkpoint.h"
-#include "hub/refusal.h"
+#include "core/error.h"
 #include "model/model.h"
 #include "model/packing.h"
 #include "model/view.h"

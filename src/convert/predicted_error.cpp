@@ -51,7 +51,8 @@ std::vector<double> predict_errors(const Model& model, const Importance& importa
     std::vector<float> values(rows.count * width);
     std::vector<float> rounded(values.size());
     read_view(model, tensor.view, rows, values);
-    energy += weighted_distance(values, {}, Guide(importance.of(tensor, rows.first)).costs(values.size()));
+    energy +=
+        weighted_distance(values, {}, Guide(importance.energies(tensor, rows.first)).costs(values.size()));
     Guide guide(importance.costs(tensor, rows.first));
     for (std::size_t i = 0; i < encodings.size(); ++i) {
       errors[i] += round_rows(encodings[i], values, width, guide, rounded)

@@ -64,6 +64,7 @@ class Collector {
       for (const Covariance& covariance : entry.second) {
         const Factor factor = covariance.factor(entry.first == "token_embd.weight");
         file.append(engine::bytes_of_all(std::span(factor.costs)));
+        file.append(engine::bytes_of_all(std::span(factor.energies)));
         file.append(engine::bytes_of_all(std::span(factor.order)));
         file.append(engine::bytes_of_all(std::span(factor.panels)));
       }

@@ -70,24 +70,28 @@ void count_parameters(const GroupTallies& groups, const Architecture& architectu
 // Sizes that a file declares are only claims.
 void check_declared_total(const Model& model, Census& census) {
   const Metadata& metadata = model.checkpoint.metadata;
-  const std::uint64_t declared =
-      metadata.count_or("total_parameters", parse_unsigned(metadata.text_or("total_parameters", "")).value_or(0));
+  const std::uint64_t declared = metadata.count_or(
+      "total_parameters", parse_unsigned(metadata.text_or("total_parameters", "")).value_or(0));
   if (declared == 0 || declared == census.parameters.total || declared == census.parameters.backbone) return;
-  census.warnings.push_back(fmt::format("The files declare {} parameters, but their headers hold {}. The headers count.",
-                                        format_exact(declared), format_exact(census.parameters.total)));
+  census.warnings.push_back(
+      fmt::format("The files declare {} parameters, but their headers hold {}. The headers count.",
+                  format_exact(declared), format_exact(census.parameters.total)));
 }
 
 std::string_view reason_for(Standing standing) {
-  constexpr auto kReasons = std::to_array<std::string_view>({"", "buffers", "copies", "router biases", "scales"});
+  constexpr auto kReasons =
+      std::to_array<std::string_view>({"", "buffers", "copies", "router biases", "scales"});
   return kReasons[static_cast<std::size_t>(standing)];
 }
 
 using LayerKey = std::pair<std::string_view, std::int32_t>;
 
-void add_layers(const std::map<LayerKey, GroupTallies>& layers, const Architecture& architecture, Census& census) {
+void add_layers(const std::map<LayerKey, GroupTallies>& layers, const Architecture& architecture,
+                Census& census) {
   for (const auto& [key, tallies] : layers) {
     LayerCensus layer{.stack = std::string(key.first), .index = key.second, .groups = rows_of(tallies)};
-    if (std::cmp_less(layer.index, architecture.layers.size())) layer.mixer = architecture.layers[layer.index].mixer;
+    if (std::cmp_less(layer.index, architecture.layers.size()))
+      layer.mixer = architecture.layers[layer.index].mixer;
     for (const NamedTally& group : layer.groups) add(layer.total, group.tally);
     census.layers.push_back(std::move(layer));
   }
@@ -117,7 +121,8 @@ std::string storage_name(const Model& model, const Weight& weight) {
 }
 
 std::string group_label(const Weight& weight) {
-  return weight.role.group == Group::kOther ? "other:" + weight.name : std::string(group_name(weight.role.group));
+  return weight.role.group == Group::kOther ? "other:" + weight.name
+                                            : std::string(group_name(weight.role.group));
 }
 
 Census take_census(const Model& model) {
@@ -132,7 +137,8 @@ Census take_census(const Model& model) {
     const GroupKey key(role.group, role.group == Group::kOther ? weight.name : std::string_view());
     add(groups[key], tally);
     add(types[storage_name(model, weight)], tally);
-    if (role.layer != kNoLayer) add(layers[{std::string_view(weight.name).substr(0, role.stack_length), role.layer}][key], tally);
+    if (role.layer != kNoLayer)
+      add(layers[{std::string_view(weight.name).substr(0, role.stack_length), role.layer}][key], tally);
     if (role.standing != Standing::kParameter) {
       add(not_parameters[std::string(reason_for(role.standing))], tally);
     } else if (companions > 0) {
@@ -141,7 +147,9 @@ Census take_census(const Model& model) {
     }
   }
 
-  Census census{.groups = rows_of(groups), .types = largest_first(types), .not_parameters = largest_first(not_parameters)};
+  Census census{.groups = rows_of(groups),
+                .types = largest_first(types),
+                .not_parameters = largest_first(not_parameters)};
   count_parameters(groups, model.architecture, census);
   check_declared_total(model, census);
   add_layers(layers, model.architecture, census);

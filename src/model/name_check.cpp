@@ -23,7 +23,8 @@ std::optional<Size> parse_size_word(std::string_view word) {
   word.remove_suffix(1);
   double number = 0;
   const char* last = std::to_address(word.end());
-  const auto [end, error] = std::from_chars(std::to_address(word.begin()), last, number, std::chars_format::fixed);
+  const auto [end, error] =
+      std::from_chars(std::to_address(word.begin()), last, number, std::chars_format::fixed);
   if (error != std::errc() || end != last || !(number > 0 && number < 10'000)) return std::nullopt;
   const double factor = 1e6 * std::pow(1e3, unit);
   const std::size_t decimals = word.size() - std::min(word.find('.'), word.size() - 1) - 1;
@@ -38,9 +39,11 @@ bool matches_a_convention(Size size, std::uint64_t counted, const Census& census
   };
   const std::uint64_t no_embedding = counted - in(Group::kEmbedding);
   const std::uint64_t everything = counted + census.parameters.total - census.parameters.backbone;
-  return std::ranges::any_of(std::initializer_list<std::uint64_t>{counted, everything, no_embedding, no_embedding - in(Group::kOutputHead)},
+  return std::ranges::any_of(std::initializer_list<std::uint64_t>{counted, everything, no_embedding,
+                                                                  no_embedding - in(Group::kOutputHead)},
                              [&](std::uint64_t count) {
-                               return std::abs(static_cast<double>(count) - size.value) < std::max(size.last_digit, size.value / 10);
+                               return std::abs(static_cast<double>(count) - size.value) <
+                                      std::max(size.last_digit, size.value / 10);
                              });
 }
 
@@ -58,13 +61,14 @@ std::vector<NameClaim> check_name(std::string_view name, const Census& census) {
     // A later size is something else, such as a context of "1M" tokens.
     if (!size || (!is_active && std::exchange(has_size, true))) continue;
     const std::uint64_t counted = is_active ? census.parameters.active : census.parameters.backbone;
-    claims.push_back({std::string(word), is_active, static_cast<std::uint64_t>(std::llround(size->value)), counted,
-                      matches_a_convention(*size, counted, census)});
+    claims.push_back({std::string(word), is_active, static_cast<std::uint64_t>(std::llround(size->value)),
+                      counted, matches_a_convention(*size, counted, census)});
   }
   // OLMoE-1B-7B states both sizes without marking the active one.
   if (claims.size() == 1 && !claims[0].agrees && census.parameters.active < census.parameters.backbone) {
     const std::optional<Size> size = parse_size_word(claims[0].text);
-    if (size && matches_a_convention(*size, census.parameters.active, census)) return {{claims[0].text, true, claims[0].claimed, census.parameters.active, true}};
+    if (size && matches_a_convention(*size, census.parameters.active, census))
+      return {{claims[0].text, true, claims[0].claimed, census.parameters.active, true}};
   }
   return claims;
 }

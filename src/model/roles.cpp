@@ -108,12 +108,34 @@ Standing standing_of(std::string_view name) {
     return Standing::kRouterBias;
   }
   const bool is_buffer = ends_with_any({
-      ".attn.bias", ".attention.bias", ".masked_bias", ".causal_mask",                               // masks
-      "inv_freq", "rope_freqs.weight", "rope_factors_long.weight", "rope_factors_short.weight",      // rope
-      "position_ids", "position_index", "._float_tensor", "tid2eid", "tid2eid.weight",               // tables
-      ".running_mean", ".running_var", ".num_batches_tracked", ".std_bias", ".std_scale",            // statistics
-      ".input_min", ".input_max", ".output_min", ".output_max", ".in_sum2", ".counts",               //
-      ".layer_scalar", ".layer_output_scale.weight", "final_logits_bias", "coder.version",           // constants
+      ".attn.bias",
+      ".attention.bias",
+      ".masked_bias",
+      ".causal_mask",  // masks
+      "inv_freq",
+      "rope_freqs.weight",
+      "rope_factors_long.weight",
+      "rope_factors_short.weight",  // rope
+      "position_ids",
+      "position_index",
+      "._float_tensor",
+      "tid2eid",
+      "tid2eid.weight",  // tables
+      ".running_mean",
+      ".running_var",
+      ".num_batches_tracked",
+      ".std_bias",
+      ".std_scale",  // statistics
+      ".input_min",
+      ".input_max",
+      ".output_min",
+      ".output_max",
+      ".in_sum2",
+      ".counts",  //
+      ".layer_scalar",
+      ".layer_output_scale.weight",
+      "final_logits_bias",
+      "coder.version",  // constants
   });
   return is_buffer ? Standing::kBuffer : Standing::kParameter;
 }
@@ -135,7 +157,8 @@ std::optional<Group> apart_group(Parts before_layer, const LayerSigns& signs) {
     if (!signs.has_language_layers) continue;
     if (part == Part::kVision) return Group::kVision;
     if (part == Part::kAudio) return Group::kAudio;
-    if (part == Part::kProjector) return signs.has_audio && !signs.has_vision ? Group::kAudio : Group::kVision;
+    if (part == Part::kProjector)
+      return signs.has_audio && !signs.has_vision ? Group::kAudio : Group::kVision;
   }
   return std::nullopt;
 }
@@ -153,7 +176,8 @@ LayerSigns read_signs(const Model& model, NameReader& reader) {
     if (has(parts, Part::kMtpInput)) signs.mtp.insert(role.layer);
     if (has(parts, Part::kRecurrentState)) signs.recurrent_state.insert(role.layer);
     signs.has_experts |= has(parts, Part::kExperts);
-    if (contains(weight.name, ".attn_output.") || has(parts, Part::kRecurrent)) signs.true_attention.insert(role.layer);
+    if (contains(weight.name, ".attn_output.") || has(parts, Part::kRecurrent))
+      signs.true_attention.insert(role.layer);
   }
   return signs;
 }
@@ -168,17 +192,20 @@ bool attention_is_recurrent(const Model& model, const LayerSigns& signs, std::in
 
 Role role_of(const Model& model, const Weight& weight, const LayerSigns& signs, NameReader& reader) {
   const Parts parts = reader.read(weight.name);
-  Role role{.standing = weight.role.standing == Standing::kParameter ? standing_of(weight.name) : weight.role.standing};
+  Role role{.standing = weight.role.standing == Standing::kParameter ? standing_of(weight.name)
+                                                                     : weight.role.standing};
   const std::size_t number = reader.find_layer(role);
   const Parts outer = parts.first(number);
   if (const std::optional<Group> apart = apart_group(outer, signs); apart || signs.mtp.contains(role.layer)) {
-    const bool repeats_table = contains(weight.name, ".embed_tokens.") || contains(weight.name, "shared_head.head.") ||
-                                contains(weight.name, "shared_head_head.");
+    const bool repeats_table = contains(weight.name, ".embed_tokens.") ||
+                               contains(weight.name, "shared_head.head.") ||
+                               contains(weight.name, "shared_head_head.");
     const Group group = apart.value_or(Group::kMtp);
     return {group, group == Group::kMtp && repeats_table ? Standing::kCopy : role.standing};
   }
   if (role.layer != kNoLayer && has(outer, Part::kHead)) return {Group::kOutputHead, role.standing};
-  role.group = role.layer == kNoLayer ? module_group(parts, false) : module_group(parts.subspan(number), true);
+  role.group =
+      role.layer == kNoLayer ? module_group(parts, false) : module_group(parts.subspan(number), true);
   if (role.group == Group::kAttention && attention_is_recurrent(model, signs, role.layer)) {
     role.group = Group::kLinearAttention;
   }
@@ -201,7 +228,8 @@ void mark_copies(Model& model) {
   for (const Weight& weight : model.weights) {
     const bool is_table = weight.role.group == Group::kEmbedding && weight.shape.size() == 2 &&
                           weight.role.standing == Standing::kParameter;
-    if (!is_table || (model.architecture.vocabulary != 0 && weight.shape[0] < model.architecture.vocabulary)) continue;
+    if (!is_table || (model.architecture.vocabulary != 0 && weight.shape[0] < model.architecture.vocabulary))
+      continue;
     embeddings.insert(weight.shape);
     if (weight.name.ends_with("shared.weight")) shared.insert(weight.shape);
   }
@@ -218,8 +246,8 @@ void mark_copies(Model& model) {
 
 std::string_view group_name(Group group) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"embedding", "attention", "linear_attention", "mlp", "experts", "shared_expert", "router", "norm", "convolution",
-       "hyper_connection", "output_head", "mtp", "vision", "audio", "other"});
+      {"embedding", "attention", "linear_attention", "mlp", "experts", "shared_expert", "router", "norm",
+       "convolution", "hyper_connection", "output_head", "mtp", "vision", "audio", "other"});
   static_assert(kNames.size() == static_cast<std::size_t>(Group::kOther) + 1);
   return kNames[static_cast<std::size_t>(group)];
 }

@@ -12,7 +12,8 @@ void require_layer(const InspectReport& report, std::int32_t index) {
   if (std::ranges::count(layers, index, &LayerCensus::index) > 0) return;
   if (layers.empty()) fail_usage("{} has no numbered layers. Use --tensors instead.", report.source.label);
   const auto [first, last] = std::ranges::minmax(layers, {}, &LayerCensus::index);
-  fail_usage("{} has no layer {}. Choose from {} to {}.", report.source.label, index, first.index, last.index);
+  fail_usage("{} has no layer {}. Choose from {} to {}.", report.source.label, index, first.index,
+             last.index);
 }
 
 }  // namespace
@@ -25,7 +26,8 @@ InspectReport inspect(const InspectRequest& request) {
     report.header_bytes += file.header_bytes;
   if (report.source.files) report.transfer = report.source.files->transfer();
   report.formula = compare_with_formula(report.source.model);
-  if (!report.source.model.weights.empty()) report.name_claims = check_name(short_name(report.source), report.census);
+  if (!report.source.model.weights.empty())
+    report.name_claims = check_name(short_name(report.source), report.census);
   report.warnings = report.source.warnings;
   report.warnings.insert(report.warnings.end(), report.census.warnings.begin(), report.census.warnings.end());
   return report;

@@ -16,7 +16,7 @@ namespace weigh {
 struct InspectRequest {
   SourceRequest source;
   bool with_tensors = false;
-  bool with_layers = false;  // in the text; the JSON always has them
+  bool with_layers = false;   // in the text; the JSON always has them
   bool with_formula = false;  // likewise; a difference is shown regardless
   bool with_metadata = false;
   std::optional<std::int32_t> layer;  // the one whose weights to list

@@ -80,7 +80,10 @@ def test_a_folder_and_its_gguf_match_by_name_and_value(weigh, model, tmp_path):
     assert query["b"]["name"] == "model.layers.0.self_attn.q_proj.weight"
     assert 0.001 < query["error"]["relative"] < 0.01
     quants = weigh.json("diff", tmp_path / "BF16.gguf", tmp_path / "Q8_0.gguf", status=1)
-    assert settings(quants["metadata"]) == {"general.file_type": ("32", "7"), "weigh.recipe": ("BF16", "Q8_0")}
+    assert settings(quants["metadata"]) == {
+        "general.file_type": ("32", "7"),
+        "weigh.recipe": ("BF16", "Q8_0"),
+    }
 
 
 def test_settings_tokens_and_templates_across_formats(weigh, model, tmp_path):

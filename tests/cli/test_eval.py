@@ -53,7 +53,9 @@ def server():
 
 @pytest.fixture
 def checks(tmp_path):
-    (tmp_path / "checks.jsonl").write_text("".join(json.dumps(check, ensure_ascii=False) + "\n" for check in CHECKS))
+    (tmp_path / "checks.jsonl").write_text(
+        "".join(json.dumps(check, ensure_ascii=False) + "\n" for check in CHECKS)
+    )
     return tmp_path / "checks.jsonl"
 
 
@@ -83,8 +85,9 @@ def test_a_file_as_windows_saves_it_is_the_same(weigh, server, checks, encoding)
 
 @pytest.mark.parametrize(
     "line",
-    [b"{", b"[]", b'{"prompt": "a"}', b'{"exact": "a"}', b'{"prompt": "a", "regex": "("}', b'{"prompt": "\xe9"}',
-     b'{"prompt": "a", "exact": "a", "regex": "a"}', b'{"prompt": "a", "contains": ""}', b'{"prompt": [], "exact": "a"}'],
+    [b"{", b"[]", b'{"prompt": "a"}', b'{"exact": "a"}', b'{"prompt": "a", "regex": "("}',
+     b'{"prompt": "\xe9"}', b'{"prompt": "a", "exact": "a", "regex": "a"}',
+     b'{"prompt": "a", "contains": ""}', b'{"prompt": [], "exact": "a"}'],
 )  # fmt: skip
 def test_a_bad_line_is_named_before_anything_runs(weigh, server, checks, line):
     checks.write_bytes(checks.read_bytes() + line)
@@ -94,7 +97,15 @@ def test_a_bad_line_is_named_before_anything_runs(weigh, server, checks, line):
 
 def test_a_servers_faults_are_named(weigh, server, checks):
     assert "good, worse" in weigh.run("eval", server.url, server.url, "--checks", checks, status=2).stderr
-    report = weigh.json("eval", server.url + "#good", server.url + "#gone", server.url + "#worse", "--checks", checks, status=3)
+    report = weigh.json(
+        "eval",
+        server.url + "#good",
+        server.url + "#gone",
+        server.url + "#worse",
+        "--checks",
+        checks,
+        status=3,
+    )
     assert "no such model" in report["candidates"][0]["error"] and report["candidates"][1]["passes"]
 
 
@@ -104,18 +115,25 @@ def test_a_missing_or_dying_engine_is_explained(weigh, tmp_path):
     assert "WEIGH_LLAMA" in weigh.error("eval", source, source, env={"WEIGH_ENGINE": str(engine)})
     engine.write_text("#!/bin/sh\nkill -9 $$\n")
     engine.chmod(0o755)
-    assert "out of memory" in weigh.run("eval", source, source, env={"WEIGH_ENGINE": str(engine)}, status=3).stderr
+    assert (
+        "out of memory"
+        in weigh.run("eval", source, source, env={"WEIGH_ENGINE": str(engine)}, status=3).stderr
+    )
 
 
 def test_a_model_too_large_to_run_is_refused_at_once(weigh, corpus, tmp_path):
     source = write_corpus_model("Qwen--Qwen3.8-2.4T-A95B", tmp_path / "huge")
-    error = weigh.error("pick", source, "--gpu", "h200", "--gpus", 64, env={"WEIGH_ENGINE": "/bin/false"}, cwd=tmp_path)
+    error = weigh.error(
+        "pick", source, "--gpu", "h200", "--gpus", 64, env={"WEIGH_ENGINE": "/bin/false"}, cwd=tmp_path
+    )
     assert "--baseline Q8_0" in error
     assert weigh.json("cache")["bytes"] == 0
 
 
 def test_pick_needs_no_engine_to_say_that_nothing_fits(weigh, tmp_path):
-    report = weigh.json("pick", write_tiny_model(tmp_path / "tiny"), "--vram", "100MiB", status=1, cwd=tmp_path)
+    report = weigh.json(
+        "pick", write_tiny_model(tmp_path / "tiny"), "--vram", "100MiB", status=1, cwd=tmp_path
+    )
     assert report["candidates"] == [] and "Nothing fits" in report["reason"]
 
 

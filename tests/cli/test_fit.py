@@ -56,22 +56,35 @@ def test_a_70b_model_on_one_h100(weigh):
 
 
 def test_hybrids(weigh):
-    assert round(by_quant(weigh.json("fit", "qwen3.5-35b-a3b", "--vram", 80))["BF16"]["weights_bytes"], -10) == 70e9
+    assert (
+        round(by_quant(weigh.json("fit", "qwen3.5-35b-a3b", "--vram", 80))["BF16"]["weights_bytes"], -10)
+        == 70e9
+    )
     largest = weigh.json("fit", "qwen3.8-2.4t-a95b", "-c", "32k", "--gpu", "b200", "--gpus", 8)
     assert {option["kv_bytes"] for option in largest["options"]} == {3_087_007_744}
 
 
 def test_tensor_parallelism_copies_kv_heads(weigh):
     def cache(cards):
-        return weigh.json("fit", "qwen3-30b-a3b", "--gpu", "h100", "--runtime", "vllm", "--gpus", cards)["options"][0]["kv_bytes"]
+        return weigh.json("fit", "qwen3-30b-a3b", "--gpu", "h100", "--runtime", "vllm", "--gpus", cards)[
+            "options"
+        ][0]["kv_bytes"]
 
     assert cache(1) == cache(4) == cache(8) // 2
 
 
 def test_the_terms_add_up(weigh):
-    for flags in (["--vram", 24], ["--vram", 12, "--ram", 64], ["--vram", 80, "--runtime", "vllm"], ["--gpu", "m3-max-64", "--runtime", "mlx"]):
+    for flags in (
+        ["--vram", 24],
+        ["--vram", 12, "--ram", 64],
+        ["--vram", 80, "--runtime", "vllm"],
+        ["--gpu", "m3-max-64", "--runtime", "mlx"],
+    ):
         report = weigh.json("fit", "qwen3.5-35b-a3b", *flags)
-        assert sum(term["bytes"] for term in report["terms"]) == by_quant(report)[report["explained"]]["total_bytes"]
+        assert (
+            sum(term["bytes"] for term in report["terms"])
+            == by_quant(report)[report["explained"]]["total_bytes"]
+        )
 
 
 def test_each_remedy_works(weigh):
@@ -89,22 +102,35 @@ def test_offload_moves_experts_first_and_counts_the_output_layer(weigh):
     assert "--n-cpu-moe" in report["commands"][-1]
     dense = by_quant(weigh.json("fit", "qwen3-8b", "--vram", 12, "--ram", 64))["BF16"]
     layer, table = 192_946_432 * 2 + 8448 * 2, 151936 * 4096 * 2
-    assert dense["host_bytes"] == table + (37 - dense["offload"]["gpu_layers"]) * (layer + dense["kv_bytes"] // 36)
+    assert dense["host_bytes"] == table + (37 - dense["offload"]["gpu_layers"]) * (
+        layer + dense["kv_bytes"] // 36
+    )
 
 
 def test_the_largest_of_several_models(weigh):
-    assert weigh.json("fit", "qwen3-8b", "llama-3.1-70b", "gemma-3-27b", "--gpu", "4090")["largest"] == "gemma-3-27b"
+    assert (
+        weigh.json("fit", "qwen3-8b", "llama-3.1-70b", "gemma-3-27b", "--gpu", "4090")["largest"]
+        == "gemma-3-27b"
+    )
 
 
 def test_a_folder_of_quants_lists_its_files(weigh, tmp_path):
-    weigh.run("quantize", write_tiny_model(tmp_path / "model"), "--to", "Q8_0,Q4_K_M", "-o", tmp_path / "quants")
-    sizes = {quant: option["weights_bytes"] for quant, option in by_quant(weigh.json("fit", tmp_path / "quants")).items()}
+    weigh.run(
+        "quantize", write_tiny_model(tmp_path / "model"), "--to", "Q8_0,Q4_K_M", "-o", tmp_path / "quants"
+    )
+    sizes = {
+        quant: option["weights_bytes"]
+        for quant, option in by_quant(weigh.json("fit", tmp_path / "quants")).items()
+    }
     assert sizes == {quant: weigh.json(f"{tmp_path}/quants:{quant}")["bytes"] for quant in ("Q8_0", "Q4_K_M")}
 
 
 @pytest.mark.parametrize(
     ("changes", "cause"),
-    [({"model_type": "bert"}, "encoder"), ({"model_type": "novel", "layer_types": ["wormhole"] * 2}, "does not know")],
+    [
+        ({"model_type": "bert"}, "encoder"),
+        ({"model_type": "novel", "layer_types": ["wormhole"] * 2}, "does not know"),
+    ],
 )
 def test_what_cannot_be_sized_is_not_guessed(weigh, tmp_path, changes, cause):
     report = weigh.json("fit", write_tiny_model(tmp_path, **changes), "--vram", 8)
@@ -115,7 +141,9 @@ def test_what_cannot_be_sized_is_not_guessed(weigh, tmp_path, changes, cause):
 
 
 def test_without_a_flag_the_machines_cards_are_taken(weigh, tmp_path):
-    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'NVIDIA H100 80GB HBM3, 81559'; echo 'NVIDIA H100 80GB HBM3, 81559'\n")
+    (tmp_path / "nvidia-smi").write_text(
+        "#!/bin/sh\necho 'NVIDIA H100 80GB HBM3, 81559'; echo 'NVIDIA H100 80GB HBM3, 81559'\n"
+    )
     (tmp_path / "nvidia-smi").chmod(0o755)
     device = weigh.json("fit", "qwen3-8b", env={"PATH": str(tmp_path)})["device"]
     assert (device["count"], device["bandwidth_bytes_per_second"]) == (2, 3350e9)
@@ -128,11 +156,27 @@ def test_the_caches_in_users_logs(weigh, corpus, tmp_path):
         if not log["same_shape_as"] or re.search("full context|expanded|plus V|fork", log.get("note", "")):
             continue
         source = write_corpus_model(log["same_shape_as"], tmp_path / str(index))
-        flags = ["-c", log.get("n_ctx", log.get("max_model_len", 4096)), "--sequences", log.get("n_seq", 1), "--vram", 9999]
-        flags += ["--kv-type", f"{log.get('type_k', 'f16')}/{log.get('type_v') or 'f16'}", "--ubatch", log.get("n_ubatch", 128)]
-        ours = weigh.json("fit", source, *flags, "--runtime", "vllm" if "kv_tokens" in log else "llama.cpp")["options"][0]
+        flags = [
+            "-c",
+            log.get("n_ctx", log.get("max_model_len", 4096)),
+            "--sequences",
+            log.get("n_seq", 1),
+            "--vram",
+            9999,
+        ]
+        flags += [
+            "--kv-type",
+            f"{log.get('type_k', 'f16')}/{log.get('type_v') or 'f16'}",
+            "--ubatch",
+            log.get("n_ubatch", 128),
+        ]
+        ours = weigh.json("fit", source, *flags, "--runtime", "vllm" if "kv_tokens" in log else "llama.cpp")[
+            "options"
+        ][0]
         if "kv_tokens" in log:
-            tokens = log["kv_pool_gib"] * 2**30 / (ours["kv_bytes"] + ours["state_bytes"]) * log["max_model_len"]
+            tokens = (
+                log["kv_pool_gib"] * 2**30 / (ours["kv_bytes"] + ours["state_bytes"]) * log["max_model_len"]
+            )
             assert tokens == pytest.approx(log["kv_tokens"], rel=0.002)
         for logged, field in (("kv_mib", "kv_bytes"), ("recurrent_mib", "state_bytes")):
             if logged in log:

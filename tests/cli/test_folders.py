@@ -27,8 +27,12 @@ def test_it_is_complete_and_the_same_for_any_threads_and_memory(weigh, tmp_path,
     report = weigh.json("inspect", tmp_path / "a")
     assert report["parameters"] == weigh.json("inspect", source)["parameters"]
     assert json.loads(files["model.safetensors.index.json"])["metadata"]["total_size"] == report["bytes"]
-    options = weigh.json("fit", source, "--vram", 80, "--runtime", "mlx" if "mlx" in target else "vllm")["options"]
-    assert {row["quant"]: row["weights_bytes"] for row in options}[target.replace("safetensors", "BF16")] == report["bytes"]
+    options = weigh.json("fit", source, "--vram", 80, "--runtime", "mlx" if "mlx" in target else "vllm")[
+        "options"
+    ]
+    assert {row["quant"]: row["weights_bytes"] for row in options}[
+        target.replace("safetensors", "BF16")
+    ] == report["bytes"]
 
 
 def test_the_group_is_the_largest_that_divides_and_a_misfit_names_its_tensor(weigh, tmp_path):
@@ -45,7 +49,9 @@ def test_a_failure_leaves_no_folder(weigh, tmp_path):
     tensors = random_tensors(TINY_LLAMA)
     tensors["model.layers.1.mlp.up_proj.weight"][3, 4] = np.nan
     source = write_tiny_model(tmp_path / "tiny", tensors)
-    assert "layers.1.mlp.up_proj" in weigh.error("quantize", source, "--to", "mlx-4bit", "-o", tmp_path / "out")
+    assert "layers.1.mlp.up_proj" in weigh.error(
+        "quantize", source, "--to", "mlx-4bit", "-o", tmp_path / "out"
+    )
     assert [path.name for path in tmp_path.iterdir()] == ["tiny"]
 
 
@@ -61,9 +67,17 @@ def test_force_replaces_only_a_folder_of_our_own(weigh, tmp_path):
     assert (contents(source), contents(tmp_path / "out")) == before
 
 
-@pytest.mark.parametrize("name", ["Qwen--Qwen3.5-35B-A3B", "deepseek-ai--DeepSeek-V3", "google--gemma-4-26B-A4B"])
+@pytest.mark.parametrize(
+    "name", ["Qwen--Qwen3.5-35B-A3B", "deepseek-ai--DeepSeek-V3", "google--gemma-4-26B-A4B"]
+)
 def test_routers_norms_and_towers_of_a_release_stay_in_floats(weigh, corpus, tmp_path, name):
-    (output,) = weigh.json("quantize", write_corpus_model(name, tmp_path / "m"), "--to", "fp8", "--dry-run")["outputs"]
+    (output,) = weigh.json("quantize", write_corpus_model(name, tmp_path / "m"), "--to", "fp8", "--dry-run")[
+        "outputs"
+    ]
     packed = [tensor["name"] for tensor in output["tensors"] if tensor["type"] == "F8_E4M3"]
     assert any(".experts.7.down_proj." in name for name in packed)
-    assert not [name for name in packed if any(part in name for part in ("norm", ".gate.", "router", "visual", "vision"))]
+    assert not [
+        name
+        for name in packed
+        if any(part in name for part in ("norm", ".gate.", "router", "visual", "vision"))
+    ]

@@ -9,7 +9,14 @@ import subprocess
 import numpy as np
 import pytest
 
-from checkpoints import TINY_LLAMA, decoder_shapes, random_tensors, write_sharded, write_sparse, write_tiny_model
+from checkpoints import (
+    TINY_LLAMA,
+    decoder_shapes,
+    random_tensors,
+    write_sharded,
+    write_sparse,
+    write_tiny_model,
+)
 
 UP = "model.layers.1.mlp.up_proj.weight"
 
@@ -141,12 +148,23 @@ def test_several_targets_equal_separate_runs(weigh, tmp_path, out):
 
 
 def test_a_dry_run_gives_the_exact_files_and_writes_none(weigh, tmp_path, out):
-    command = ["quantize", write_tiny_model(tmp_path / "model"), "--to", "Q3_K_M", "--split-size", "200kB", "-o", out]
+    command = [
+        "quantize",
+        write_tiny_model(tmp_path / "model"),
+        "--to",
+        "Q3_K_M",
+        "--split-size",
+        "200kB",
+        "-o",
+        out,
+    ]
     planned = weigh.json(*command, "--dry-run")["outputs"]
     assert "blk.1.ffn_up.weight" in weigh.run(*command, "--dry-run").stdout
     assert os.listdir(out) == []
     weigh.run(*command)
-    assert {output["path"]: output["bytes"] for output in planned} == {str(p): p.stat().st_size for p in out.iterdir()}
+    assert {output["path"]: output["bytes"] for output in planned} == {
+        str(p): p.stat().st_size for p in out.iterdir()
+    }
     assert len(planned) > 2
     assert max(output["bytes"] for output in planned) <= 200_000
     assert weigh.json(planned[1]["path"])["tensor_count"] == 21
@@ -154,19 +172,29 @@ def test_a_dry_run_gives_the_exact_files_and_writes_none(weigh, tmp_path, out):
 
 def test_a_gguf_source_gives_the_tensors_of_its_original(weigh, tmp_path, out):
     source = write_tiny_model(tmp_path / "model")
-    bf16 = weigh.json("quantize", source, "--to", "BF16", "--split-size", "1MB", "-o", tmp_path)["outputs"][0]["path"]
+    bf16 = weigh.json("quantize", source, "--to", "BF16", "--split-size", "1MB", "-o", tmp_path)["outputs"][
+        0
+    ]["path"]
     weigh.run("quantize", source, "--to", "Q4_K_M", "-o", tmp_path / "direct.gguf")
     assert weigh.json("quantize", bf16, "--to", "Q4_K_M", "-o", out)["warnings"] == []
     size = weigh.json(tmp_path / "direct.gguf")["bytes"]
     assert (out / "model-Q4_K_M.gguf").read_bytes()[-size:] == (tmp_path / "direct.gguf").read_bytes()[-size:]
-    assert "compounds" in weigh.json("quantize", tmp_path / "direct.gguf", "--to", "Q2_K", "-o", out)["warnings"][0]
+    assert (
+        "compounds"
+        in weigh.json("quantize", tmp_path / "direct.gguf", "--to", "Q2_K", "-o", out)["warnings"][0]
+    )
 
 
 def test_the_file_records_its_origin_but_no_local_path(weigh, tmp_path, out):
     source = write_tiny_model(tmp_path / "model")
-    shown = weigh.run("quantize", source, "--to", "Q8_0", "--tensor-type", "ffn_.*=q4_0", "--ollama", "-o", out / "a b.gguf")
+    shown = weigh.run(
+        "quantize", source, "--to", "Q8_0", "--tensor-type", "ffn_.*=q4_0", "--ollama", "-o", out / "a b.gguf"
+    )
     metadata = weigh.json(out / "a b.gguf", "--metadata")["metadata"]
-    assert (metadata["weigh.source"], metadata["weigh.recipe"]) == ("model", "Q8_0 --tensor-type 'ffn_.*=q4_0'")
+    assert (metadata["weigh.source"], metadata["weigh.recipe"]) == (
+        "model",
+        "Q8_0 --tensor-type 'ffn_.*=q4_0'",
+    )
     assert 'FROM "./a b.gguf"\n' in (out / "a b.Modelfile").read_text()
     assert shown.stdout.splitlines()[-1].strip() == f"llama-cli -m '{out}/a b.gguf'"
 
@@ -175,7 +203,11 @@ def write_imatrix(path, entries):
     """In the legacy form."""
     parts = [struct.pack("<i", len(entries))]
     for name, values in entries.items():
-        parts += [struct.pack("<i", len(name)), name.encode(), struct.pack(f"<ii{len(values)}f", 1, len(values), *values)]
+        parts += [
+            struct.pack("<i", len(name)),
+            name.encode(),
+            struct.pack(f"<ii{len(values)}f", 1, len(values), *values),
+        ]
     path.write_bytes(b"".join(parts))
     return path
 
@@ -183,7 +215,10 @@ def write_imatrix(path, entries):
 def test_an_imatrix_with_gaps_is_used_and_said(weigh, tmp_path, out):
     command = ["quantize", write_tiny_model(tmp_path / "model"), "--to", "Q4_K_M", "-o"]
     imatrix = write_imatrix(tmp_path / "imatrix.dat", {"blk.1.ffn_up.weight": [1, 100] * 128})
-    assert "lacks 13 of the matrices" in weigh.json(*command, out / "with.gguf", "--imatrix", imatrix)["warnings"][0]
+    assert (
+        "lacks 13 of the matrices"
+        in weigh.json(*command, out / "with.gguf", "--imatrix", imatrix)["warnings"][0]
+    )
     weigh.run(*command, out / "without.gguf")
     assert (out / "with.gguf").read_bytes()[-1000:] != (out / "without.gguf").read_bytes()[-1000:]
 
@@ -199,15 +234,22 @@ def test_an_imatrix_with_gaps_is_used_and_said(weigh, tmp_path, out):
 )
 def test_a_wrong_imatrix_is_refused_first(weigh, tmp_path, out, entries, cause):
     imatrix = write_imatrix(tmp_path / "imatrix.dat", entries)
-    assert cause in weigh.error("quantize", write_tiny_model(tmp_path / "model"), "--to", "Q4_0", "--imatrix", imatrix, "-o", out)
+    assert cause in weigh.error(
+        "quantize", write_tiny_model(tmp_path / "model"), "--to", "Q4_0", "--imatrix", imatrix, "-o", out
+    )
     assert os.listdir(out) == []
 
 
 def test_memory_does_not_follow_the_largest_tensor(weigh, tmp_path, out):
-    source = write_tiny_model(tmp_path / "model", {}, vocab_size=1 << 18, hidden_size=2048, num_hidden_layers=1)
+    source = write_tiny_model(
+        tmp_path / "model", {}, vocab_size=1 << 18, hidden_size=2048, num_hidden_layers=1
+    )
     config = json.loads((source / "config.json").read_text()) | {"tie_word_embeddings": True}
     (source / "config.json").write_text(json.dumps(config))
-    write_sparse(source / "model.safetensors", [(name, "BF16", shape) for name, shape in decoder_shapes(config).items()])
+    write_sparse(
+        source / "model.safetensors",
+        [(name, "BF16", shape) for name, shape in decoder_shapes(config).items()],
+    )
 
     def limit_memory():
         resource.setrlimit(resource.RLIMIT_DATA, (200 << 20, 200 << 20))
@@ -222,7 +264,9 @@ def test_memory_does_not_follow_the_largest_tensor(weigh, tmp_path, out):
 def test_free_disk_is_checked_first(weigh, tmp_path, out):
     changes = {"hidden_size": 16384, "intermediate_size": 65536, "num_hidden_layers": 2000}
     source = write_tiny_model(tmp_path / "model", {}, **changes)
-    write_sharded(source, [(name, "BF16", shape) for name, shape in decoder_shapes(TINY_LLAMA | changes).items()], 8)
+    write_sharded(
+        source, [(name, "BF16", shape) for name, shape in decoder_shapes(TINY_LLAMA | changes).items()], 8
+    )
     (source / "model.safetensors").unlink()
     assert "TB needed" in weigh.error("quantize", source, "--to", "F32,BF16,F16", "-o", out)
     assert os.listdir(out) == []

@@ -17,7 +17,9 @@ REPO = "acme/tiny"
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    return write_tiny_model(tmp_path_factory.mktemp("repo") / "tiny", num_hidden_layers=12, tie_word_embeddings=True)
+    return write_tiny_model(
+        tmp_path_factory.mktemp("repo") / "tiny", num_hidden_layers=12, tie_word_embeddings=True
+    )
 
 
 @pytest.fixture
@@ -53,9 +55,14 @@ def stop_midway(weigh, hub, model, folder, number):
         Injection(asks_for(model, 0.7), times=1000, stall=3),
         Injection(asks_for(model, 0.4), times=1000, stall=0.4),
     ]
-    process = subprocess.Popen([weigh.binary, *command(folder)], env=weigh.env, stderr=subprocess.PIPE, text=True,
+    process = subprocess.Popen(
+        [weigh.binary, *command(folder)],
+        env=weigh.env,
+        stderr=subprocess.PIPE,
+        text=True,
         # A test run in the background inherits an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     deadline = time.monotonic() + 30
     while not saved_progress(folder) and time.monotonic() < deadline and process.poll() is None:
         time.sleep(0.02)
@@ -101,7 +108,9 @@ def test_a_write_that_fails_midway(weigh, hub, model, tmp_path):
     """A limit on file size, set once space is claimed, fails writes as a full copy-on-write disk does."""
     hub.injections.append(Injection(asks_for(model, 0.4), times=1000, stall=0.4))
     hub.injections.insert(0, Injection(asks_for(model, 0.7), times=1000, stall=2))
-    process = subprocess.Popen([weigh.binary, *command(tmp_path / "out")], env=weigh.env, stderr=subprocess.PIPE)
+    process = subprocess.Popen(
+        [weigh.binary, *command(tmp_path / "out")], env=weigh.env, stderr=subprocess.PIPE
+    )
     while not saved_progress(tmp_path / "out") and process.poll() is None:
         time.sleep(0.02)
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (1, 1))

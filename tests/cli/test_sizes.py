@@ -17,16 +17,22 @@ def source(weigh, tmp_path):
 @pytest.mark.parametrize("size", [2_000_000, 2_777_777, 4_500_000])
 def test_never_over_and_within_a_hundredth(weigh, source, tmp_path, size, target):
     report = weigh.json("quantize", source, "--size", f"{size}B", *target, "-o", tmp_path / "out")
-    written = sum(path.stat().st_size for path in ((tmp_path / "out").iterdir() if target else [tmp_path / "out"]))
+    written = sum(
+        path.stat().st_size for path in ((tmp_path / "out").iterdir() if target else [tmp_path / "out"])
+    )
     assert 0.99 * size <= written <= size
     assert any("weight error" in warning for warning in report["warnings"])
 
 
 def test_bits_a_device_and_a_pinned_type(weigh, source, tmp_path):
-    (output,) = weigh.json("quantize", source, "--bits", 4.25, "--tensor-type", "attn_k=Q8_0", "--dry-run")["outputs"]
+    (output,) = weigh.json("quantize", source, "--bits", 4.25, "--tensor-type", "attn_k=Q8_0", "--dry-run")[
+        "outputs"
+    ]
     assert 0.99 * 4.25 <= output["bits_per_weight"] <= 4.25
     assert {tensor["type"] for tensor in output["tensors"] if "attn_k" in tensor["name"]} == {"Q8_0"}
-    option = next(row for row in weigh.json("fit", source, "--vram", 1)["options"] if row["quant"] == "Q4_K_M")
+    option = next(
+        row for row in weigh.json("fit", source, "--vram", 1)["options"] if row["quant"] == "Q4_K_M"
+    )
     memory = ["--vram", f"{option['total_bytes']}B"]
     weigh.run("quantize", source, *memory, "-o", tmp_path / "out.gguf")
     (fitted,) = weigh.json("fit", tmp_path / "out.gguf", *memory)["options"]
@@ -40,13 +46,22 @@ def test_what_cannot_be_met_names_the_least(weigh, source):
 
 
 def test_a_recipe_of_version_1_is_applied(weigh, source, tmp_path):
-    matrices = [f"blk.{i}.{name}" for i in range(8) for name in "attn_q attn_k attn_v attn_output ffn_gate ffn_up ffn_down".split()]
-    types = {f"{name}.weight": "Q5_K" for name in matrices} | {"token_embd.weight": "q4_0", "output.weight": "F16"}
+    matrices = [
+        f"blk.{i}.{name}"
+        for i in range(8)
+        for name in ["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"]
+    ]
+    types = {f"{name}.weight": "Q5_K" for name in matrices} | {
+        "token_embd.weight": "q4_0",
+        "output.weight": "F16",
+    }
     recipe = {"format": "weigh-recipe", "version": 1, "target": "gguf", "calibrated": False, "tensors": types}
     path = tmp_path / "recipe.json"
     path.write_text(json.dumps(recipe), encoding="utf-8-sig")
     (output,) = weigh.json("quantize", source, "--recipe", path, "--dry-run")["outputs"]
-    assert {t["name"]: t["type"] for t in output["tensors"] if t["type"] != "F32"} == {k: v.upper() for k, v in types.items()}
+    assert {t["name"]: t["type"] for t in output["tensors"] if t["type"] != "F32"} == {
+        k: v.upper() for k, v in types.items()
+    }
     for change, cause in [
         ({"version": 2}, "newer"),
         ({"tensors": types | {"blk.8.attn_q.weight": "Q8_0"}}, "blk.8"),
@@ -59,6 +74,8 @@ def test_a_recipe_of_version_1_is_applied(weigh, source, tmp_path):
 
 @pytest.mark.parametrize("choice", [["--to", "Q3_K_M"], ["--to", "mlx", "--bits", 4]])
 def test_a_saved_recipe_gives_the_same_tensors(weigh, source, tmp_path, choice):
-    (first,) = weigh.json("quantize", source, *choice, "--save-recipe", tmp_path / "r.json", "--dry-run")["outputs"]
+    (first,) = weigh.json("quantize", source, *choice, "--save-recipe", tmp_path / "r.json", "--dry-run")[
+        "outputs"
+    ]
     (second,) = weigh.json("quantize", source, "--recipe", tmp_path / "r.json", "--dry-run")["outputs"]
     assert first["tensors"] == second["tensors"]

@@ -222,7 +222,9 @@ def test_a_lone_config_is_an_estimate(weigh, tmp_path):
         assert any("estimate" in warning for warning in report["warnings"])
 
 
-@pytest.mark.parametrize("text", ['{"model_type": ', "[]", json.dumps(TINY_LLAMA | {"num_hidden_layers": 10**8})])
+@pytest.mark.parametrize(
+    "text", ['{"model_type": ', "[]", json.dumps(TINY_LLAMA | {"num_hidden_layers": 10**8})]
+)
 def test_a_broken_config_does_not_stop_the_count(count, tmp_path, text):
     write_files(tmp_path, {"model.safetensors": 7})
     (tmp_path / "config.json").write_text(text)

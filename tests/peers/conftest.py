@@ -1,15 +1,13 @@
 import os
 
 import pytest
-from huggingface_hub import snapshot_download
+
+import llama_cpp
 
 
 @pytest.fixture(scope="session")
 def download():
-    """A real model's folder in the Hugging Face cache."""
-    return lambda name: snapshot_download(
-        name, allow_patterns=["*.json", "*.txt", "*.model", "model.safetensors"]
-    )
+    return llama_cpp.download
 
 
 @pytest.fixture

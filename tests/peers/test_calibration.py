@@ -7,9 +7,9 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
+from tiny_models import save, tiny_model
 
 import llama_cpp
-from tiny_models import save, tiny_model
 
 LIBRARY = Path(sysconfig.get_path("stdlib"))
 WIDE = {"hidden_size": 256, "intermediate_size": 256, "max_position_embeddings": 512}
@@ -30,21 +30,34 @@ def text(tmp_path):
 @pytest.mark.parametrize("case", ["llama", "qwen3moe", "deepseek-v3", "qwen35"])
 def test_the_imatrix_is_llama_imatrixs(weigh, tmp_path, text, case):
     model, ours, theirs = (tmp_path / name for name in ("m.gguf", "ours.gguf", "theirs.gguf"))
-    weigh.run("quantize", save(tiny_model(case, max_position_embeddings=512), tmp_path / "m"), "--to", "F32", "-o", model)
+    weigh.run(
+        "quantize",
+        save(tiny_model(case, max_position_embeddings=512), tmp_path / "m"),
+        "--to",
+        "F32",
+        "-o",
+        model,
+    )
     weigh.run("calibrate", model, "--text", text, "-o", ours)
-    llama_cpp.log_of("llama-imatrix", "-m", model, "-f", text, "-c", 512, "-o", theirs, "--no-ppl", "--process-output")
+    llama_cpp.log_of(
+        "llama-imatrix", "-m", model, "-f", text, "-c", 512, "-o", theirs, "--no-ppl", "--process-output"
+    )
     measured = tensors_of(ours)
     expected = {name: values for name, values in tensors_of(theirs).items() if "ffn_gate_inp" not in name}
     assert measured.keys() == expected.keys()
     for name, values in expected.items():
         np.testing.assert_allclose(measured[name], values, rtol=0.05, atol=0.02 * values.max(), err_msg=name)
-    assert "importance matrix entries" in llama_cpp.log_of("llama-quantize", "--imatrix", ours, model, tmp_path / "q.gguf", "Q4_0")
+    assert "importance matrix entries" in llama_cpp.log_of(
+        "llama-quantize", "--imatrix", ours, model, tmp_path / "q.gguf", "Q4_0"
+    )
 
 
 def test_an_expert_that_is_never_reached_is_reported(weigh, tmp_path):
     source = save(tiny_model("qwen3moe", num_experts=64), tmp_path / "m")
     (tmp_path / "text.txt").write_text("a" * 64)
-    report = weigh.json("quantize", source, "--to", "Q4_0", "--calibrate", tmp_path / "text.txt", "-o", tmp_path)
+    report = weigh.json(
+        "quantize", source, "--to", "Q4_0", "--calibrate", tmp_path / "text.txt", "-o", tmp_path
+    )
     assert any("no data for" in warning for warning in report["warnings"])
     assert np.isfinite(llama_cpp.logits(report["outputs"][0]["path"], [1, 2, 3])).all()
 
@@ -52,12 +65,28 @@ def test_an_expert_that_is_never_reached_is_reported(weigh, tmp_path):
 def test_feedback_gains_on_every_type(weigh, tmp_path, text):
     source = save(tiny_model("llama", **WIDE), tmp_path / "m")
     weigh.run("calibrate", source, "--text", text, "-o", tmp_path / "imatrix.gguf")
-    types = "Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_XS IQ4_NL Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 MXFP4".split()
+    types = [
+        "Q2_K",
+        "Q3_K",
+        "Q4_K",
+        "Q5_K",
+        "Q6_K",
+        "IQ4_XS",
+        "IQ4_NL",
+        "Q4_0",
+        "Q4_1",
+        "Q5_0",
+        "Q5_1",
+        "Q8_0",
+        "MXFP4",
+    ]
     paths = []
     for name in types:
         for option in (["--imatrix", tmp_path / "imatrix.gguf"], ["--calibrate", text]):
             paths.append(tmp_path / f"{name}{option[0]}.gguf")
-            weigh.run("quantize", source, "--to", "F32", "--tensor-type", f"blk={name}", *option, "-o", paths[-1])
+            weigh.run(
+                "quantize", source, "--to", "F32", "--tensor-type", f"blk={name}", *option, "-o", paths[-1]
+            )
     report = weigh.json("eval", source, *paths, "--text", text, "--max-kld", 100)
     divergences = [candidate["kld"]["mean"] for candidate in report["candidates"]]
     for name, plain, fed_back in zip(types, divergences[::2], divergences[1::2], strict=True):
@@ -66,17 +95,31 @@ def test_feedback_gains_on_every_type(weigh, tmp_path, text):
 
 @pytest.mark.parametrize("case", ["llama", "qwen3moe"])
 def test_the_bytes_do_not_depend_on_memory(weigh, tmp_path, text, case):
-    command = ["quantize", save(tiny_model(case, **WIDE), tmp_path / "m"), "--to", "Q4_K_M", "--calibrate", text]
+    command = [
+        "quantize",
+        save(tiny_model(case, **WIDE), tmp_path / "m"),
+        "--to",
+        "Q4_K_M",
+        "--calibrate",
+        text,
+    ]
     weigh.run(*command, "-o", tmp_path / "roomy.gguf")
     weigh.run("cache", "--clear")
-    assert "pass 3" in weigh.run(*command, "-o", tmp_path / "tight.gguf", "--calibration-memory", "1MB", "--memory", "16MiB").stderr
+    assert (
+        "pass 3"
+        in weigh.run(
+            *command, "-o", tmp_path / "tight.gguf", "--calibration-memory", "1MB", "--memory", "16MiB"
+        ).stderr
+    )
     assert (tmp_path / "tight.gguf").read_bytes() == (tmp_path / "roomy.gguf").read_bytes()
 
 
 def test_a_size_is_met_and_its_recipe_gives_the_same_file(weigh, tmp_path, text):
     source = save(tiny_model("llama", num_hidden_layers=8, **WIDE), tmp_path / "m")
     calibrate, recipe = ["--calibrate", text, *FAST], tmp_path / "recipe.json"
-    weigh.run("quantize", source, "--size", "1.9MB", *calibrate, "--save-recipe", recipe, "-o", tmp_path / "a.gguf")
+    weigh.run(
+        "quantize", source, "--size", "1.9MB", *calibrate, "--save-recipe", recipe, "-o", tmp_path / "a.gguf"
+    )
     assert 0.99 * 1.9e6 <= (tmp_path / "a.gguf").stat().st_size <= 1.9e6
     assert len(set(json.loads(recipe.read_text())["tensors"].values())) > 2
     weigh.run("quantize", source, "--recipe", recipe, *calibrate, "-o", tmp_path / "b.gguf")

@@ -31,7 +31,9 @@ def read_command(path):
 
 @pytest.mark.parametrize("name", llama_cpp.REAL_MODELS)
 def test_the_figures_are_llama_perplexitys(weigh, download, tmp_path, name):
-    outputs = weigh.json("quantize", download(name), "--to", "F16,Q8_0,Q4_K_M,Q2_K", "-o", tmp_path)["outputs"]
+    outputs = weigh.json("quantize", download(name), "--to", "F16,Q8_0,Q4_K_M,Q2_K", "-o", tmp_path)[
+        "outputs"
+    ]
     paths = [output["path"] for output in outputs]
     report = weigh.json("eval", paths[0], *paths, *SHORT, *LOOSE, timeout=600)
     divergences = [candidate["kld"]["mean"] for candidate in report["candidates"]]
@@ -41,7 +43,9 @@ def test_the_figures_are_llama_perplexitys(weigh, download, tmp_path, name):
         divergence, agreement = llama_cpp.compare_with_base(candidate["source"], tmp_path / "base")
         assert candidate["kld"]["mean"] == pytest.approx(divergence, rel=0.03)
         assert candidate["top1_agreement"] == pytest.approx(agreement, rel=0.03)
-    assert weigh.json("cache")["kinds"]["baselines"]["bytes"] <= 8000 * report["candidates"][0]["scored_tokens"]
+    assert (
+        weigh.json("cache")["kinds"]["baselines"]["bytes"] <= 8000 * report["candidates"][0]["scored_tokens"]
+    )
 
 
 @pytest.fixture
@@ -87,7 +91,9 @@ def test_thresholds_gate_and_equals_are_not_told_apart(weigh, tiny, tmp_path):
 def test_a_broken_candidate_costs_no_other_result(weigh, tiny, tmp_path):
     whole = (tmp_path / "tiny-Q8_0.gguf").read_bytes()
     (tmp_path / "odd.gguf").write_bytes(whole.replace(b"blk.1.attn_q.weight", b"blk.1.attn_x.weight"))
-    result = weigh.run("eval", tiny, tmp_path / "odd.gguf", tmp_path / "tiny-Q8_0.gguf", *SHORT, "--json", status=3)
+    result = weigh.run(
+        "eval", tiny, tmp_path / "odd.gguf", tmp_path / "tiny-Q8_0.gguf", *SHORT, "--json", status=3
+    )
     odd, sound = json.loads(result.stdout)["candidates"]
     assert "attn_q" in odd["error"] and odd["error"] in result.stderr
     assert sound["passes"]
@@ -101,9 +107,25 @@ def test_checks_run_on_a_server_that_is_then_gone(weigh, download, tmp_path):
         {"messages": [{"role": "user", "content": "Say hello."}], "regex": "^zebra$", "max_tokens": 4},
     ]
     (tmp_path / "checks.jsonl").write_text("\n".join(map(json.dumps, checks)))
-    command = ["eval", source, tmp_path / "q.gguf", "--text", TEXT, "--tokens", 64, "-c", 32, "--checks", tmp_path / "checks.jsonl"]
+    command = [
+        "eval",
+        source,
+        tmp_path / "q.gguf",
+        "--text",
+        TEXT,
+        "--tokens",
+        64,
+        "-c",
+        32,
+        "--checks",
+        tmp_path / "checks.jsonl",
+    ]
     result = weigh.json(*command, timeout=600)["candidates"][0]["checks"]
-    assert (result["pass_rate"], result["baseline_pass_rate"], result["slices"]["facts"]["pass_rate"]) == (0.5, 0.5, 1)
+    assert (result["pass_rate"], result["baseline_pass_rate"], result["slices"]["facts"]["pass_rate"]) == (
+        0.5,
+        0.5,
+        1,
+    )
     assert not is_running(str(tmp_path / "q.gguf"))
 
     # Not even a killed weigh leaves one.
@@ -120,7 +142,9 @@ def test_checks_run_on_a_server_that_is_then_gone(weigh, download, tmp_path):
 
 
 def test_pick_keeps_the_lightest_that_passes_and_nothing_else(weigh, tiny, tmp_path):
-    quants = weigh.json("eval", tiny, tmp_path / "tiny-Q8_0.gguf", tmp_path / "tiny-Q2_K.gguf", *SHORT, *LOOSE)["candidates"]
+    quants = weigh.json(
+        "eval", tiny, tmp_path / "tiny-Q8_0.gguf", tmp_path / "tiny-Q2_K.gguf", *SHORT, *LOOSE
+    )["candidates"]
     limit = (quants[0]["kld"]["mean"] * quants[1]["kld"]["mean"]) ** 0.5
     command = ["pick", tiny, "--vram", "1GiB", *SHORT, "--max-kld", limit, "-o", f"{tmp_path}/out/"]
     report = weigh.json(*command)
@@ -128,7 +152,10 @@ def test_pick_keeps_the_lightest_that_passes_and_nothing_else(weigh, tiny, tmp_p
     assert report["chosen"] == str(kept) and str(kept) in report["command"]
     assert kept.stat().st_size < quants[0]["bytes"]
     assert any(candidate["bytes"] < kept.stat().st_size for candidate in report["candidates"])
-    assert all(candidate["passes"] == (candidate["bytes"] >= kept.stat().st_size) for candidate in report["candidates"])
+    assert all(
+        candidate["passes"] == (candidate["bytes"] >= kept.stat().st_size)
+        for candidate in report["candidates"]
+    )
     assert "running" not in weigh.run(*command).stderr
 
 
@@ -137,7 +164,9 @@ def test_pick_never_makes_what_does_not_fit(weigh, tiny, tmp_path):
     memory = ["--vram", f"{option['total_bytes']}B", *SHORT, "-o", f"{tmp_path}/out/"]
     report = weigh.json("pick", tiny, *memory, "--max-kld", 0, status=1)
     assert report["chosen"] is None and "nearest" in report["reason"]
-    assert max(candidate["bits_per_weight"] for candidate in report["candidates"]) <= option["bits_per_weight"]
+    assert (
+        max(candidate["bits_per_weight"] for candidate in report["candidates"]) <= option["bits_per_weight"]
+    )
     assert list((tmp_path / "out").iterdir()) == []
     chosen = weigh.json("pick", tiny, *memory, *LOOSE, "--prefer", "quality")["chosen"]
     assert weigh.json("fit", chosen, *memory[:2])["options"][0]["fits"]
@@ -145,7 +174,9 @@ def test_pick_never_makes_what_does_not_fit(weigh, tiny, tmp_path):
 
 @pytest.mark.parametrize(("runtime", "method"), [("mlx", None), ("vllm", "gptq")])
 def test_pick_makes_folders_for_other_runtimes(weigh, tiny, tmp_path, runtime, method):
-    report = weigh.json("pick", tiny, "--vram", 8, "--runtime", runtime, *SHORT, *LOOSE, "-o", tmp_path / "out")
+    report = weigh.json(
+        "pick", tiny, "--vram", 8, "--runtime", runtime, *SHORT, *LOOSE, "-o", tmp_path / "out"
+    )
     config = json.loads((tmp_path / "out/config.json").read_text())
     assert config["quantization_config"].get("quant_method") == method
     assert report["command"].startswith(runtime)

@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 from safetensors.torch import save_file
+from tiny_models import CASES, SMALL, logits_of, random_ids, save, tiny_model
 from transformers import AutoModelForCausalLM
 
 import llama_cpp
-from tiny_models import CASES, SMALL, logits_of, random_ids, save, tiny_model
 
 # Past every window and every original context of the cases.
 IDS = random_ids(150)

@@ -9,10 +9,10 @@ import torch
 from mlx_lm import generate, load
 from mlx_lm.utils import dequantize_model, load_model
 from safetensors.torch import load_file
+from tiny_models import CASES, logits_of, random_ids, save, tiny_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import llama_cpp
-from tiny_models import CASES, logits_of, random_ids, save, tiny_model
 
 mx.disable_compile()
 WIDE = {"hidden_size": 256, "intermediate_size": 384, "head_dim": 64}
@@ -43,7 +43,9 @@ def in_transformers(folder, dtype=torch.float32):
     for group in config.get("quantization_config", {}).get("config_groups", {}).values():
         group["input_activations"] = None
     (folder / "config.json").write_text(json.dumps(config))
-    model, loading = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, device_map="cpu", output_loading_info=True)
+    model, loading = AutoModelForCausalLM.from_pretrained(
+        folder, dtype=dtype, device_map="cpu", output_loading_info=True
+    )
     assert not loading["missing_keys"] and not loading["mismatched_keys"]
     return model
 
@@ -69,7 +71,9 @@ def test_transformers_loads(weigh, tmp_path, target, options, loss):
 
 @pytest.mark.parametrize("case", ["qwen3moe", "mixtral", "qwen35"])
 def test_transformers_loads_experts_and_hybrids(weigh, tmp_path, case):
-    folder = write(weigh, save(tiny_model(case), tmp_path / "m", save_original_format=False), "int8", "--dtype", "f32")
+    folder = write(
+        weigh, save(tiny_model(case), tmp_path / "m", save_original_format=False), "int8", "--dtype", "f32"
+    )
     assert distance(logits_of(in_transformers(folder), IDS), own_logits(weigh, folder)) < 0.02
 
 
@@ -106,7 +110,9 @@ def test_a_gguf_becomes_its_original_again(weigh, tmp_path, case):
     model = tiny_model(case)
     source = save(model, tmp_path / "m")
     weigh.run("quantize", source, "--to", "F32", "-o", tmp_path / "m.gguf")
-    restored = in_transformers(write(weigh, tmp_path / "m.gguf", "safetensors", "--original", source)).state_dict()
+    restored = in_transformers(
+        write(weigh, tmp_path / "m.gguf", "safetensors", "--original", source)
+    ).state_dict()
     for name, values in model.state_dict().items():
         torch.testing.assert_close(restored[name], values, atol=1e-6, rtol=1e-5, msg=name)
 
@@ -132,10 +138,14 @@ def test_awq_folds_its_scales_without_changing_the_model(weigh, tmp_path, case):
     source = save(model, tmp_path / "m")
     folder = write(weigh, source, "awq", "--effort", "fast", "--group-size", 32)
     norm = "model.layers.0.input_layernorm.weight"
-    assert not torch.allclose(load_file(folder / "model.safetensors")[norm].float(), model.state_dict()[norm], rtol=0.05)
+    assert not torch.allclose(
+        load_file(folder / "model.safetensors")[norm].float(), model.state_dict()[norm], rtol=0.05
+    )
     ours, expected = own_logits(weigh, folder), logits_of(model, IDS)
     assert distance(mlx_logits(folder), ours) < 0.02
-    assert distance(ours, expected) < distance(own_logits(weigh, write(weigh, source, "int4", "--group-size", 32)), expected)
+    assert distance(ours, expected) < distance(
+        own_logits(weigh, write(weigh, source, "int4", "--group-size", 32)), expected
+    )
 
 
 @pytest.mark.parametrize("target", ["fp8", "int8", "int4", "nf4", "nf4-double", "mlx-4bit"])
@@ -147,5 +157,7 @@ def test_a_real_model_talks_sense(weigh, download, tmp_path, target):
     else:
         tokenizer = AutoTokenizer.from_pretrained(tmp_path / "out")
         model = AutoModelForCausalLM.from_pretrained(tmp_path / "out", device_map="cpu")
-        text = tokenizer.decode(model.generate(**tokenizer(prompt, return_tensors="pt"), max_new_tokens=3, do_sample=False)[0])
+        text = tokenizer.decode(
+            model.generate(**tokenizer(prompt, return_tensors="pt"), max_new_tokens=3, do_sample=False)[0]
+        )
     assert "Thursday" in text

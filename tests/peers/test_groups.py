@@ -92,7 +92,8 @@ def test_released_models(weigh, corpus, tmp_path, name):
 
 # None of these is in the corpus or has a family file.
 UNSEEN = (
-    "bloom cohere2 ernie4_5_moe exaone4 falcon falcon_h1 gpt_bigcode gpt_neox gptj granite lfm2 mamba2 minimax_m2 "
+    "bloom cohere2 ernie4_5_moe exaone4 falcon falcon_h1 gpt_bigcode gpt_neox gptj granite "
+    "lfm2 mamba2 minimax_m2 "
     "mpt olmo3 phi phimoe qwen2_moe seed_oss smollm3 stablelm starcoder2"
 )
 

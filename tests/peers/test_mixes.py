@@ -8,26 +8,52 @@ import llama_cpp
 from checkpoints import SHARED, write_corpus_model
 from sparse_gguf import write_planned_gguf
 
-WRITTEN = (
-    "F16 Q8_0 Q6_K Q5_1 Q5_K_M Q5_K_S Q5_0 Q4_1 Q4_K_M Q4_K_S IQ4_NL Q4_0 IQ4_XS MXFP4_MOE Q3_K_L Q3_K_M Q3_K_S Q2_K Q2_K_S"
-).split()
+WRITTEN = [
+    "F16",
+    "Q8_0",
+    "Q6_K",
+    "Q5_1",
+    "Q5_K_M",
+    "Q5_K_S",
+    "Q5_0",
+    "Q4_1",
+    "Q4_K_M",
+    "Q4_K_S",
+    "IQ4_NL",
+    "Q4_0",
+    "IQ4_XS",
+    "MXFP4_MOE",
+    "Q3_K_L",
+    "Q3_K_M",
+    "Q3_K_S",
+    "Q2_K",
+    "Q2_K_S",
+]
 OTHER_FAMILIES = re.compile("MiniMax|VL|Jamba|OLMo|V4|Llama-4|Nemotron")
-MODELS = [path.name for path in sorted(SHARED.glob("corpus/models/*")) if not OTHER_FAMILIES.search(path.name)]
+MODELS = [
+    path.name for path in sorted(SHARED.glob("corpus/models/*")) if not OTHER_FAMILIES.search(path.name)
+]
 
 
 @pytest.mark.parametrize("name", MODELS or [pytest.param("", marks=pytest.mark.skip("../shared is absent"))])
 def test_types_and_sizes(weigh, tmp_path, name):
     source = write_corpus_model(name, tmp_path / "model")
-    gguf = write_planned_gguf(tmp_path / "f32.gguf", weigh.json("quantize", source, "--to", "BF16", "--dry-run"))
+    gguf = write_planned_gguf(
+        tmp_path / "f32.gguf", weigh.json("quantize", source, "--to", "BF16", "--dry-run")
+    )
     # Sixteen bits keep MXFP4 experts as they are, as llama.cpp's converter does.
     targets = WRITTEN[1:] if "gpt-oss" in name else WRITTEN
     for output in weigh.json("quantize", source, "--to", ",".join(targets), "--dry-run")["outputs"]:
         types, mebibytes = llama_cpp.dry_run(gguf, output["target"])
         assert {tensor["name"]: tensor["type"] for tensor in output["tensors"]} == types, output["target"]
-        assert sum(tensor["bytes"] for tensor in output["tensors"]) / 2**20 == pytest.approx(mebibytes, abs=0.006)
+        assert sum(tensor["bytes"] for tensor in output["tensors"]) / 2**20 == pytest.approx(
+            mebibytes, abs=0.006
+        )
     for option in weigh.json("fit", source, "--vram", "99999")["options"]:
         if option["quant"].startswith(("IQ1", "IQ2", "IQ3")):
-            assert option["weights_bytes"] / 2**20 == pytest.approx(llama_cpp.dry_run(gguf, option["quant"], "--imatrix", write_imatrix(tmp_path))[1], abs=0.006), option["quant"]
+            assert option["weights_bytes"] / 2**20 == pytest.approx(
+                llama_cpp.dry_run(gguf, option["quant"], "--imatrix", write_imatrix(tmp_path))[1], abs=0.006
+            ), option["quant"]
 
 
 def write_imatrix(folder):

@@ -48,11 +48,27 @@ def test_llama_cpp_loads_a_split_set_and_its_imatrix_is_read_in_both_forms(weigh
 
     (tmp_path / "text.txt").write_text(TEXT * 4)
     new, old = tmp_path / "imatrix.gguf", tmp_path / "imatrix.dat"
-    llama_cpp.log_of("llama-imatrix", "-m", parts[0]["path"], "-f", tmp_path / "text.txt", "-c", 64, "--chunks", 2, "-o", new)
-    llama_cpp.log_of("llama-imatrix", "-m", parts[0]["path"], "--in-file", new, "--output-format", "dat", "-o", old)
+    llama_cpp.log_of(
+        "llama-imatrix",
+        "-m",
+        parts[0]["path"],
+        "-f",
+        tmp_path / "text.txt",
+        "-c",
+        64,
+        "--chunks",
+        2,
+        "-o",
+        new,
+    )
+    llama_cpp.log_of(
+        "llama-imatrix", "-m", parts[0]["path"], "--in-file", new, "--output-format", "dat", "-o", old
+    )
     data = []
     for options in (["--imatrix", new], ["--imatrix", old], []):
-        report = weigh.json("quantize", folder, "--to", "Q4_K_S", "-o", tmp_path / "q.gguf", "--force", *options)
+        report = weigh.json(
+            "quantize", folder, "--to", "Q4_K_S", "-o", tmp_path / "q.gguf", "--force", *options
+        )
         assert not any("imatrix" in warning for warning in report["warnings"])
         data.append(np.frombuffer((tmp_path / "q.gguf").read_bytes()[-20_000_000:], np.uint8))
     # The forms differ by a factor, which may move the last bit of a weight.

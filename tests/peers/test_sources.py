@@ -4,18 +4,21 @@ import json
 
 import bitsandbytes.functional as bnb
 import gguf
-from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 import numpy as np
 import peft
 import pytest
 import torch
 from compressed_tensors.compressors import ModelCompressor
-from compressed_tensors.quantization import QuantizationConfig, apply_quantization_config, preset_name_to_scheme
+from compressed_tensors.quantization import (
+    QuantizationConfig,
+    apply_quantization_config,
+    preset_name_to_scheme,
+)
 from compressed_tensors.quantization.utils import calculate_qparams, generate_gparam
 from safetensors.torch import load_file, save_file
-from transformers import AutoModelForCausalLM, CompressedTensorsConfig
-
 from tiny_models import save, tiny_model
+from transformers import AutoModelForCausalLM, CompressedTensorsConfig
+from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 
 WIDE = {"hidden_size": 256, "intermediate_size": 384, "attention_bias": False, "mlp_bias": False}
 
@@ -23,15 +26,23 @@ WIDE = {"hidden_size": 256, "intermediate_size": 384, "attention_bias": False, "
 def converted(weigh, folder, *options, target="F32"):
     report = weigh.json("quantize", folder, "--to", target, "-o", folder / "out.gguf", "--force", *options)
     assert report["dropped"] == [] or "input_global_scale" in report["dropped"][0]["name"]
-    return {tensor.name: gguf.dequantize(tensor.data, tensor.tensor_type) for tensor in gguf.GGUFReader(folder / "out.gguf").tensors}
+    return {
+        tensor.name: gguf.dequantize(tensor.data, tensor.tensor_type)
+        for tensor in gguf.GGUFReader(folder / "out.gguf").tensors
+    }
 
 
 def assert_same_weights(weigh, folder, expected, *options, tolerance=1e-6):
     """`expected` is a model in floats, whose own conversion other tests check."""
-    ours, theirs = converted(weigh, folder, *options), converted(weigh, save(expected, folder.parent / "expected"))
+    ours, theirs = (
+        converted(weigh, folder, *options),
+        converted(weigh, save(expected, folder.parent / "expected")),
+    )
     assert ours.keys() == theirs.keys()
     for name, values in theirs.items():
-        np.testing.assert_allclose(ours[name], values, atol=tolerance * np.abs(values).max(), rtol=0, err_msg=name)
+        np.testing.assert_allclose(
+            ours[name], values, atol=tolerance * np.abs(values).max(), rtol=0, err_msg=name
+        )
 
 
 def repack(model, folder, settings, pack):
@@ -87,16 +98,24 @@ def set_scales(module):
     blocks = weight.reshape(rows, weight.shape[0] // rows, columns, -1)
     overall = generate_gparam(weight.min(), weight.max()) if hasattr(module, "weight_global_scale") else None
     scale, zero = calculate_qparams(blocks.amin((1, 3)), blocks.amax((1, 3)), arguments, global_scale=overall)
-    for name, values in {"weight_scale": scale, "weight_zero_point": zero, "weight_global_scale": overall}.items():
+    for name, values in {
+        "weight_scale": scale,
+        "weight_zero_point": zero,
+        "weight_global_scale": overall,
+    }.items():
         if hasattr(module, name):
             getattr(module, name).data.copy_(values.reshape(getattr(module, name).shape))
 
 
-@pytest.mark.parametrize("preset", ["W4A16", "W4A16_ASYM", "W8A16", "W8A8", "FP8_DYNAMIC", "FP8_BLOCK", "NVFP4A16", "MXFP4A16"])
+@pytest.mark.parametrize(
+    "preset", ["W4A16", "W4A16_ASYM", "W8A16", "W8A8", "FP8_DYNAMIC", "FP8_BLOCK", "NVFP4A16", "MXFP4A16"]
+)
 def test_compressed_tensors(weigh, tmp_path, preset):
     model, folder = tiny_model("llama", num_key_value_heads=4, **WIDE), tmp_path / "packed"
     scheme = preset_name_to_scheme(preset, ["Linear"])
-    apply_quantization_config(model, QuantizationConfig(config_groups={"group_0": scheme}, ignore=["lm_head"]))
+    apply_quantization_config(
+        model, QuantizationConfig(config_groups={"group_0": scheme}, ignore=["lm_head"])
+    )
     for module in model.modules():
         if hasattr(module, "weight_scale"):
             set_scales(module)
@@ -106,7 +125,12 @@ def test_compressed_tensors(weigh, tmp_path, preset):
     expand = CompressedTensorsConfig(run_compressed=False)
     loaded = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, quantization_config=expand)
     # The library decodes four-bit floats to BF16.
-    assert_same_weights(weigh, folder, with_weights_of(loaded, num_key_value_heads=4), tolerance=1e-2 if "FP4" in preset else 1e-6)
+    assert_same_weights(
+        weigh,
+        folder,
+        with_weights_of(loaded, num_key_value_heads=4),
+        tolerance=1e-2 if "FP4" in preset else 1e-6,
+    )
 
 
 def test_mxfp4_experts_are_repacked_without_loss(weigh, tmp_path):
@@ -123,7 +147,11 @@ def test_mxfp4_experts_are_repacked_without_loss(weigh, tmp_path):
     save_file(tensors, folder / "model.safetensors")
     expected = converted(weigh, save(model, tmp_path / "expected"))
     for target in ("MXFP4_MOE", "BF16"):
-        experts = {name: values for name, values in converted(weigh, folder, target=target).items() if "exps.weight" in name}
+        experts = {
+            name: values
+            for name, values in converted(weigh, folder, target=target).items()
+            if "exps.weight" in name
+        }
         assert weigh.json(folder / "out.gguf")["types"]["MXFP4"]["tensors"] == len(experts) == 6
         assert all(np.array_equal(values, expected[name]) for name, values in experts.items())
 
@@ -132,15 +160,31 @@ def test_a_pytorch_file_with_a_transposed_view(weigh, tmp_path):
     model, folder = tiny_model("llama"), tmp_path / "pickled"
     (save(model, folder) / "model.safetensors").unlink()
     tensors = model.state_dict()
-    torch.save(tensors | {"lm_head.weight": tensors["lm_head.weight"].T.contiguous().T}, folder / "pytorch_model.bin")
+    torch.save(
+        tensors | {"lm_head.weight": tensors["lm_head.weight"].T.contiguous().T}, folder / "pytorch_model.bin"
+    )
     assert_same_weights(weigh, folder, model, tolerance=0)
 
 
 @pytest.mark.parametrize(
     ("case", "settings"),
     [
-        ("llama", {"target_modules": "all-linear", "rank_pattern": {"v_proj": 2}, "alpha_pattern": {"layers.1.mlp.up_proj": 3}}),
-        ("llama", {"target_modules": ["q_proj", "embed_tokens"], "use_rslora": True, "modules_to_save": ["lm_head"]}),
+        (
+            "llama",
+            {
+                "target_modules": "all-linear",
+                "rank_pattern": {"v_proj": 2},
+                "alpha_pattern": {"layers.1.mlp.up_proj": 3},
+            },
+        ),
+        (
+            "llama",
+            {
+                "target_modules": ["q_proj", "embed_tokens"],
+                "use_rslora": True,
+                "modules_to_save": ["lm_head"],
+            },
+        ),
         ("qwen35", {"target_modules": ["in_proj_qkv", "out_proj", "k_proj"], "use_dora": True}),
         ("gpt2", {"target_modules": ["c_attn", "c_proj"], "fan_in_fan_out": True, "bias": "all"}),
     ],
@@ -155,5 +199,7 @@ def test_an_adapter_is_merged_as_peft_does(weigh, tmp_path, case, settings):
     tuned.save_pretrained(tmp_path / "adapter")
     assert_same_weights(weigh, base, tuned.merge_and_unload(), "--lora", tmp_path / "adapter")
     other = save(tiny_model(case, hidden_size=32), tmp_path / "other")
-    assert "adapter" in weigh.error("quantize", other, "--to", "F32", "--lora", tmp_path / "adapter", "--dry-run")
+    assert "adapter" in weigh.error(
+        "quantize", other, "--to", "F32", "--lora", tmp_path / "adapter", "--dry-run"
+    )
     assert "--lora" in weigh.error("quantize", tmp_path / "adapter", "--to", "F32")

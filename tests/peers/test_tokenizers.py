@@ -7,13 +7,13 @@ from importlib.resources import files
 from pathlib import Path
 
 import gguf
-from tiny_models import tiny_model
-from transformers.convert_slow_tokenizer import TikTokenConverter
 import pytest
 import sentencepiece
 import tiktoken
 import transformers
+from tiny_models import tiny_model
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
+from transformers.convert_slow_tokenizer import TikTokenConverter
 
 import llama_cpp
 from checkpoints import TINY_LLAMA, decoder_shapes, write_sparse
@@ -33,21 +33,31 @@ ENDINGS, SPACES = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)", r"\s*[\r\n]+|\s+(?!\S)|\s+"
 SPLITS = {
     "dbrx": [ENDINGS + "|" + WORD + r"\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|" + SPACES],
     "gpt-4o": [
-        f"{WORD}{UPPER}*{LOWER}+{ENDINGS}?|{WORD}{UPPER}+{LOWER}*{ENDINGS}?|" + r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|" + SPACES
+        f"{WORD}{UPPER}*{LOWER}+{ENDINGS}?|{WORD}{UPPER}+{LOWER}*{ENDINGS}?|"
+        + r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|"
+        + SPACES
     ],
     "deepseek-v3": [
         r"\p{N}{1,3}",
         "[一-龥぀-ゟ゠-ヿ]+",
-        r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|""" + SPACES,
+        r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|"""
+        r"""[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|""" + SPACES,
     ],
 }
 
 
 def convert(weigh, folder, rows, *options, **changes):
     """Puts a model of zeros beside the tokenizer in `folder`."""
-    config = TINY_LLAMA | {"vocab_size": rows, "hidden_size": 32, "num_hidden_layers": 1, "tie_word_embeddings": True} | changes
+    config = (
+        TINY_LLAMA
+        | {"vocab_size": rows, "hidden_size": 32, "num_hidden_layers": 1, "tie_word_embeddings": True}
+        | changes
+    )
     (folder / "config.json").write_text(json.dumps(config))
-    write_sparse(folder / "model.safetensors", [(name, "BF16", shape) for name, shape in decoder_shapes(config).items()])
+    write_sparse(
+        folder / "model.safetensors",
+        [(name, "BF16", shape) for name, shape in decoder_shapes(config).items()],
+    )
     weigh.run("quantize", folder, "--to", "Q8_0", "-o", folder / "model.gguf", "--force", *options)
     return folder / "model.gguf"
 
@@ -71,7 +81,10 @@ def greedy():
     return {"vocab": model["vocab"], "merges": [tuple(pair) for pair in model["merges"]]}
 
 
-@pytest.mark.parametrize(("kind", "name"), [("GPT2Tokenizer", "gpt-2"), ("Qwen2Tokenizer", "qwen2"), ("Qwen3_5Tokenizer", "qwen35")])
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [("GPT2Tokenizer", "gpt-2"), ("Qwen2Tokenizer", "qwen2"), ("Qwen3_5Tokenizer", "qwen35")],
+)
 def test_the_splitting_of_a_class_with_a_fine_tunes_tokens(weigh, tmp_path, greedy, kind, name):
     tokenizer = getattr(transformers, kind)(**greedy)
     tokenizer.add_special_tokens({"additional_special_tokens": ["<|im_start|>"]})
@@ -86,7 +99,9 @@ def test_the_splitting_of_a_class_with_a_fine_tunes_tokens(weigh, tmp_path, gree
 def test_a_splitting_by_patterns(weigh, tmp_path, greedy, name):
     tokenizer = Tokenizer(models.BPE(**greedy))
     steps = [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in SPLITS[name]]
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*steps, pre_tokenizers.ByteLevel(False, use_regex=False)])
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [*steps, pre_tokenizers.ByteLevel(False, use_regex=False)]
+    )
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     model = convert(weigh, tmp_path, 512)
     assert pre_of(weigh, model) == name
@@ -106,8 +121,14 @@ def test_gpt2_from_its_older_files(weigh, download, tmp_path):
     source = Path(download("openai-community/gpt2"))
     for name in ("vocab.json", "merges.txt"):
         shutil.copyfile(source / name, tmp_path / name)
-    (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "GPT2Tokenizer", "eos_token": "<|endoftext|>"}')
-    assert_same_ids(convert(weigh, tmp_path, 50257), transformers.AutoTokenizer.from_pretrained(source).encode, [*TEXTS, "a<|endoftext|>"])
+    (tmp_path / "tokenizer_config.json").write_text(
+        '{"tokenizer_class": "GPT2Tokenizer", "eos_token": "<|endoftext|>"}'
+    )
+    assert_same_ids(
+        convert(weigh, tmp_path, 50257),
+        transformers.AutoTokenizer.from_pretrained(source).encode,
+        [*TEXTS, "a<|endoftext|>"],
+    )
 
 
 def test_mistrals_sentencepiece_model_and_its_tokenizer_json(weigh, tmp_path):
@@ -135,16 +156,22 @@ def test_gemmas_kind(weigh, tmp_path, family):
 
 def tekken_ranks(count):
     tekken = json.loads((MISTRAL / "tekken_240718.json").read_text())
-    return tekken["config"]["pattern"], {base64.b64decode(row["token_bytes"]): row["rank"] for row in tekken["vocab"][:count]}
+    return tekken["config"]["pattern"], {
+        base64.b64decode(row["token_bytes"]): row["rank"] for row in tekken["vocab"][:count]
+    }
 
 
 def test_tiktokens_file_with_mistral_nemos_vocabulary(weigh, tmp_path):
     pattern, ranks = tekken_ranks(130072)
-    (tmp_path / "tiktoken.model").write_text("".join(f"{base64.b64encode(token).decode()} {rank}\n" for token, rank in ranks.items()))
+    (tmp_path / "tiktoken.model").write_text(
+        "".join(f"{base64.b64encode(token).decode()} {rank}\n" for token, rank in ranks.items())
+    )
     own = tiktoken.Encoding("tekken", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
     assert_same_ids(convert(weigh, tmp_path, 131072, "--pre-tokenizer", "tekken"), own.encode, UNMARKED)
 
-    converted = TikTokenConverter(str(tmp_path / "tiktoken.model"), pattern, extra_special_tokens=["<s>"]).converted()
+    converted = TikTokenConverter(
+        str(tmp_path / "tiktoken.model"), pattern, extra_special_tokens=["<s>"]
+    ).converted()
     converted.save(str(tmp_path / "tokenizer.json"))
     model = convert(weigh, tmp_path, 131072)
     assert pre_of(weigh, model) == "tekken"
@@ -155,10 +182,24 @@ def test_deepseek_coders_vocabulary_gives_the_recorded_ids(weigh, corpus, tmp_pa
     path = corpus / "files/gguf/ggml-vocab-deepseek-coder.gguf"
     fields = gguf.GGUFReader(path).fields
     tokens, merges = (fields[f"tokenizer.ggml.{key}"].contents() for key in ("tokens", "merges"))
-    tokenizer = Tokenizer(models.BPE({token: index for index, token in enumerate(tokens)}, [tuple(merge.split(" ")) for merge in merges]))
-    steps = [pre_tokenizers.Split(Regex(step), "isolated") for step in ("[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", "[一-龥ࠀ-一가-퟿]+")]
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*steps, pre_tokenizers.Digits(True), pre_tokenizers.ByteLevel(False, use_regex=False)])
+    tokenizer = Tokenizer(
+        models.BPE(
+            {token: index for index, token in enumerate(tokens)},
+            [tuple(merge.split(" ")) for merge in merges],
+        )
+    )
+    steps = [
+        pre_tokenizers.Split(Regex(step), "isolated")
+        for step in ("[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", "[一-龥ࠀ-一가-퟿]+")
+    ]
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [*steps, pre_tokenizers.Digits(True), pre_tokenizers.ByteLevel(False, use_regex=False)]
+    )
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     texts = Path(f"{path}.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")
     recorded = dict(zip(texts, Path(f"{path}.out").read_text().splitlines(), strict=False))
-    assert_same_ids(convert(weigh, tmp_path, len(tokens)), lambda text: map(int, recorded[text].split()), list(recorded)[-6:])
+    assert_same_ids(
+        convert(weigh, tmp_path, len(tokens)),
+        lambda text: map(int, recorded[text].split()),
+        list(recorded)[-6:],
+    )

@@ -17,7 +17,11 @@ LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_fr
 SCALED = {"rope_theta": 500.0, "original_max_position_embeddings": 64}
 YARN = {"rope_type": "yarn", "factor": 4.0} | SCALED
 LINEAR = {"rope_type": "linear", "factor": 4.0, "rope_theta": 1e6}
-LONG = {"rope_type": "longrope", "short_factor": [1.0] * 6, "long_factor": [1.0, 1.5, 2.0, 3.0, 5.0, 8.0]} | SCALED
+LONG = {
+    "rope_type": "longrope",
+    "short_factor": [1.0] * 6,
+    "long_factor": [1.0, 1.5, 2.0, 3.0, 5.0, 8.0],
+} | SCALED
 EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32, "norm_topk_prob": True}
 DELTA_NET = {
     "num_hidden_layers": 4, "head_dim": 32, "linear_key_head_dim": 16, "linear_value_head_dim": 16,
@@ -26,7 +30,12 @@ DELTA_NET = {
 SHARED_EXPERT = EXPERTS | {"shared_expert_intermediate_size": 64}
 GEMMA = {"head_dim": 32, "query_pre_attn_scalar": 32, "sliding_window": 20, "num_hidden_layers": 6}
 GEMMA4 = {"head_dim": 16, "global_head_dim": 32, "sliding_window": 20, "num_hidden_layers": 12}
-GROUPED = {"n_routed_experts": 8, "num_experts_per_tok": 2, "moe_intermediate_size": 32, "first_k_dense_replace": 1}
+GROUPED = {
+    "n_routed_experts": 8,
+    "num_experts_per_tok": 2,
+    "moe_intermediate_size": 32,
+    "first_k_dense_replace": 1,
+}
 LATENT = GROUPED | {
     "num_key_value_heads": 4, "kv_lora_rank": 32, "q_lora_rank": 32, "qk_nope_head_dim": 32,
     "qk_rope_head_dim": 8, "v_head_dim": 16, "num_hidden_layers": 3,
@@ -53,7 +62,8 @@ CASES: dict[str, tuple[str, Config]] = {
         "use_double_wide_mlp": True, "final_logit_softcapping": 30.0}),
     "gemma4-moe": ("gemma4_text", GEMMA4 | {
         "hidden_size_per_layer_input": 0, "enable_moe_block": True, "num_experts": 4, "top_k_experts": 2,
-        "moe_intermediate_size": 32, "attention_k_eq_v": True, "num_global_key_value_heads": 1, "num_hidden_layers": 6}),
+        "moe_intermediate_size": 32, "attention_k_eq_v": True, "num_global_key_value_heads": 1,
+        "num_hidden_layers": 6}),
     "phi3": ("phi3", {"original_max_position_embeddings": 256}),
     "phi3-long-rope": ("phi3", {
         "original_max_position_embeddings": 64, "rope_parameters": LONG | {"partial_rotary_factor": 0.75}}),

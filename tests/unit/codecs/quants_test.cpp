@@ -117,7 +117,8 @@ TEST_P(Quant, EveryTargetWritesTheSameBytes) {
     written.append(reinterpret_cast<const char*>(best.data()), best.size());
   });
   RecordProperty("best_target", std::string(simd_target_name()));
-  RecordProperty("bytes_" + std::string(dtype_name(GetParam())), std::to_string(std::hash<std::string>()(written)));
+  RecordProperty("bytes_" + std::string(dtype_name(GetParam())),
+                 std::to_string(std::hash<std::string>()(written)));
 }
 
 TEST_P(Quant, EveryTargetDecodesLikeThePlainDecoder) {

@@ -58,7 +58,8 @@ TEST(Statistics, IntervalsCoverTheTruthThoughAWindowsTokensAgree) {
   for (int round = 0; round < 1000; ++round) {
     std::vector<SliceScores> slices(3);
     for (SliceScores& slice : slices) {
-      for (int window = 0; window < 4; ++window) slice.add_window(std::vector<TokenScore>(20, {10 + normal(random)}), false);
+      for (int window = 0; window < 4; ++window)
+        slice.add_window(std::vector<TokenScore>(20, {10 + normal(random)}), false);
     }
     const Estimate estimate = quality_of(slices).divergence;
     covered += estimate.low < 10 && estimate.high > 10 ? 1 : 0;

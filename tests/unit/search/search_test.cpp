@@ -13,7 +13,9 @@ double least_loss_by_trying_all(std::span<const Options> items, std::uint64_t bu
   if (items.empty()) return 0;
   double least = INFINITY;
   for (const Option& option : items.front()) {
-    if (option.bytes <= budget) least = std::min(least, option.loss + least_loss_by_trying_all(items.subspan(1), budget - option.bytes));
+    if (option.bytes <= budget)
+      least =
+          std::min(least, option.loss + least_loss_by_trying_all(items.subspan(1), budget - option.bytes));
   }
   return least;
 }
@@ -25,12 +27,14 @@ TEST(Knapsack, StaysWithinTheBudgetAndNearTheOptimum) {
     for (Options& options : items) {
       const std::uint64_t size = 10 + random() % 40;
       const double sensitivity = 1 + static_cast<double>(random() % 100);
-      for (const std::uint64_t bits : {3, 4, 5, 6}) options.push_back({size * bits, sensitivity * std::pow(4, -static_cast<double>(bits))});
+      for (const std::uint64_t bits : {3, 4, 5, 6})
+        options.push_back({size * bits, sensitivity * std::pow(4, -static_cast<double>(bits))});
     }
     const std::uint64_t budget = least_bytes(items) + random() % least_bytes(items);
     const std::vector<std::size_t> chosen = choose_options(items, budget).value();
     Option sum;
-    for (std::size_t i = 0; i < items.size(); ++i) sum = {sum.bytes + items[i][chosen[i]].bytes, sum.loss + items[i][chosen[i]].loss};
+    for (std::size_t i = 0; i < items.size(); ++i)
+      sum = {sum.bytes + items[i][chosen[i]].bytes, sum.loss + items[i][chosen[i]].loss};
     EXPECT_LE(sum.bytes, budget);
     EXPECT_LE(sum.loss, 1.1 * least_loss_by_trying_all(items, budget));
     EXPECT_FALSE(choose_options(items, least_bytes(items) - 1));
