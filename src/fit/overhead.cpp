@@ -41,9 +41,12 @@ Phase largest_ggml_phase(const Architecture& model, const Workload& workload, co
   }
   const std::uint64_t mask = full + sliding;
   const std::uint64_t kept_mask = workload.has_flash_attention ? mask / 2 : mask;
-  // Per-layer embeddings are allocated after the mask, and keep its room from being reused.
-  const std::uint64_t pinned =
-      model.has_layer_embeddings && workload.has_flash_attention ? mask + 4 * model.hidden : 0;
+  // Per-layer embeddings are allocated after the mask, and keep its room from being reused. In other models
+  // that happens at some contexts and not at the next, so the usual part of it is allowed for.
+  constexpr std::uint64_t kUsualStrandedMask = 20480;
+  const std::uint64_t pinned = !workload.has_flash_attention ? 0
+                               : model.has_layer_embeddings  ? mask + 4 * model.hidden
+                                                             : std::min(mask, kUsualStrandedMask);
   return std::ranges::max(
       {Phase{"logits", model.vocabulary + 2 * model.hidden + pinned},
        Phase{"attention", checked_add(attention, 2 * model.hidden + mask +

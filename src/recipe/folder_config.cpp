@@ -138,6 +138,18 @@ void add_older_names(Json::Value& text) {
   }
   offer("num_experts", text.get("num_local_experts", {}));
   offer("n_ctx", text.get("n_positions", {}));
+  // Gemma 4 lists only its global layers here.
+  for (const Json::Value& layer : text.get("per_layer_config", {})) {
+    if (!layer.isObject()) continue;
+    offer("global_head_dim", layer["head_dim"]);
+    offer("num_global_key_value_heads", layer["num_key_value_heads"]);
+  }
+  // Two of its models have no default for these.
+  if (text["model_type"] == "glm4_moe" && !text.isMember("rope_scaling"))
+    text["rope_scaling"] = Json::nullValue;
+  if (text["model_type"] == "qwen3_moe")
+    offer("head_dim", text["hidden_size"].asUInt64() /
+                          std::max<std::uint64_t>(text["num_attention_heads"].asUInt64(), 1));
 }
 
 }  // namespace

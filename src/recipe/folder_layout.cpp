@@ -108,6 +108,15 @@ void link_to_gguf(const Layout& gguf, Layout& layout) {
   }
 }
 
+// Loaders know Mixtral's separate experts only by the names that it was released with.
+void restore_mixtral_name(std::string& name) {
+  for (const auto& [usual, released] : {std::pair(".mlp.", ".block_sparse_moe."),
+                                        {"{}.gate_proj", "{}.w1"},
+                                        {"{}.down_proj", "{}.w2"},
+                                        {"{}.up_proj", "{}.w3"}})
+    name = replace_all(name, usual, released);
+}
+
 Layout transformers_layout(const Model& model, bool keeps_towers, bool splits_experts) {
   Layout layout{model.config.model_type};
   for (std::uint32_t index = 0; index < model.weights.size(); ++index) {
@@ -119,6 +128,9 @@ Layout transformers_layout(const Model& model, bool keeps_towers, bool splits_ex
     } else {
       add_weight(model, index, splits_experts, layout);
     }
+  }
+  if (model.config.model_type == "mixtral" && (splits_experts || model.config.form.by_mlx)) {
+    for (OutputTensor& tensor : layout.tensors) restore_mixtral_name(tensor.name);
   }
   return layout;
 }

@@ -75,8 +75,7 @@ View mlx_view(const Model& model, const OutputTensor& tensor) {
   const std::uint32_t index = tensor.view.pieces.front().weight;
   const Weight& weight = model.weights[index];
   View view = whole_view(weight, index);
-  if (config.form.by_mlx) return view;
-  if (is_offset_norm(config, weight.name)) add_one(config, view);
+  if (!config.form.by_mlx && is_offset_norm(config, weight.name)) add_one(config, view);
   if (weight.name.ends_with("conv1d.weight")) turn_kernel(view);
   return view;
 }
@@ -108,14 +107,11 @@ void undo_mlx_form(const Config& config, OutputTensor& tensor, Layout& layout) {
   if (contains(name, ".embed_q.") || contains(name, "experts.gate_proj."))
     layout.obstacle = fmt::format("MLX has split {} in a way that weigh does not put back together", name);
   if (is_offset_norm(config, name)) view.map = [](float value) { return value - 1; };
-  if (name.ends_with("conv1d.weight") && view.shape.size() == 3) turn_kernel(view);
   if (config.model_type == "gpt2" && contains(name, ".c_") && view.shape.size() == 2) {
     std::swap(view.shape[0], view.shape[1]);
     view.transposed = true;
   }
   name = replace_all(replace_all(name, ".switch_mlp.", ".experts."), ".switch_glu.", ".");
-  if (config.model_type == "mixtral" && contains(name, ".experts."))
-    name = replace_all(replace_all(replace_all(name, "gate_proj", "w1"), "down_proj", "w2"), "up_proj", "w3");
   if (config.model_type == "gpt2") name = "transformer." + bare_name(name);
   if (name.starts_with("language_model."))
     name = (contains(name, "lm_head.")   ? ""

@@ -93,7 +93,8 @@ std::optional<std::vector<std::size_t>> choose_options(std::span<const Options> 
   best.fill();
   // Greed is near the optimum only when steps are small. So each option of a large item is tried as given.
   const auto rank = [&](const Choice& choice) {
-    return std::pair(choice.free_bytes > budget / 100, choice.loss());
+    // Landing within 1% of the budget is worth less loss than the predictions can resolve.
+    return choice.loss() * (choice.free_bytes > budget / 100 ? 1.03 : 1);
   };
   for (std::size_t item = 0; item < items.size(); ++item) {
     for (std::size_t option = 0; option < items[item].size() && best.taken(item).bytes > budget / 50;

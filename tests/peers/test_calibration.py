@@ -17,7 +17,7 @@ FAST = ["--effort", "fast"]
 
 
 def tensors_of(path):
-    return {tensor.name: np.array(tensor.data) for tensor in gguf.GGUFReader(path).tensors}
+    return {tensor.name: np.ravel(tensor.data) for tensor in gguf.GGUFReader(path).tensors}
 
 
 @pytest.fixture
@@ -46,7 +46,9 @@ def test_the_imatrix_is_llama_imatrixs(weigh, tmp_path, text, case):
     expected = {name: values for name, values in tensors_of(theirs).items() if "ffn_gate_inp" not in name}
     assert measured.keys() == expected.keys()
     for name, values in expected.items():
-        np.testing.assert_allclose(measured[name], values, rtol=0.05, atol=0.02 * values.max(), err_msg=name)
+        # For a matrix with a slice for each head, llama-imatrix keeps one count and weigh one a slice.
+        wanted = values.item() if values.size == 1 else values
+        np.testing.assert_allclose(measured[name], wanted, rtol=0.05, atol=0.02 * values.max(), err_msg=name)
     assert "importance matrix entries" in llama_cpp.log_of(
         "llama-quantize", "--imatrix", ours, model, tmp_path / "q.gguf", "Q4_0"
     )

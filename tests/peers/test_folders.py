@@ -6,17 +6,19 @@ import mlx.core as mx
 import numpy as np
 import pytest
 import torch
+from mlx.utils import tree_flatten
 from mlx_lm import generate, load
 from mlx_lm.utils import dequantize_model, load_model
 from safetensors.torch import load_file
 from tiny_models import CASES, logits_of, random_ids, save, tiny_model
+from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import llama_cpp
 
 mx.disable_compile()
 WIDE = {"hidden_size": 256, "intermediate_size": 384, "head_dim": 64}
-IDS = random_ids(24)
+IDS = random_ids(20)  # mlx-lm ignores the sliding window of Gemma 2, which is this long
 
 
 def write(weigh, source, target, *options):
@@ -26,9 +28,9 @@ def write(weigh, source, target, *options):
     return folder
 
 
-def own_logits(weigh, folder):
+def own_logits(weigh, folder, ids=IDS):
     weigh.run("quantize", folder, "--to", "F32", "-o", folder.with_suffix(".gguf"), "--force")
-    return llama_cpp.logits(folder.with_suffix(".gguf"), IDS)
+    return llama_cpp.logits(folder.with_suffix(".gguf"), ids)
 
 
 def mlx_logits(folder):
@@ -80,10 +82,14 @@ def test_transformers_loads_experts_and_hybrids(weigh, tmp_path, case):
 @pytest.mark.parametrize("bits", [2, 3, 4, 5, 6, 8])
 def test_mlx_loads_each_width(weigh, tmp_path, bits):
     model = tiny_model("llama", **WIDE)
-    folder = write(weigh, save(model, tmp_path / "m"), f"mlx-{bits}bit", "--dtype", "f32")
-    ours = own_logits(weigh, folder)
-    assert distance(mlx_logits(folder), ours) < 0.002
-    assert distance(ours, logits_of(model, IDS)) < 8 / 2**bits
+    source = save(model, tmp_path / "m")
+    folder = write(weigh, source, f"mlx-{bits}bit", "--dtype", "f32")
+    assert distance(mlx_logits(folder), own_logits(weigh, folder)) < 0.002
+    decoded = dict(tree_flatten(dequantize_model(load_model(folder)[0]).parameters()))
+    for name, values in mx.load(str(source / "model.safetensors")).items():
+        if values.ndim == 2:
+            theirs = mx.dequantize(*mx.quantize(values, 64, bits), 64, bits)
+            assert mx.linalg.norm(decoded[name] - values) < mx.linalg.norm(theirs - values), name
 
 
 MLX_CASES = [case for case in CASES if not case.endswith(("-rope", "-yarn", "-scaled"))]
@@ -95,7 +101,8 @@ def test_mlx_loads_each_family(weigh, tmp_path, case):
     folder = write(weigh, save(model, tmp_path / "m"), "mlx-8bit", "--dtype", "f32")
     logits = mlx_logits(folder)
     assert distance(logits, own_logits(weigh, folder)) < 0.02
-    assert distance(logits, logits_of(model, IDS)) < 0.15
+    # The median, since the least rounding sends a token or two to other experts.
+    assert np.median(list(map(distance, logits, logits_of(model, IDS)))) < 0.15
 
 
 @pytest.mark.parametrize("case", ["llama", "mixtral", "qwen3next", "gpt2"])
@@ -141,11 +148,14 @@ def test_awq_folds_its_scales_without_changing_the_model(weigh, tmp_path, case):
     assert not torch.allclose(
         load_file(folder / "model.safetensors")[norm].float(), model.state_dict()[norm], rtol=0.05
     )
-    ours, expected = own_logits(weigh, folder), logits_of(model, IDS)
-    assert distance(mlx_logits(folder), ours) < 0.02
-    assert distance(ours, expected) < distance(
-        own_logits(weigh, write(weigh, source, "int4", "--group-size", 32)), expected
+    assert distance(mlx_logits(folder), own_logits(weigh, folder)) < 0.02
+    # Calibration helps on text, and says nothing about random bytes.
+    ids = Tokenizer.from_file(str(source / "tokenizer.json")).encode(" ".join(json.__doc__.split())).ids[:200]
+    awq, plain = (
+        distance(own_logits(weigh, quant, ids), logits_of(model, ids))
+        for quant in (folder, write(weigh, source, "int4", "--group-size", 32))
     )
+    assert awq < plain
 
 
 @pytest.mark.parametrize("target", ["fp8", "int8", "int4", "nf4", "nf4-double", "mlx-4bit"])
