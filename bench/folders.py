@@ -17,20 +17,23 @@ import sys
 from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
 source, output = sys.argv[1:]
 nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4")
-AutoModelForCausalLM.from_pretrained(source, quantization_config=nf4, device_map="cpu").save_pretrained(output)
+model = AutoModelForCausalLM.from_pretrained(source, quantization_config=nf4, device_map="cpu")
+model.save_pretrained(output)
 AutoTokenizer.from_pretrained(source).save_pretrained(output)
 """
 PEERS = {"mlx-4bit": "mlx_lm.convert", "nf4": "bitsandbytes"}
 METHODS = [
-    "mlx-4bit", "mlx-4bit --calibrate", "mlx --bits 4.5", "nf4", "nf4 --calibrate", "nf4-double", "int4", "gptq",
-    "awq", "IQ4_NL", "IQ4_NL --calibrate", "Q4_K_M", "Q4_K_M --calibrate",
+    "mlx-4bit", "mlx-4bit --calibrate", "mlx --bits 4.5", "nf4", "nf4 --calibrate", "nf4-double",
+    "int4", "gptq", "awq", "IQ4_NL", "IQ4_NL --calibrate", "Q4_K_M", "Q4_K_M --calibrate",
 ]  # fmt: skip
 
 
 def peer_run(target: str, source: Path, output: Path) -> Run:
     if target == "nf4":
         return measure([sys.executable, "-c", BITSANDBYTES, source, output])
-    return measure([sys.executable, "-m", "mlx_lm", "convert", "--hf-path", source, "--mlx-path", output, "-q"])
+    return measure(
+        [sys.executable, "-m", "mlx_lm", "convert", "--hf-path", source, "--mlx-path", output, "-q"]
+    )
 
 
 def compare_speed(scratch: Path) -> None:
@@ -54,7 +57,9 @@ def compare_quality(scratch: Path, tokens: str) -> None:
         peer_run(target, source, quants[peer])
     for index, method in enumerate(METHODS):
         path = scratch / f"{index}{'.gguf' if method[0].isupper() else ''}"
-        measure([WEIGH, "quantize", source, "-o", path, "--effort", "fast", "--to", *method.split()], environment)
+        measure(
+            [WEIGH, "quantize", source, "-o", path, "--effort", "fast", "--to", *method.split()], environment
+        )
         quants[f"`{method}`"] = path
     text = ["--text", SHARED / "text/wikitext-2-valid.txt", "--tokens", tokens]
     run = measure([WEIGH, "eval", source, *quants.values(), *text, "--max-kld", 100, "--json"], environment)

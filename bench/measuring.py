@@ -15,7 +15,9 @@ CHUNKS = 6
 
 
 def make_pair(name: str, folder: Path) -> list[Path]:
-    outputs = measure([WEIGH, "quantize", llama_cpp.download(name), "--to", "F16,Q4_K_M", "-o", folder, "--json"])
+    outputs = measure(
+        [WEIGH, "quantize", llama_cpp.download(name), "--to", "F16,Q4_K_M", "-o", folder, "--json"]
+    )
     return [Path(output["path"]) for output in json.loads(outputs.stdout)["outputs"]]
 
 

@@ -17,7 +17,7 @@ CALIBRATION_CHUNKS = 16
 class Subject:
     """A model, and the files made from it that do not depend on weigh's encoders."""
 
-    source: str
+    source: Path
     folder: Path
     f32: Path
     base_logits: Path

@@ -1,5 +1,5 @@
 # Defines the static library weigh_NAME from every source file under src/NAME.
-# USES names the layers it may include, which scripts/check-layers enforces; LIBS are third-party.
+# USES names the layers it may include, which scripts/check_layers.py enforces; LIBS are third-party.
 function(weigh_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LIBS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from huggingface_hub import snapshot_download
+from numpy.typing import NDArray
 
 from checkpoints import ROOT
 

@@ -3,6 +3,7 @@ channels: [conda-forge]
 dependencies:
   - llama.cpp=9222=cpu*
   - python=3.12
+  - numpy=2.2.6  # the one that gptqmodel pins
   - pytorch-cpu=2.13
   - transformers=5.17
   - sentencepiece
@@ -14,8 +15,10 @@ dependencies:
       - bitsandbytes==0.50.2
       - compressed-tensors==0.21.0
       - gguf==0.19.0
+      - gptqmodel==7.5.0
       - mistral-common==1.13.1
       - mlx[cpu]==0.32.5
       - mlx-lm==0.32.2
+      - optimum==2.3.0
       - peft==0.22.0
       - tiktoken==0.14.0

@@ -1,22 +1,22 @@
 #include "cli/arguments.h"
 
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cstdio>
 #include <functional>
 #include <memory>
+#include <string_view>
+#include <utility>
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "cli/view_command.h"
+#include "convert/pipeline.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "core/units.h"
-
-#include <fmt/format.h>
-#include <cstdio>
-#include <string_view>
-#include <utility>
-#include "convert/pipeline.h"
 #include "report/cache.h"
 #include "report/calibrate.h"
 #include "report/check.h"
@@ -29,9 +29,8 @@
 #include "report/quantize.h"
 #include "report/source.h"
 #include "report/tuning.h"
-#include "search/verdict.h"
-
 #include "report/view.h"
+#include "search/verdict.h"
 
 namespace weigh {
 namespace {

@@ -1,21 +1,20 @@
 #include "cli/commands.h"
 
+#include <algorithm>
+#include <string>
+#include <utility>
+
 #include "cli/interrupt.h"
 #include "cli/progress_bar.h"
 #include "cli/render.h"
 #include "cli/terminal.h"
-
-#include <algorithm>
-#include <string>
-#include <utility>
 #include "convert/pipeline.h"
 #include "io/network_hooks.h"
+#include "page/page.h"
 #include "report/cache.h"
 #include "report/calibrate.h"
 #include "report/eval.h"
 #include "report/pick.h"
-
-#include "page/page.h"
 
 namespace weigh {
 namespace {

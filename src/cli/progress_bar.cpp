@@ -1,15 +1,14 @@
 #include "cli/progress_bar.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
+#include <utility>
 
 #include "cli/terminal.h"
 #include "core/error.h"
 #include "core/units.h"
-
-#include <fmt/format.h>
-#include <utility>
 
 namespace weigh {
 namespace {

@@ -1,17 +1,16 @@
 // Each command's result as text for people.
 #pragma once
 
-#include "report/check.h"
-#include "report/diff.h"
-#include "report/fit.h"
-#include "report/inspect.h"
-#include "report/profiles.h"
-#include "report/quantize.h"
-
 #include "report/cache.h"
 #include "report/calibrate.h"
+#include "report/check.h"
+#include "report/diff.h"
 #include "report/eval.h"
+#include "report/fit.h"
+#include "report/inspect.h"
 #include "report/pick.h"
+#include "report/profiles.h"
+#include "report/quantize.h"
 
 namespace weigh {
 

@@ -1,6 +1,5 @@
-#include "cli/render.h"
-
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <optional>
 #include <span>
@@ -8,6 +7,8 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "cli/render.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
 #include "core/text.h"

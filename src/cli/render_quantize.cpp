@@ -1,20 +1,19 @@
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <map>
-
-#include "cli/render.h"
-#include "cli/table.h"
-#include "core/text.h"
-#include "core/units.h"
-
-#include <fmt/format.h>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "cli/render.h"
+#include "cli/table.h"
 #include "cli/terminal.h"
 #include "core/dtype.h"
 #include "core/sizes.h"
+#include "core/text.h"
+#include "core/units.h"
 #include "formats/checkpoint.h"
 #include "model/census.h"
 #include "recipe/layout.h"

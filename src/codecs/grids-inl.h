@@ -14,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace weigh::codecs::HWY_NAMESPACE {
 
-enum class Offset { kNone, kNotPositive, kAny };
+enum class Offset : std::uint8_t { kNone, kNotPositive, kAny };
 
 // Every whole number from kLowest to kHighest, stored with kZeroCode added. kMayClip is false where every
 // scale that is tried spans all the values.

@@ -1,10 +1,8 @@
 #include "convert/channel_scales.h"
 
+#include <fmt/format.h>
 #include <tbb/parallel_for_each.h>
 
-#include "model/family.h"
-
-#include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -15,10 +13,12 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
 #include "convert/importance.h"
 #include "convert/predicted_error.h"
 #include "core/sizes.h"
 #include "core/text.h"
+#include "model/family.h"
 #include "model/model.h"
 #include "model/view.h"
 #include "recipe/encoding.h"

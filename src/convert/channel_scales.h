@@ -3,6 +3,7 @@
 #pragma once
 
 #include <span>
+
 #include "convert/importance.h"
 #include "model/model.h"
 #include "recipe/encoding.h"

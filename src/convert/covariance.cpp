@@ -4,13 +4,11 @@
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <cstdlib>
 #include <numeric>
 #include <span>
 #include <vector>
-
-#include <array>
 
 namespace weigh {
 
@@ -19,30 +17,10 @@ extern "C" void spotrf_(const char* half, const int* size, float* matrix, const 
 
 namespace {
 
-float tune(const char* name, float usual) {
-  return std::getenv(name) ? std::strtof(std::getenv(name), nullptr) : usual;
-}
-
-template <typename Number>
-Number median_of(std::vector<Number> values) {
+float median_of(std::vector<float> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;
   std::ranges::nth_element(values, middle);
   return *middle;
-}
-
-// A few tokens, the first above all, have inputs thousands of times the usual, which the next norm undoes.
-std::vector<float> without_giants(std::span<const float> rows, std::size_t width) {
-  const float kMostTimesMedian = tune("CAP", 8);
-  std::vector<float> capped(rows.begin(), rows.end());
-  std::vector<float> norms;
-  for (std::size_t at = 0; at < rows.size(); at += width)
-    norms.push_back(cblas_sdot(static_cast<int>(width), &rows[at], 1, &rows[at], 1));
-  const float cap = kMostTimesMedian * median_of(norms);
-  for (std::size_t row = 0; row < norms.size(); ++row) {
-    if (cap > 0 && norms[row] > cap)
-      cblas_sscal(static_cast<int>(width), std::sqrt(cap / norms[row]), &capped[row * width], 1);
-  }
-  return capped;
 }
 
 }  // namespace
@@ -65,13 +43,12 @@ Factor Factor::with_columns_scaled(std::span<const float> scales) const {
 void Covariance::add(std::span<const float> rows) {
   constexpr std::size_t kTile = 96;
   if (rows.empty()) return;
-  const std::vector<float> inputs = without_giants(rows, width_);
   const auto count = static_cast<int>(rows.size() / width_);
   const auto width = static_cast<int>(width_);
   tbb::parallel_for(std::size_t{0}, width_, kTile, [&](std::size_t start) {
     const std::size_t end = std::min(width_, start + kTile);
     cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, static_cast<int>(end - start), static_cast<int>(end),
-                count, 1, &inputs[start], width, inputs.data(), width, 1, &sums_[start * width_], width);
+                count, 1, &rows[start], width, rows.data(), width, 1, &sums_[start * width_], width);
   });
   count_ += count;
 }
@@ -80,7 +57,7 @@ Factor Covariance::factor(bool is_looked_up) const {
   const std::size_t n = width_;
   std::vector<float> diagonal(n);
   for (std::size_t i = 0; i < n; ++i) diagonal[i] = sums_[i * n + i];
-  const float floor = std::max(median_of(diagonal), 1e-20F) * (is_looked_up ? tune("LOOK", 0.5F) : 0.01F);
+  const float floor = std::max(median_of(diagonal), 1e-20F) * (is_looked_up ? 0.5F : 0.01F);
   Factor result(n);
   std::iota(result.order.begin(), result.order.end(), 0);
   std::ranges::stable_sort(result.order, {}, [&](std::uint32_t column) { return diagonal[column]; });
@@ -91,8 +68,7 @@ Factor Covariance::factor(bool is_looked_up) const {
   // each column, the less they are trusted.
   std::vector<float> lower(n * n);
   const auto size = static_cast<int>(n);
-  float damping =
-      tune("DAMP", 0.02F) + tune("DAMPN", 0.5F) * static_cast<float>(n) / static_cast<float>(count_ + 1);
+  float damping = 0.15F + 0.5F * static_cast<float>(n) / static_cast<float>(count_ + 1);
   for (int fault = 1; fault != 0; damping *= 4) {
     for (std::size_t i = 0; i < n; ++i) {
       for (std::size_t j = 0; j < i; ++j) {

@@ -9,12 +9,12 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
 #include "convert/covariance.h"
+#include "core/error.h"
 #include "io/byte_source.h"
 #include "io/local_file.h"
 #include "io/url.h"
-
-#include "core/error.h"
 
 namespace weigh {
 namespace {

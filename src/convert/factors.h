@@ -11,6 +11,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
 #include "convert/covariance.h"
 #include "io/byte_source.h"
 

@@ -2,14 +2,14 @@
 
 #include <cblas.h>
 
-#include "convert/transposed.h"
-
 #include <algorithm>
 #include <span>
 #include <vector>
+
 #include "codecs/arithmetic.h"
 #include "codecs/lattice.h"
 #include "convert/covariance.h"
+#include "convert/transposed.h"
 #include "core/sizes.h"
 
 namespace weigh {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <span>
+
 #include "codecs/lattice.h"
 #include "convert/covariance.h"
 

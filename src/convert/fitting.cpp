@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <vector>
+
 #include "codecs/codec.h"
 #include "codecs/groups.h"
 #include "codecs/lattice.h"

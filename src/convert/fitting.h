@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+
 #include "codecs/lattice.h"
 #include "convert/rounding.h"
 #include "recipe/encoding.h"

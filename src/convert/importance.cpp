@@ -1,22 +1,22 @@
 #include "convert/importance.h"
 
-#include <algorithm>
-
-#include "convert/rows.h"
-#include "convert/view_reader.h"
-#include "core/error.h"
-#include "core/fingerprint.h"
-#include "core/units.h"
-
 #include <fmt/format.h>
+
+#include <algorithm>
 #include <filesystem>
 #include <memory>
 #include <span>
 #include <string_view>
 #include <utility>
+
 #include "convert/factors.h"
 #include "convert/rounding.h"
+#include "convert/rows.h"
+#include "convert/view_reader.h"
+#include "core/error.h"
+#include "core/fingerprint.h"
 #include "core/sizes.h"
+#include "core/units.h"
 #include "io/byte_source.h"
 #include "model/model.h"
 #include "model/roles.h"

@@ -2,20 +2,19 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "formats/imatrix.h"
-#include "recipe/layout.h"
-
-#include <filesystem>
-#include <memory>
 #include "convert/factors.h"
 #include "convert/rounding.h"
 #include "core/sizes.h"
+#include "formats/imatrix.h"
 #include "io/byte_source.h"
 #include "model/model.h"
+#include "recipe/layout.h"
 
 namespace weigh {
 

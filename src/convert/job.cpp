@@ -1,13 +1,14 @@
 #include "convert/job.h"
 
-#include "codecs/codec.h"
-
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <optional>
 #include <span>
+
+#include "codecs/codec.h"
 #include "codecs/lattice.h"
 #include "convert/fitting.h"
 #include "convert/packing.h"
@@ -15,10 +16,10 @@
 #include "convert/rows.h"
 #include "convert/stored.h"
 #include "core/dtype.h"
+#include "core/error.h"
 #include "core/sizes.h"
 #include "core/units.h"
 #include "formats/checkpoint.h"
-#include "core/error.h"
 #include "model/model.h"
 #include "model/packing.h"
 #include "model/view.h"

@@ -2,15 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "convert/importance.h"
 #include "convert/view_reader.h"
 #include "core/error.h"
 #include "io/output_file.h"
-
-#include <span>
-#include <string>
 #include "model/model.h"
 #include "recipe/encoding.h"
 #include "recipe/layout.h"

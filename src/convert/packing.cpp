@@ -1,17 +1,17 @@
 #include "convert/packing.h"
 
-#include "convert/transposed.h"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
 #include <span>
 #include <vector>
+
 #include "codecs/codec.h"
 #include "codecs/groups.h"
 #include "codecs/lattice.h"
 #include "convert/fitting.h"
+#include "convert/transposed.h"
 #include "core/dtype.h"
 #include "core/error.h"
 #include "recipe/encoding.h"

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+
 #include "codecs/lattice.h"
 #include "io/output_file.h"
 #include "recipe/encoding.h"

@@ -9,15 +9,14 @@
 #include <chrono>
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <numeric>
 #include <set>
-
-#include "convert/rows.h"
-
-#include <memory>
 #include <utility>
+
 #include "convert/importance.h"
+#include "convert/rows.h"
 #include "convert/view_reader.h"
 #include "core/error.h"
 #include "core/sizes.h"

@@ -5,6 +5,7 @@
 #include <limits>
 #include <span>
 #include <vector>
+
 #include "convert/importance.h"
 #include "convert/rounding.h"
 #include "convert/view_reader.h"

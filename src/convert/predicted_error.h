@@ -3,6 +3,7 @@
 
 #include <span>
 #include <vector>
+
 #include "convert/importance.h"
 #include "convert/view_reader.h"
 #include "model/model.h"

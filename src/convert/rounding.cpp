@@ -1,17 +1,16 @@
 #include "convert/rounding.h"
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <vector>
-#include "codecs/lattice.h"
-#include "convert/feedback.h"
-#include "core/dtype.h"
-#include "recipe/encoding.h"
 
 #include "codecs/codec.h"
-
-#include <optional>
+#include "codecs/lattice.h"
+#include "convert/feedback.h"
 #include "convert/fitting.h"
+#include "core/dtype.h"
+#include "recipe/encoding.h"
 
 namespace weigh {
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 #include <vector>
+
 #include "convert/covariance.h"
 #include "core/dtype.h"
 #include "recipe/encoding.h"

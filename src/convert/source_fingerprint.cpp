@@ -1,14 +1,14 @@
 #include "convert/source_fingerprint.h"
 
-#include "core/fingerprint.h"
-
 #include <fmt/format.h>
+
 #include <optional>
 #include <string>
+
+#include "core/fingerprint.h"
+#include "core/text.h"
 #include "formats/checkpoint.h"
 #include "model/model.h"
-
-#include "core/text.h"
 
 namespace weigh {
 

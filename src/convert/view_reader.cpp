@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "convert/rows.h"
-
 #include "core/sizes.h"
 
 namespace weigh {

@@ -1,12 +1,13 @@
 #include "convert/write_files.h"
 
-#include <deque>
-
 #include <fmt/format.h>
+
 #include <algorithm>
+#include <deque>
 #include <optional>
 #include <span>
 #include <vector>
+
 #include "codecs/codec.h"
 #include "convert/importance.h"
 #include "convert/job.h"

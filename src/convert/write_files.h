@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "convert/importance.h"
 #include "convert/job.h"
 #include "convert/pipeline.h"

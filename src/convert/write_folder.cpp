@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 #include <vector>
+
 #include "convert/importance.h"
 #include "convert/job.h"
 #include "convert/write_files.h"

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "convert/importance.h"
 #include "convert/write_files.h"
 #include "io/byte_source.h"

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <vector>
+
 #include "convert/importance.h"
 #include "convert/write_files.h"
 #include "formats/checkpoint.h"

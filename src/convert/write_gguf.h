@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+
 #include "convert/importance.h"
 #include "convert/write_files.h"
 #include "model/model.h"

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+
 #include "core/error.h"
 
 namespace weigh {

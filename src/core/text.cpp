@@ -1,11 +1,10 @@
 #include "core/text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
-
-#include <fmt/ranges.h>
 #include <set>
 
 namespace weigh {

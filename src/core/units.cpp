@@ -1,17 +1,17 @@
 #include "core/units.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "core/error.h"
 #include "core/text.h"
-
-#include <fmt/format.h>
-#include <algorithm>
-#include <vector>
 
 namespace weigh {
 namespace {

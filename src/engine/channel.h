@@ -3,16 +3,15 @@
 
 #include <unistd.h>
 
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <initializer_list>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "engine/protocol.h"
-
-#include <cstdint>
-#include <string_view>
 
 namespace weigh::engine {
 

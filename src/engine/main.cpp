@@ -12,13 +12,12 @@
 #include <csignal>
 #include <iostream>
 #include <memory>
-#include <stdexcept>
-
-#include "engine/session.h"
-
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
+
+#include "engine/session.h"
 
 namespace weigh::engine {
 namespace {

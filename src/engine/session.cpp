@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <stdexcept>
-#include <vector>
-
 #include <cstdlib>
 #include <span>
+#include <stdexcept>
 #include <string_view>
+#include <vector>
 
 namespace weigh::engine {
 namespace {

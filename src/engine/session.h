@@ -4,10 +4,9 @@
 #include <llama-cpp.h>
 
 #include <string>
+#include <string_view>
 
 #include "engine/taps.h"
-
-#include <string_view>
 
 namespace weigh::engine {
 

@@ -2,10 +2,9 @@
 
 #include <ggml-backend.h>
 
-#include <stdexcept>
-
 #include <cstring>
 #include <span>
+#include <stdexcept>
 #include <string_view>
 
 namespace weigh::engine {

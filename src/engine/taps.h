@@ -6,12 +6,11 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "engine/channel.h"
-
-#include <string_view>
-#include <utility>
 
 namespace weigh::engine {
 

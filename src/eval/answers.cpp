@@ -1,13 +1,12 @@
 #include "eval/answers.h"
 
+#include <fmt/format.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <cerrno>
-
-#include <fmt/format.h>
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <filesystem>
 #include <functional>
@@ -17,6 +16,7 @@
 #include <string>
 #include <thread>
 #include <vector>
+
 #include "core/error.h"
 #include "core/monitor.h"
 #include "core/sizes.h"
@@ -28,12 +28,11 @@
 #include "formats/side_files.h"
 #include "io/byte_source.h"
 #include "io/descriptor.h"
+#include "io/http_client.h"
 #include "io/local_file.h"
 #include "io/output_file.h"
 #include "io/process.h"
 #include "model/architecture.h"
-
-#include "io/http_client.h"
 
 namespace weigh {
 namespace {

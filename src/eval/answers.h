@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <vector>
+
 #include "core/monitor.h"
 #include "eval/checks.h"
 #include "eval/engine.h"

@@ -1,8 +1,8 @@
 #include "eval/calibration.h"
 
+#include <fmt/format.h>
 #include <tbb/parallel_for_each.h>
 
-#include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
@@ -14,9 +14,11 @@
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "codecs/arithmetic.h"
 #include "convert/covariance.h"
 #include "convert/factors.h"
+#include "core/error.h"
 #include "core/monitor.h"
 #include "core/units.h"
 #include "eval/engine.h"
@@ -27,9 +29,6 @@
 #include "io/output_file.h"
 #include "model/architecture.h"
 #include "recipe/layout.h"
-
-#include "core/error.h"
-#include "io/http_client.h"
 
 namespace weigh {
 namespace {
@@ -177,9 +176,9 @@ Calibration calibrate_model(const Runnable& model, const Layout& layout, const C
   Engine engine(monitor, options.threads, true);
   engine.load(model, engine::Purpose::kVocabulary);
   Calibration calibration{{}, choose_windows(engine, model, options, warnings)};
-  calibration.folder = shelf_path(kCalibrationShelf) /
-                       make_key({model.identity, engine.build(), key_of(calibration.windows), options.dataset,
-                                 options.with_factors ? "factors" : "", environment("TUNE")});
+  calibration.folder =
+      shelf_path(kCalibrationShelf) / make_key({model.identity, engine.build(), key_of(calibration.windows),
+                                                options.dataset, options.with_factors ? "factors" : ""});
   if (is_present(calibration.imatrix())) return calibration;
 
   make_folder(calibration.folder);

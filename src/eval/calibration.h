@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <vector>
+
 #include "core/monitor.h"
 #include "eval/effort.h"
 #include "eval/engine.h"

@@ -2,10 +2,9 @@
 
 #include <json/json.h>
 
-#include <future>
-
 #include <algorithm>
 #include <chrono>
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,17 +12,17 @@
 #include <thread>
 #include <utility>
 #include <vector>
+
 #include "core/error.h"
 #include "core/json_node.h"
 #include "core/monitor.h"
 #include "core/sizes.h"
+#include "core/text.h"
 #include "eval/checks.h"
 #include "eval/engine.h"
 #include "io/http_client.h"
 #include "io/http_reply.h"
 #include "io/url.h"
-
-#include "core/text.h"
 
 namespace weigh {
 namespace {

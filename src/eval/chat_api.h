@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+
 #include "core/json_node.h"
 #include "core/monitor.h"
 #include "eval/checks.h"

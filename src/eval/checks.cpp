@@ -1,17 +1,18 @@
 #include "eval/checks.h"
 
 #include <fmt/format.h>
+
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
-#include "core/json_node.h"
-#include "core/sizes.h"
-#include "core/units.h"
-#include "io/user_text.h"
 
 #include "core/error.h"
+#include "core/json_node.h"
+#include "core/sizes.h"
 #include "core/text.h"
+#include "core/units.h"
+#include "io/user_text.h"
 
 namespace weigh {
 namespace {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "core/pattern.h"
 #include "core/sizes.h"
 #include "eval/engine.h"

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+
 #include "core/error.h"
 #include "core/text.h"
 #include "fit/devices.h"

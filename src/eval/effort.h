@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string_view>
+
 #include "model/architecture.h"
 
 namespace weigh {

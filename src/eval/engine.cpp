@@ -8,16 +8,16 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "core/error.h"
 #include "core/monitor.h"
 #include "core/sizes.h"
+#include "core/text.h"
 #include "eval/store.h"
 #include "fit/overhead.h"
 #include "fit/plan.h"
-#include "io/process.h"
-
-#include "core/text.h"
 #include "io/http_client.h"
+#include "io/process.h"
 
 namespace weigh {
 

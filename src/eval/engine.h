@@ -1,8 +1,6 @@
 // weigh's end of the protocol with weigh-engine.
 #pragma once
 
-#include "engine/protocol.h"
-
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
@@ -12,7 +10,9 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "core/monitor.h"
+#include "engine/protocol.h"
 #include "fit/plan.h"
 #include "fit/quants.h"
 #include "io/process.h"

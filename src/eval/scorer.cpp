@@ -1,6 +1,7 @@
 #include "eval/scorer.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <optional>
@@ -8,6 +9,8 @@
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "core/error.h"
 #include "core/monitor.h"
 #include "core/units.h"
 #include "eval/engine.h"
@@ -16,8 +19,6 @@
 #include "eval/store.h"
 #include "eval/texts.h"
 #include "eval/windows.h"
-
-#include "core/error.h"
 
 namespace weigh {
 namespace {

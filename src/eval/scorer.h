@@ -11,6 +11,7 @@
 #include <span>
 #include <string>
 #include <vector>
+
 #include "core/monitor.h"
 #include "eval/engine.h"
 #include "eval/statistics.h"

@@ -1,8 +1,8 @@
 #include "eval/sensitivity.h"
 
+#include <fmt/format.h>
 #include <tbb/parallel_for.h>
 
-#include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
@@ -13,6 +13,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "codecs/codec.h"
 #include "convert/feedback.h"
 #include "convert/importance.h"

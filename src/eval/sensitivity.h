@@ -6,6 +6,7 @@
 
 #include <map>
 #include <string>
+
 #include "convert/importance.h"
 #include "core/monitor.h"
 #include "eval/calibration.h"

@@ -6,6 +6,7 @@
 #include <map>
 #include <span>
 #include <vector>
+
 #include "core/sizes.h"
 #include "eval/sketch.h"
 

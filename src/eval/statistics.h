@@ -5,6 +5,7 @@
 #include <map>
 #include <span>
 #include <vector>
+
 #include "eval/sketch.h"
 
 namespace weigh {

@@ -1,20 +1,19 @@
 #include "eval/store.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cerrno>
-
-#include <fmt/format.h>
 #include <filesystem>
 #include <string>
 #include <string_view>
 #include <utility>
+
 #include "core/digest.h"
+#include "core/error.h"
 #include "hub/settings.h"
 #include "io/descriptor.h"
 #include "io/output_file.h"
-
-#include "core/error.h"
 
 namespace weigh {
 

@@ -1,10 +1,9 @@
 // What weigh keeps between runs. All of it can be made again.
 #pragma once
 
-#include <fstream>
-
 #include <array>
 #include <filesystem>
+#include <fstream>
 #include <span>
 #include <string>
 #include <string_view>

@@ -1,8 +1,7 @@
 #include "eval/texts.h"
 
-#include "core/embedded.h"
-
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <optional>
@@ -10,15 +9,16 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "core/embedded.h"
 #include "core/error.h"
 #include "core/json_node.h"
 #include "core/units.h"
 #include "eval/engine.h"
 #include "eval/store.h"
+#include "io/http_client.h"
 #include "io/user_text.h"
 #include "model/architecture.h"
-
-#include "io/http_client.h"
 
 namespace weigh {
 

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <vector>
+
 #include "core/sizes.h"
 #include "eval/engine.h"
 #include "model/architecture.h"

@@ -7,11 +7,11 @@
 #include <span>
 #include <utility>
 #include <vector>
+
+#include "core/error.h"
 #include "eval/engine.h"
 #include "eval/sketch.h"
 #include "eval/texts.h"
-
-#include "core/error.h"
 
 namespace weigh {
 namespace {

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <vector>
+
 #include "eval/engine.h"
 #include "eval/sketch.h"
 #include "eval/texts.h"

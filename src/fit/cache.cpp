@@ -1,23 +1,23 @@
 // The KV cache and recurrent state, layer by layer.
 
-#include <algorithm>
-
-#include "core/error.h"
-#include "core/text.h"
-#include "core/units.h"
-#include "fit/overhead.h"
-#include "model/layer_patterns.h"
-
 #include <fmt/format.h>
+
+#include <algorithm>
 #include <map>
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "core/dtype.h"
+#include "core/error.h"
 #include "core/sizes.h"
+#include "core/text.h"
+#include "core/units.h"
 #include "fit/devices.h"
+#include "fit/overhead.h"
 #include "fit/workload.h"
 #include "model/architecture.h"
+#include "model/layer_patterns.h"
 #include "recipe/folder_layout.h"
 
 namespace weigh {

@@ -2,20 +2,19 @@
 
 #include <array>
 #include <functional>
-
-#include "recipe/encoding.h"
-#include "recipe/folder_recipe.h"
-
 #include <memory>
 #include <optional>
 #include <string_view>
 #include <utility>
+
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/sizes.h"
 #include "formats/checkpoint.h"
 #include "model/roles.h"
 #include "model/view.h"
+#include "recipe/encoding.h"
+#include "recipe/folder_recipe.h"
 #include "recipe/layout.h"
 #include "recipe/targets.h"
 

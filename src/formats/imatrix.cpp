@@ -1,19 +1,19 @@
 #include "formats/imatrix.h"
 
-#include "core/error.h"
-#include "formats/gguf.h"
-#include "formats/little_endian.h"
-#include "formats/side_files.h"
-#include "formats/sniff.h"
-
 #include <cstring>
 #include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
+
 #include "core/dtype.h"
+#include "core/error.h"
 #include "formats/checkpoint.h"
+#include "formats/gguf.h"
+#include "formats/little_endian.h"
 #include "formats/metadata.h"
+#include "formats/side_files.h"
+#include "formats/sniff.h"
 
 namespace weigh {
 namespace {

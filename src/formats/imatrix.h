@@ -8,10 +8,9 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "io/byte_source.h"
-
-#include <vector>
 
 namespace weigh {
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <type_traits>
+#include <utility>
 
 #include "formats/little_endian.h"
 
@@ -90,7 +91,7 @@ std::optional<std::uint64_t> MetadataValue::count_at(std::uint64_t index) const 
   return read_item<std::uint64_t>(*this, index, []<typename Number>(Number number) {
     std::optional<std::uint64_t> result;
     if constexpr (std::is_integral_v<Number>) {
-      if (number > 0 || number == 0) result = static_cast<std::make_unsigned_t<Number>>(number);
+      if (std::cmp_greater_equal(number, 0)) result = static_cast<std::make_unsigned_t<Number>>(number);
     }
     return result;
   });

@@ -5,12 +5,11 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <string>
 #include <string_view>
 
 #include "formats/checkpoint.h"
-
-#include <span>
-#include <string>
 
 namespace weigh {
 

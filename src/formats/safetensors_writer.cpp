@@ -1,19 +1,19 @@
-#include <json/json.h>
-
-#include "formats/safetensors.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <json/json.h>
+
 #include <algorithm>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
 #include "core/dtype.h"
 #include "core/sizes.h"
 #include "formats/checkpoint.h"
 #include "formats/little_endian.h"
+#include "formats/safetensors.h"
 
 namespace weigh {
 

@@ -1,8 +1,7 @@
 #include "formats/vocabulary.h"
 
-#include <protozero/pbf_reader.hpp>
-
 #include <algorithm>
+#include <protozero/pbf_reader.hpp>
 
 #include "core/error.h"
 #include "core/text.h"

@@ -1,6 +1,7 @@
 #include "io/http_client.h"
 
 #include <curl/curl.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>
@@ -14,8 +15,6 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "io/url.h"
-
-#include <fmt/format.h>
 
 namespace weigh {
 namespace {

@@ -2,17 +2,16 @@
 
 #include <iconv.h>
 
-#include <cerrno>
-#include <fstream>
-
 #include <algorithm>
 #include <array>
+#include <cerrno>
+#include <fstream>
 #include <memory>
 #include <string>
-#include "core/text.h"
-#include "io/descriptor.h"
 
 #include "core/error.h"
+#include "core/text.h"
+#include "io/descriptor.h"
 
 namespace weigh {
 namespace {

@@ -1,12 +1,12 @@
 #include "recipe/folder_config.h"
 
+#include <fmt/format.h>
 #include <json/json.h>
 
-#include <sstream>
-
-#include <fmt/format.h>
 #include <set>
+#include <sstream>
 #include <string>
+
 #include "core/dtype.h"
 #include "core/json_node.h"
 #include "core/text.h"

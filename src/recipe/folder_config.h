@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+
 #include "core/json_node.h"
 #include "recipe/folder_recipe.h"
 

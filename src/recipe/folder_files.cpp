@@ -1,12 +1,13 @@
 #include "recipe/folder_files.h"
 
+#include <fmt/format.h>
 #include <json/json.h>
 
-#include <fmt/format.h>
 #include <algorithm>
 #include <span>
 #include <string>
 #include <vector>
+
 #include "core/error.h"
 #include "formats/checkpoint.h"
 #include "formats/safetensors.h"

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <vector>
+
 #include "formats/checkpoint.h"
 #include "recipe/folder_recipe.h"
 

@@ -1,12 +1,14 @@
 #include "recipe/folder_layout.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/text.h"

@@ -4,10 +4,9 @@
 #include <cstdint>
 #include <string_view>
 
+#include "core/dtype.h"
 #include "model/model.h"
 #include "recipe/layout.h"
-
-#include "core/dtype.h"
 
 namespace weigh {
 

@@ -1,14 +1,14 @@
 #include "recipe/folder_recipe.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "core/error.h"
-#include "core/text.h"
-
-#include <fmt/format.h>
-#include <utility>
 #include "core/sizes.h"
+#include "core/text.h"
 #include "model/packing.h"
 #include "model/roles.h"
 

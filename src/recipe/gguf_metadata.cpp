@@ -1,16 +1,16 @@
 #include "recipe/gguf_metadata.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
+#include <map>
+#include <vector>
 
 #include "core/error.h"
 #include "core/text.h"
 #include "model/family.h"
 #include "model/gguf_keys.h"
-
-#include <fmt/format.h>
-#include <map>
-#include <vector>
 #include "model/model.h"
 #include "recipe/layout.h"
 

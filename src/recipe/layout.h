@@ -4,15 +4,14 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "model/model.h"
-#include "model/view.h"
-
-#include <string_view>
 #include "core/dtype.h"
 #include "formats/metadata.h"
+#include "model/model.h"
 #include "model/roles.h"
+#include "model/view.h"
 
 namespace weigh {
 

@@ -1,11 +1,13 @@
 #include "recipe/mlx_layout.h"
 
 #include <fmt/format.h>
+
 #include <set>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
 #include "core/dtype.h"
 #include "core/sizes.h"
 #include "core/text.h"

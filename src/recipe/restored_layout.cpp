@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/json_node.h"

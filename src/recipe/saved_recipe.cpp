@@ -8,14 +8,14 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "core/error.h"
 #include "core/json_node.h"
 #include "core/text.h"
 #include "formats/side_files.h"
 #include "io/user_text.h"
 #include "recipe/encoding.h"
 #include "recipe/layout.h"
-
-#include "core/error.h"
 
 namespace weigh {
 namespace {

@@ -7,6 +7,7 @@
 #include <map>
 #include <span>
 #include <string>
+
 #include "recipe/encoding.h"
 #include "recipe/layout.h"
 

@@ -6,7 +6,6 @@
 
 #include "core/error.h"
 #include "core/text.h"
-
 #include "recipe/folder_recipe.h"
 
 namespace weigh {

@@ -1,14 +1,14 @@
 #include "report/cache.h"
 
-#include "report/json_output.h"
-
 #include <algorithm>
 #include <filesystem>
 #include <string>
 #include <utility>
+
 #include "core/error.h"
 #include "eval/store.h"
 #include "hub/settings.h"
+#include "report/json_output.h"
 
 namespace weigh {
 

@@ -1,10 +1,9 @@
 #include "report/calibrate.h"
 
-#include "report/json_output.h"
-
 #include <span>
 #include <string>
 #include <utility>
+
 #include "convert/importance.h"
 #include "core/text.h"
 #include "eval/calibration.h"
@@ -12,6 +11,7 @@
 #include "io/output_file.h"
 #include "io/stream.h"
 #include "recipe/layout.h"
+#include "report/json_output.h"
 #include "report/output_names.h"
 #include "report/reference.h"
 #include "report/source.h"

@@ -1,13 +1,13 @@
 #include "report/eval.h"
 
-#include "report/judge.h"
-
 #include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "core/error.h"
 #include "eval/chat_api.h"
+#include "report/judge.h"
 #include "report/source.h"
 #include "report/weights_source.h"
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "convert/pipeline.h"
 #include "core/monitor.h"
 #include "eval/scorer.h"

@@ -1,11 +1,11 @@
-#include "report/json_output.h"
-#include "report/pick.h"
-
 #include <optional>
 #include <string>
 #include <utility>
+
 #include "eval/statistics.h"
 #include "report/eval.h"
+#include "report/json_output.h"
+#include "report/pick.h"
 #include "search/verdict.h"
 
 namespace weigh {

@@ -1,25 +1,25 @@
 #include "report/fit.h"
 
-#include <array>
+#include <fmt/format.h>
 
+#include <array>
+#include <string_view>
+#include <utility>
+
+#include "core/error.h"
+#include "core/sizes.h"
 #include "core/text.h"
 #include "core/units.h"
 #include "fit/advice.h"
-#include "formats/read_checkpoint.h"
-#include "model/profiles.h"
-#include "report/output_names.h"
-#include "report/weights_source.h"
-
-#include <fmt/format.h>
-#include <string_view>
-#include <utility>
-#include "core/error.h"
-#include "core/sizes.h"
 #include "fit/quants.h"
 #include "formats/checkpoint.h"
+#include "formats/read_checkpoint.h"
 #include "model/census.h"
 #include "model/model.h"
+#include "model/profiles.h"
 #include "recipe/folder_layout.h"
+#include "report/output_names.h"
+#include "report/weights_source.h"
 
 namespace weigh {
 namespace {

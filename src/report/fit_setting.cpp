@@ -1,18 +1,19 @@
-#include "core/text.h"
-#include "core/units.h"
-#include "report/fit.h"
-
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <string>
 #include <vector>
+
 #include "core/dtype.h"
 #include "core/error.h"
+#include "core/text.h"
+#include "core/units.h"
 #include "fit/devices.h"
 #include "fit/plan.h"
 #include "fit/workload.h"
 #include "model/architecture.h"
 #include "recipe/folder_layout.h"
+#include "report/fit.h"
 
 namespace weigh {
 namespace {

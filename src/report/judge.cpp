@@ -1,6 +1,7 @@
 #include "report/judge.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
@@ -10,6 +11,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "convert/pipeline.h"
 #include "core/error.h"
 #include "core/monitor.h"

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "convert/pipeline.h"
 #include "core/monitor.h"
 #include "eval/answers.h"

@@ -1,12 +1,12 @@
 #include "report/output_names.h"
 
+#include <fmt/format.h>
+
 #include <filesystem>
+#include <string_view>
 
 #include "core/error.h"
 #include "core/text.h"
-
-#include <fmt/format.h>
-#include <string_view>
 #include "formats/checkpoint.h"
 #include "io/output_file.h"
 #include "report/source.h"
@@ -26,7 +26,7 @@ bool names_folder(const QuantizeRequest& request) {
 }  // namespace
 
 std::string base_name(const Source& source) {
-  const std::string name = short_name(source);
+  std::string name = short_name(source);
   for (const Target& target : all_targets()) {
     const std::size_t stem = name.size() - target.name.size() - 1;
     if (name.size() > target.name.size() + 1 && to_upper(name).ends_with(target.name) &&

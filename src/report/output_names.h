@@ -2,11 +2,10 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "recipe/targets.h"
 #include "report/quantize.h"
-
-#include <string_view>
 #include "report/source.h"
 
 namespace weigh {

@@ -1,9 +1,7 @@
 #include "report/pick.h"
 
-#include "report/judge.h"
-#include "report/quantize.h"
-
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
@@ -13,6 +11,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "core/digest.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -31,8 +30,10 @@
 #include "recipe/folder_layout.h"
 #include "report/eval.h"
 #include "report/fit.h"
+#include "report/judge.h"
 #include "report/output_names.h"
 #include "report/pick_rungs.h"
+#include "report/quantize.h"
 #include "report/reference.h"
 #include "report/sizing.h"
 #include "report/source.h"

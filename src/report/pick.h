@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <vector>
+
 #include "convert/pipeline.h"
 #include "core/monitor.h"
 #include "report/eval.h"

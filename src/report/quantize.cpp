@@ -1,14 +1,14 @@
 #include "report/quantize.h"
 
-#include "report/quantize_job.h"
-
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <chrono>
 #include <optional>
 #include <set>
 #include <string_view>
 #include <utility>
+
 #include "core/error.h"
 #include "core/text.h"
 #include "core/units.h"
@@ -21,6 +21,7 @@
 #include "recipe/recipe.h"
 #include "recipe/saved_recipe.h"
 #include "recipe/targets.h"
+#include "report/quantize_job.h"
 #include "report/reference.h"
 #include "report/sizing.h"
 

@@ -2,22 +2,21 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "convert/pipeline.h"
-#include "model/census.h"
-#include "report/source.h"
-#include "report/weights_source.h"
-
-#include <span>
 #include "core/monitor.h"
 #include "formats/checkpoint.h"
 #include "formats/metadata.h"
 #include "io/file_set.h"
+#include "model/census.h"
 #include "recipe/layout.h"
 #include "report/sizing.h"
+#include "report/source.h"
 #include "report/tuning.h"
+#include "report/weights_source.h"
 
 namespace weigh {
 

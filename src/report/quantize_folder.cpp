@@ -1,7 +1,5 @@
-#include "convert/write_folder.h"
-#include "report/quantize_job.h"
-
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -9,8 +7,10 @@
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "convert/channel_scales.h"
 #include "convert/importance.h"
+#include "convert/write_folder.h"
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/json_node.h"
@@ -33,6 +33,7 @@
 #include "recipe/restored_layout.h"
 #include "report/output_names.h"
 #include "report/quantize.h"
+#include "report/quantize_job.h"
 #include "report/sizing.h"
 #include "report/source.h"
 #include "report/tuning.h"

@@ -1,6 +1,5 @@
-#include "report/quantize_job.h"
-
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <memory>
@@ -8,10 +7,12 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "convert/importance.h"
 #include "convert/write_gguf.h"
 #include "core/dtype.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "formats/metadata.h"
 #include "io/output_file.h"
 #include "model/model.h"
@@ -23,13 +24,12 @@
 #include "recipe/targets.h"
 #include "report/output_names.h"
 #include "report/quantize.h"
+#include "report/quantize_job.h"
 #include "report/sizing.h"
 #include "report/source.h"
 #include "report/tuning.h"
 #include "report/weights_source.h"
 #include "search/allocation.h"
-
-#include "core/text.h"
 
 namespace weigh {
 namespace {

@@ -1,6 +1,7 @@
 #include "report/quantize_job.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <optional>
@@ -8,8 +9,10 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "convert/importance.h"
 #include "convert/write_gguf.h"
+#include "core/error.h"
 #include "core/sizes.h"
 #include "core/text.h"
 #include "core/units.h"
@@ -30,8 +33,6 @@
 #include "report/sizing.h"
 #include "report/source.h"
 #include "report/tuning.h"
-
-#include "core/error.h"
 
 namespace weigh {
 namespace {

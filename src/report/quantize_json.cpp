@@ -1,18 +1,17 @@
 #include <algorithm>
 #include <map>
-
-#include "report/json_output.h"
-#include "report/quantize.h"
-
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "core/dtype.h"
 #include "core/sizes.h"
 #include "formats/checkpoint.h"
 #include "model/census.h"
 #include "recipe/layout.h"
+#include "report/json_output.h"
+#include "report/quantize.h"
 
 namespace weigh {
 namespace {

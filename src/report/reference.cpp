@@ -1,6 +1,7 @@
 #include "report/reference.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
@@ -10,6 +11,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
 #include "convert/importance.h"
 #include "convert/source_fingerprint.h"
 #include "convert/write_gguf.h"

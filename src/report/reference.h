@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "convert/pipeline.h"
 #include "core/monitor.h"
 #include "eval/engine.h"

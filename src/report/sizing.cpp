@@ -1,11 +1,13 @@
 #include "report/sizing.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "core/error.h"
 #include "core/sizes.h"
 #include "core/units.h"

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "fit/plan.h"
 #include "model/model.h"
 #include "recipe/encoding.h"

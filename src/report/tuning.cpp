@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <vector>
+
 #include "convert/covariance.h"
 #include "convert/importance.h"
 #include "core/text.h"

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "convert/importance.h"
 #include "core/monitor.h"
 #include "eval/calibration.h"

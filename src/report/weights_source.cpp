@@ -1,28 +1,28 @@
 #include "report/weights_source.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
+#include <utility>
+#include <vector>
 
+#include "core/dtype.h"
 #include "core/error.h"
+#include "core/json_node.h"
 #include "core/text.h"
+#include "formats/checkpoint.h"
+#include "formats/metadata.h"
 #include "formats/read_checkpoint.h"
 #include "formats/side_files.h"
 #include "hub/locate.h"
-#include "model/adapter.h"
-#include "model/profiles.h"
-#include "model/weights.h"
-
-#include <fmt/format.h>
-#include <utility>
-#include <vector>
-#include "core/dtype.h"
-#include "core/json_node.h"
-#include "formats/checkpoint.h"
-#include "formats/metadata.h"
 #include "io/network_hooks.h"
+#include "model/adapter.h"
 #include "model/packing.h"
+#include "model/profiles.h"
 #include "model/roles.h"
 #include "model/tokenizer.h"
+#include "model/weights.h"
 #include "recipe/gguf_metadata.h"
 #include "recipe/layout.h"
 #include "report/output_names.h"

@@ -4,13 +4,12 @@
 #include <cstdint>
 #include <functional>
 #include <string>
-
-#include "model/model.h"
-#include "report/source.h"
-
 #include <vector>
+
 #include "formats/metadata.h"
+#include "model/model.h"
 #include "recipe/layout.h"
+#include "report/source.h"
 
 namespace weigh {
 

@@ -8,9 +8,11 @@
 #include <span>
 #include <utility>
 #include <vector>
+
 #include "convert/importance.h"
 #include "convert/predicted_error.h"
 #include "core/dtype.h"
+#include "core/error.h"
 #include "core/sizes.h"
 #include "eval/sensitivity.h"
 #include "formats/gguf.h"
@@ -20,8 +22,6 @@
 #include "recipe/layout.h"
 #include "recipe/recipe.h"
 #include "search/knapsack.h"
-
-#include "core/error.h"
 
 namespace weigh {
 namespace {

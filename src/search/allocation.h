@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 #include <vector>
+
 #include "convert/importance.h"
 #include "eval/sensitivity.h"
 #include "model/model.h"

@@ -1,12 +1,11 @@
 #include "search/knapsack.h"
 
-#include <queue>
-#include <tuple>
-
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <queue>
 #include <span>
+#include <tuple>
 #include <utility>
 #include <vector>
 

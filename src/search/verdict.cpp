@@ -1,11 +1,13 @@
 #include "search/verdict.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
 #include <span>
 #include <string>
+
 #include "eval/answers.h"
 #include "eval/checks.h"
 #include "eval/statistics.h"

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <vector>
+
 #include "eval/answers.h"
 #include "eval/statistics.h"
 #include "eval/texts.h"

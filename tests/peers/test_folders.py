@@ -12,7 +12,7 @@ from mlx_lm.utils import dequantize_model, load_model
 from safetensors.torch import load_file
 from tiny_models import CASES, logits_of, random_ids, save, tiny_model
 from tokenizers import Tokenizer
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, GPTQConfig
 
 import llama_cpp
 
@@ -50,6 +50,14 @@ def in_transformers(folder, dtype=torch.float32):
     )
     assert not loading["missing_keys"] and not loading["mismatched_keys"]
     return model
+
+
+def in_gptqmodel(folder):
+    """With its plain PyTorch kernel: the others are compiled or downloaded on first use."""
+    kernel = GPTQConfig(bits=4, backend="gptq_torch")
+    return AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.float16, device_map="cpu", quantization_config=kernel
+    )
 
 
 def distance(logits, expected):
@@ -90,6 +98,15 @@ def test_mlx_loads_each_width(weigh, tmp_path, bits):
         if values.ndim == 2:
             theirs = mx.dequantize(*mx.quantize(values, 64, bits), 64, bits)
             assert mx.linalg.norm(decoded[name] - values) < mx.linalg.norm(theirs - values), name
+
+
+@pytest.mark.parametrize(("target", "loss"), [("gptq", 0.5), ("gptq-8bit", 0.05)])
+def test_gptqmodel_loads(weigh, tmp_path, target, loss):
+    model = tiny_model("llama", **WIDE)
+    folder = write(weigh, save(model, tmp_path / "m"), target, "--effort", "fast")
+    ours = own_logits(weigh, folder)
+    assert distance(logits_of(in_gptqmodel(folder), IDS), ours) < 0.02
+    assert distance(ours, logits_of(model, IDS)) < loss
 
 
 MLX_CASES = [case for case in CASES if not case.endswith(("-rope", "-yarn", "-scaled"))]
@@ -158,15 +175,20 @@ def test_awq_folds_its_scales_without_changing_the_model(weigh, tmp_path, case):
     assert awq < plain
 
 
-@pytest.mark.parametrize("target", ["fp8", "int8", "int4", "nf4", "nf4-double", "mlx-4bit"])
+@pytest.mark.parametrize("target", ["fp8", "int8", "int4", "nf4", "nf4-double", "mlx-4bit", "gptq", "awq"])
 def test_a_real_model_talks_sense(weigh, download, tmp_path, target):
-    weigh.run("quantize", download(llama_cpp.REAL_MODELS[1]), "--to", target, "-o", tmp_path / "out")
+    source, folder = download(llama_cpp.REAL_MODELS[1]), tmp_path / "out"
+    weigh.run("quantize", source, "--to", target, "--effort", "fast", "-o", folder, timeout=600)
     prompt = "Monday, Tuesday, Wednesday,"
-    if target.startswith("mlx"):
-        text = generate(*load(str(tmp_path / "out")), prompt, max_tokens=3)
+    if target in ("mlx-4bit", "awq"):
+        text = generate(*load(str(folder)), prompt, max_tokens=3)
     else:
-        tokenizer = AutoTokenizer.from_pretrained(tmp_path / "out")
-        model = AutoModelForCausalLM.from_pretrained(tmp_path / "out", device_map="cpu")
+        tokenizer = AutoTokenizer.from_pretrained(folder)
+        model = (
+            in_gptqmodel(folder)
+            if target == "gptq"
+            else AutoModelForCausalLM.from_pretrained(folder, device_map="cpu")
+        )
         text = tokenizer.decode(
             model.generate(**tokenizer(prompt, return_tensors="pt"), max_new_tokens=3, do_sample=False)[0]
         )

@@ -73,7 +73,7 @@ void for_every_sample(const Check& check) {
   for (const Samples* samples : {&weight_like(), &awkward()}) {
     for (const auto& [name, values] : *samples) {
       for (const auto& [importance_name, importance] : importances()) {
-        SCOPED_TRACE(name + ", importance: " + importance_name);
+        SCOPED_TRACE(testing::Message() << name << ", importance: " << importance_name);
         check(values, importance);
       }
     }
