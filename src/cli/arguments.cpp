@@ -209,7 +209,7 @@ void add_measure(CLI::App& command, MeasureRequest& measure, const char* window_
       ->allow_extra_args(false)
       ->type_name("[NAME=]FILE");
   add_amount(command, "--tokens", "N", measure.scoring.tokens, parse_tokens,
-             "Tokens to run each model on, over all texts (default: 16k)");
+             "Tokens to run each model on, over all texts; at least a window of each (default: 16k)");
   add_amount(command, window_names, "TOKENS", measure.scoring.context, parse_tokens,
              "Tokens in each window of the texts (default: 512)");
   command.add_flag("--exact", measure.scoring.is_exact,
@@ -240,6 +240,7 @@ void add_eval(CLI::App& app, ExitStatus& status) {
       ->required()
       ->type_name("");
   add_measure(*command, request->measure, "-c,--context");
+  command->add_flag("--force", request->overwrite, "Let --html replace a file that is not such a page");
   add_threads(*command, request->run);
 }
 
@@ -296,7 +297,9 @@ void add_quantize(CLI::App& app, ExitStatus& status) {
       ->add_option("-o,--output", request->output, "File or folder to write to (default: NAME-TARGET.gguf)")
       ->type_name("OUT");
   command->add_flag("--force", request->overwrite, "Replace an existing file");
-  command->add_flag("--dry-run", request->dry_run, "Print the recipe and the exact size, and write nothing");
+  command->add_flag(
+      "--dry-run", request->dry_run,
+      "Print the recipe and the exact size, and write no quant. A size is still calibrated for");
   command->add_option("--imatrix", request->imatrix, "Importance matrix from llama-imatrix")
       ->type_name("FILE");
   command

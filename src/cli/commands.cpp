@@ -50,12 +50,18 @@ Report run_long_job(Report (*command)(const Request&), Request& request, Network
   return command(request);
 }
 
-// After the report, which a page that cannot be written must not cost.
-template <typename Report>
-void draw_results(const Report& report, const std::string& path) {
-  if (path.empty()) return;
-  write_page(path, results_page(to_json(report)), false);
-  print_note("weigh", "the page is " + path);
+template <typename Request, typename Report>
+Report measure_and_show(Report (*command)(const Request&), Request& request, NetworkHooks& network,
+                        bool as_json) {
+  const std::string& page = request.measure.page;
+  if (!page.empty()) require_place_for_page(page, request.overwrite);
+  Report report = run_long_job(command, request, network);
+  print_report(report, as_json);
+  if (!page.empty()) {
+    write_page(page, results_page(to_json(report)), request.overwrite);
+    print_note("weigh", "the page is " + page);
+  }
+  return report;
 }
 
 // The bar is gone by the time the report prints.
@@ -112,9 +118,7 @@ ExitStatus run_command(CalibrateRequest request, bool as_json) {
 }
 
 ExitStatus run_command(EvalRequest request, bool as_json) {
-  const EvalReport report = run_long_job(evaluate, request, request.baseline.network);
-  print_report(report, as_json);
-  draw_results(report, request.measure.page);
+  const EvalReport report = measure_and_show(evaluate, request, request.baseline.network, as_json);
   ExitStatus status = kDone;
   for (const Candidate& candidate : report.candidates) {
     if (!candidate.error.empty()) print_note("weigh", candidate.error);
@@ -126,10 +130,7 @@ ExitStatus run_command(EvalRequest request, bool as_json) {
 }
 
 ExitStatus run_command(PickRequest request, bool as_json) {
-  const PickReport report = run_long_job(pick, request, request.source.network);
-  print_report(report, as_json);
-  draw_results(report, request.measure.page);
-  return report.chosen ? kDone : kAnswerIsNo;
+  return measure_and_show(pick, request, request.source.network, as_json).chosen ? kDone : kAnswerIsNo;
 }
 
 ExitStatus run_command(const CacheRequest& request, bool as_json) {

@@ -44,17 +44,15 @@ void print_summary(const EvalReport& report) {
         candidate.bytes ? format_bytes(*candidate.bytes) : "",
         candidate.bits_per_weight ? fmt::format("{:.2f}", *candidate.bits_per_weight) : ""};
     if (const std::optional<Quality>& quality = candidate.assessment.quality) {
-      const auto margin = [](const Estimate& estimate) {
-        return std::max(estimate.high - estimate.mean, estimate.mean - estimate.low);
-      };
+      const Estimate& same = quality->agreement;
+      const Estimate& ratio = quality->perplexity_ratio;
       row.insert(
           row.end(),
           {divergence_text(quality->divergence.mean),
            divergence_text(quality->divergence.low) + " to " + divergence_text(quality->divergence.high),
            divergence_text(quality->divergence_p99),
-           fmt::format("{:.1f}% ± {:.1f}", 100 * quality->agreement.mean, 100 * margin(quality->agreement)),
-           fmt::format("{:.3f} ± {:.3f}", quality->perplexity_ratio.mean,
-                       margin(quality->perplexity_ratio))});
+           fmt::format("{:.1f}% ({:.0f}-{:.0f})", 100 * same.mean, 100 * same.low, 100 * same.high),
+           fmt::format("{:.3f} ({:.2f}-{:.2f})", ratio.mean, ratio.low, ratio.high)});
     }
     row.resize(8);
     row.push_back(verdict_text(candidate));

@@ -26,7 +26,7 @@ Text stacked_bar(const FitOption& option, std::uint64_t usable_bytes) {
   };
   const std::uint64_t buffers = option.overhead.buffer_bytes + option.overhead.reserve_bytes();
   const std::uint64_t cache =
-      std::min(option.overhead.kv_bytes + option.overhead.state_bytes, option.device_bytes() - buffers);
+      option.overhead.kv_bytes + option.overhead.state_bytes - option.host_cache_bytes;
   const double end = column_of(option.device_bytes());
   Text bar;
   for (std::size_t column = 0; column < kBarColumns; ++column) {

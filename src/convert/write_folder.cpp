@@ -63,11 +63,16 @@ void copy_file(const ByteSource& source, const fs::path& path) {
 
 }  // namespace
 
+bool is_written_by_weigh(const fs::path& folder) {
+  std::error_code ignored;
+  const SourcePtr card = fs::is_directory(folder, ignored) ? open_local_file(folder / "README.md") : nullptr;
+  return card && contains(read_head(*card, kKiB), kCardMark);
+}
+
 void require_free_for_folder(const fs::path& path, bool overwrite) {
   std::error_code ignored;
   if (!fs::exists(path, ignored) || (fs::is_directory(path, ignored) && fs::is_empty(path, ignored))) return;
-  const SourcePtr card = fs::is_directory(path, ignored) ? open_local_file(path / "README.md") : nullptr;
-  if (!card || !contains(read_head(*card, kKiB), kCardMark))
+  if (!is_written_by_weigh(path))
     fail("{} exists, and is no folder that weigh wrote. Name a new folder with -o.", path.string());
   if (!overwrite)
     fail("{} exists. Add --force to replace it with all that is in it, or choose another name with -o.",

@@ -25,6 +25,8 @@ struct FolderPlan {
   std::map<std::string, SourcePtr> small_files;
 };
 
+bool is_written_by_weigh(const std::filesystem::path& folder);
+
 // Throws unless nothing is at `path`, or an empty folder, or with `overwrite` one that weigh wrote.
 void require_free_for_folder(const std::filesystem::path& path, bool overwrite);
 

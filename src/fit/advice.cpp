@@ -10,6 +10,11 @@ namespace {
 
 bool is_candidate(const FitOption& option) { return option.weights.is_common && option.weights.is_runnable; }
 
+// llama.cpp has no fp8 cache, and q8_0 is its nearest.
+std::string llama_cpp_cache_name(DType type) {
+  return bits_per_value(type) == 8 ? "q8_0" : to_lower(dtype_name(type));
+}
+
 std::string llama_cpp_flags(const FitOption& option, const Setting& setting) {
   const Workload& workload = setting.workload;
   std::string flags =
@@ -20,8 +25,8 @@ std::string llama_cpp_flags(const FitOption& option, const Setting& setting) {
   if (option.offload && option.offload->cpu_expert_layers > 0)
     flags += fmt::format(" --n-cpu-moe {}", option.offload->cpu_expert_layers);
   if (workload.cache.name() != "f16")
-    flags += to_lower(
-        fmt::format(" -ctk {} -ctv {}", dtype_name(workload.cache.keys), dtype_name(workload.cache.values)));
+    flags += fmt::format(" -ctk {} -ctv {}", llama_cpp_cache_name(workload.cache.keys),
+                         llama_cpp_cache_name(workload.cache.values));
   if (workload.micro_batch != Workload().micro_batch)
     flags += fmt::format(" -ub {} -b {}", workload.micro_batch,
                          std::max<std::uint64_t>(workload.micro_batch, 2048));
@@ -38,9 +43,9 @@ Recommendation recommend(std::span<const FitOption> options, double most_bits) {
       const bool suits = is_candidate(option) && option.verdict == verdict &&
                          option.offload.has_value() == is_offloaded && bits >= least &&
                          bits <= std::min(most, most_bits);
-      // Where memory is tight, the lightest is the safest.
+      // The most precise come first, whatever their size. Where memory is tight, the lightest is the safest.
       if (suits &&
-          (best == nullptr || (option.weights.bytes > best->weights.bytes) == (verdict == Verdict::kYes)))
+          (best == nullptr || (verdict == Verdict::kTight && option.weights.bytes < best->weights.bytes)))
         best = &option;
     }
     return best;
@@ -89,9 +94,10 @@ std::vector<std::string> remedies(std::span<const FitOption> options, const Arch
     found.push_back(fmt::format("A smaller cache: {} fits with --kv-type {}.", quant, type));
     break;
   }
+  const std::string more_memory =
+      fmt::format("More memory: {} needs {}.", quant, format_binary_bytes(base->device_bytes()));
   if (setting.device.kind != MemoryKind::kCard) {
-    found.push_back(
-        fmt::format("More memory: {} needs {}.", quant, format_binary_bytes(base->device_bytes())));
+    found.push_back(more_memory);
     return found;
   }
   for (std::uint64_t count = 2; count <= 1024; count = is_vllm || count >= 8 ? 2 * count : count + 1) {
@@ -99,11 +105,13 @@ std::vector<std::string> remedies(std::span<const FitOption> options, const Arch
     found.push_back(fmt::format("More cards: {} fits with --gpus {}.", quant, count));
     break;
   }
-  if (setting.workload.runtime != Runtime::kLlamaCpp) return found;
-  const FitOption offloaded = fits_with([](Setting& changed) { changed.ram_bytes = UINT64_MAX; });
-  if (offloaded.fits())
-    found.push_back(fmt::format("Offload: {} fits with --ram {}.", quant,
-                                ceil_div(offloaded.host_bytes / 9 * 10, kGiB) + 1));
+  if (setting.workload.runtime == Runtime::kLlamaCpp) {
+    const FitOption offloaded = fits_with([](Setting& changed) { changed.ram_bytes = UINT64_MAX; });
+    if (offloaded.fits())
+      found.push_back(fmt::format("Offload: {} fits with --ram {}.", quant,
+                                  ceil_div(offloaded.host_bytes / 9 * 10, kGiB) + 1));
+  }
+  if (found.empty()) found.push_back(more_memory);
   return found;
 }
 
@@ -119,6 +127,9 @@ std::vector<std::string> assumptions_of(const Architecture& architecture, const 
                                 workload.has_flash_attention ? "on" : "off", batch));
     if (device.kind == MemoryKind::kCard)
       lines.emplace_back("An embedding that the head does not share stays in host memory.");
+    if (setting.ram_bytes > 0)
+      lines.emplace_back(
+          "The longest context is for the offload shown. A larger -c moves more off the card.");
     if (device.kind != MemoryKind::kSystem)
       lines.push_back(
           fmt::format("The reserve is an allowance, not measured: {}a quarter more buffer than on the CPU.",

@@ -30,6 +30,7 @@ constexpr auto kCards = std::to_array<Card>({
     {"RTX 3090 Ti", 24564, 1008}, {"RTX 4060", 8188, 272, true}, {"RTX 4060 Ti 8GB", 8188, 288, true},
     {"RTX 4060 Ti 16GB", 16380, 288, true}, {"RTX 4070", 12282, 504, true}, {"RTX 4070 Ti Super", 16376, 672, true},
     {"RTX 4070 Ti", 12282, 504, true}, {"RTX 4080", 16376, 717, true}, {"RTX 4090", 24564, 1008, true},
+    {"RTX 4070 Super", 12282, 504, true}, {"RTX 4080 Super", 16376, 736, true},
     {"RTX 5060 Ti 16GB", 16311, 448, true}, {"RTX 5070", 12227, 672, true}, {"RTX 5070 Ti", 16303, 896, true},
     {"RTX 5080", 16303, 960, true}, {"RTX 5090", 32607, 1792, true}, {"RTX A4000", 16376, 448},
     {"RTX A5000", 24564, 768}, {"RTX A6000", 49140, 768}, {"RTX 6000 Ada", 49140, 960, true},
@@ -58,8 +59,9 @@ constexpr auto kMacs = std::to_array<Mac>({
 
 std::string squeezed(std::string_view name) {
   std::string key = to_lower(name);
-  for (const std::string_view noise : {" ", "-", "_", "nvidia", "geforce", "tesla", "rtx", "gtx", "amd",
-                                       "radeon", "instinct", "rx", "intel", "arc", "apple", "gib", "gb"}) {
+  for (const std::string_view noise :
+       {" ",        "-",  "_",     "nvidia", "geforce", "tesla", "rtx",  "gtx", "amd", "radeon",
+        "instinct", "rx", "intel", "arc",    "apple",   "sxm4",  "sxm5", "sxm", "gib", "gb"}) {
     key = replace_all(key, noise, "");
   }
   return key;

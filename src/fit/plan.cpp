@@ -17,6 +17,7 @@ void place(FitOption& option, const Architecture& architecture, const Setting& s
   const QuantWeights& weights = option.weights;
   option.overhead = overhead_of(architecture, setting.workload, setting.device);
   option.host_bytes = lookup_on_host(weights, setting);
+  option.host_cache_bytes = 0;
   if (!option.offload) return;
   const std::uint64_t layers = weights.layer_bytes.size();
   std::uint64_t largest = 0;
@@ -25,9 +26,11 @@ void place(FitOption& option, const Architecture& architecture, const Setting& s
     const std::uint64_t moved = is_on_host                                  ? weights.layer_bytes[layer]
                                 : layer < option.offload->cpu_expert_layers ? weights.expert_bytes[layer]
                                                                             : 0;
-    option.host_bytes += moved + (is_on_host ? option.overhead.layer_bytes[layer] : 0);
+    option.host_bytes += moved;
+    if (is_on_host) option.host_cache_bytes += option.overhead.layer_bytes[layer];
     largest = std::max(largest, moved);
   }
+  option.host_bytes += option.host_cache_bytes;
   // For a prompt, each matrix on the host is copied to the card in turn. None is over half of its layer.
   option.overhead.gpu_buffer_bytes += largest / 2;
 }

@@ -40,7 +40,8 @@ struct Offload {
 struct FitOption {
   QuantWeights weights;
   Overhead overhead;
-  std::uint64_t host_bytes = 0;  // the part of the total that stays in system memory
+  std::uint64_t host_bytes = 0;        // the part of the total that stays in system memory
+  std::uint64_t host_cache_bytes = 0;  // of that, cache and state
   std::optional<Offload> offload;
   std::optional<Verdict> verdict;
   std::optional<std::uint64_t> max_context;

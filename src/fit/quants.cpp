@@ -105,8 +105,12 @@ void add_folder_quants(const Model& model, Runtime runtime, PossibleQuants& poss
     Adder adder(model, target.method == Method::kPlain ? "BF16" : std::string(target.name));
     for (std::size_t i = 0; i < layout->tensors.size(); ++i)
       adder.add(layout->tensors[i], recipe.tensor_bytes(i), encoding_name(recipe.encodings[i]));
-    possible.quants.push_back(adder.finish());
-    possible.quants.back().is_common = target.is_common;
+    QuantWeights& weights = possible.quants.emplace_back(adder.finish());
+    if (target.method != Method::kPlain)
+      weights.obstacle = layout->obstacle.empty() ? recipe.obstacle : layout->obstacle;
+    weights.is_written = weights.obstacle.empty();
+    // Another tool may know a family that weigh does not, but none can pack a shape that does not fit.
+    weights.is_common = target.is_common && recipe.obstacle.empty();
   }
 }
 

@@ -28,6 +28,7 @@ struct QuantWeights {
   std::vector<std::uint64_t> expert_bytes;  // routed ones, by layer
   std::uint64_t idle_bytes = 0;             // towers and MTP
   std::vector<NamedTally> types;
+  std::string obstacle;  // why weigh cannot write this folder
 
   double bits_per_weight() const {
     return 8.0 * static_cast<double>(bytes) / static_cast<double>(std::max<std::uint64_t>(values, 1));

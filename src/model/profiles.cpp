@@ -23,7 +23,7 @@ constexpr auto kProfiles = std::to_array<Profile>({
       "model_type": "qwen3_moe", "num_hidden_layers": 48, "hidden_size": 2048, "intermediate_size": 6144,
       "vocab_size": 151936, "max_position_embeddings": 40960, "num_attention_heads": 32,
       "num_key_value_heads": 4, "head_dim": 128, "num_experts": 128, "num_experts_per_tok": 8,
-      "moe_intermediate_size": 768})"},
+      "moe_intermediate_size": 768, "norm_topk_prob": true})"},
     {"qwen3-next-80b-a3b", "Qwen/Qwen3-Next-80B-A3B-Instruct", "2026-12-25", R"({
       "model_type": "qwen3_next", "num_hidden_layers": 48, "hidden_size": 2048, "intermediate_size": 5120,
       "vocab_size": 151936, "max_position_embeddings": 262144, "num_attention_heads": 16,
@@ -80,7 +80,7 @@ constexpr auto kProfiles = std::to_array<Profile>({
     {"gemma-3-27b", "google/medgemma-27b-it", "2026-12-25", R"({
       "model_type": "gemma3_text", "num_hidden_layers": 62, "hidden_size": 5376, "intermediate_size": 21504,
       "vocab_size": 262208, "max_position_embeddings": 131072, "num_attention_heads": 32,
-      "num_key_value_heads": 16, "head_dim": 128, "sliding_window": 1024})"},
+      "num_key_value_heads": 16, "head_dim": 128, "sliding_window": 1024, "query_pre_attn_scalar": 168})"},
     {"gemma-4-26b-a4b", "google/gemma-4-26B-A4B", "2026-12-25", R"({
       "model_type": "gemma4_text", "num_hidden_layers": 30, "hidden_size": 2816, "intermediate_size": 2112,
       "vocab_size": 262144, "max_position_embeddings": 262144, "num_attention_heads": 16,

@@ -79,6 +79,11 @@ std::string models_page(std::string_view json) { return assemble("models-page.js
 
 std::string results_page(std::string_view json) { return assemble("results-page.js", json); }
 
+void require_place_for_page(const std::filesystem::path& path, bool overwrite) {
+  const PlannedFile file{path};
+  require_room_for({&file, 1}, overwrite || is_page_or_empty(path));
+}
+
 void write_page(const std::filesystem::path& path, std::string_view page, bool overwrite) {
   write_whole_file(path, page, overwrite || is_page_or_empty(path));
 }

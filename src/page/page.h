@@ -12,6 +12,8 @@ std::string models_page(std::string_view json);
 // `json` is what `eval --json` or `pick --json` prints.
 std::string results_page(std::string_view json);
 
+// Throws if write_page would refuse `path`.
+void require_place_for_page(const std::filesystem::path& path, bool overwrite);
 // Replaces an earlier page, but any other file only with `overwrite`.
 void write_page(const std::filesystem::path& path, std::string_view page, bool overwrite);
 

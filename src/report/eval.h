@@ -33,6 +33,7 @@ struct EvalRequest {
   MeasureRequest measure;
   RunOptions run;
   Monitor monitor;
+  bool overwrite = false;  // of the page
 };
 
 // A setting in which a candidate departs from the baseline.

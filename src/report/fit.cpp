@@ -26,7 +26,7 @@ namespace {
 
 ModelFit fit_envelope(const FitRequest& request, std::vector<std::string>& warnings) {
   constexpr auto kSixteenthsOfAByte = std::to_array<std::pair<std::string_view, std::uint64_t>>(
-      {{"BF16", 32}, {"fp8", 16}, {"int4", 8}, {"Q4_K", 9}});
+      {{"BF16", 32}, {"fp8", 16}, {"Q4_K", 9}, {"int4", 8}});
   ModelFit fit{.parameters = *request.parameters, .weights_only = true};
   if (!request.setting.gpu.empty() || request.setting.vram_bytes)
     fit.setting = resolve_setting(request.setting, {}, warnings);
@@ -38,6 +38,9 @@ ModelFit fit_envelope(const FitRequest& request, std::vector<std::string>& warni
     fit.options.push_back(std::move(option));
   }
   if (const FitOption* best = recommend(fit.options, 16).option) fit.recommended = best->weights.quant;
+  if (const QuantWeights& lightest = fit.options.back().weights; fit.nothing_fits())
+    fit.remedies = {
+        fmt::format("More memory: {} needs over {}.", lightest.quant, format_binary_bytes(lightest.bytes))};
   fit.assumptions = {"Weights only: the cache and buffers come on top. Name a model to count them too."};
   return fit;
 }
@@ -170,7 +173,13 @@ void advise(const Source& source, ModelFit& fit, std::vector<std::string>& warni
   if (best.option == nullptr) return;
   fit.recommended = best.option->weights.quant;
   fit.reason = best.reason;
-  fit.commands = commands_for(source, *best.option, *fit.setting, fit.is_estimate);
+  if (const std::string& obstacle = best.option->weights.obstacle; obstacle.empty()) {
+    fit.commands = commands_for(source, *best.option, *fit.setting, fit.is_estimate);
+  } else {
+    warnings.push_back(
+        fmt::format("weigh cannot write {} for this model: {}. Use the runtime's own converter.",
+                    fit.recommended, obstacle));
+  }
   if (best.option->weights.bits_per_weight() < 4)
     warnings.push_back(
         fmt::format("{} is below 4 bits, where quality falls fast. Measure it first with `weigh eval`.",

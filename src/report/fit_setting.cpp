@@ -81,6 +81,8 @@ Setting resolve_setting(const SettingRequest& request, const Architecture& archi
         "--ram plans llama.cpp's offload from a card to system memory. Name a card, and leave out "
         "--runtime.");
   }
+  if (workload.runtime == Runtime::kVllm && setting.device.kind == MemoryKind::kUnified)
+    fail_usage("vLLM is planned for cards, not for a Mac. Choose --runtime mlx or llama.cpp.");
   if (workload.context_tokens > limit)
     warnings.push_back(fmt::format("The model's limit is {} tokens. A longer context needs rope scaling.",
                                    format_exact(limit)));

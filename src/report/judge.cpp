@@ -165,7 +165,8 @@ void Judge::assess(const Subject& subject, Candidate& candidate) {
     failures.push_back(fmt::format("its {} {}", serious->setting.key,
                                    serious->setting.b ? "differs from the baseline's" : "is missing"));
   if (scorer_ && model.architecture.vocabulary != baseline_->runnable.architecture.vocabulary) {
-    failures.emplace_back("its vocabulary has another size, so its predictions cannot be compared");
+    failures.emplace(failures.begin(),
+                     "its vocabulary has another size, so its predictions cannot be compared");
   } else if (scorer_) {
     candidate.scores = scorer_->score(model);
     assess_scores(scorer_->slices(), candidate.scores, request_.thresholds, candidate.assessment);

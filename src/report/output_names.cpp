@@ -49,12 +49,26 @@ void make_output_folder(const QuantizeRequest& request) {
   if (!request.output.empty() && names_folder(request)) make_folder(request.output);
 }
 
+void require_distinct_files(const QuantizeRequest& request) {
+  const auto require_two = [](const std::string& a, const std::string& b) {
+    if (!a.empty() && !b.empty() &&
+        fs::weakly_canonical(fs::absolute(a)) == fs::weakly_canonical(fs::absolute(b)))
+      fail_usage("{} is named for two files, and one would replace the other. Choose another name.", a);
+  };
+  for (const std::string& other : {request.imatrix, request.calibration.text.value_or("")}) {
+    require_two(request.output, other);
+    require_two(request.recipe_output, other);
+  }
+  require_two(request.output, request.recipe);
+  require_two(request.output, request.recipe_output);
+}
+
 void require_apart_from(const Source& source, const std::string& path) {
   std::error_code ignored;
   if (!fs::exists(path, ignored)) return;
   for (const WeightFile& file : source.model.checkpoint.files) {
     if (!file.source->is_remote() && fs::equivalent(path, file.source->name(), ignored)) {
-      fail("{} is one of the model's own files. Choose another name with -o.", path);
+      fail("{} is one of the model's own files. Choose another name.", path);
     }
   }
 }

@@ -18,6 +18,9 @@ std::string output_path(const QuantizeRequest& request, const Source& source, st
 // Creates the folder that the request names as its output, if it does name one.
 void make_output_folder(const QuantizeRequest& request);
 
+// Throws if an output has the name of an input or of another output.
+void require_distinct_files(const QuantizeRequest& request);
+
 // Throws if writing `path` would replace one of the source's own files.
 void require_apart_from(const Source& source, const std::string& path);
 

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "convert/write_folder.h"
 #include "core/digest.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -67,7 +68,7 @@ class Picker {
         baseline_{open_weights(request.source)},
         setting_(resolve_setting(request.setting, model().architecture, warnings_)),
         names_file_(!request.output.empty() && fs::path(request.output).has_filename() &&
-                    !fs::is_directory(request.output)),
+                    (!fs::is_directory(request.output) || is_written_by_weigh(request.output))),
         folder_(names_file_ ? fs::path(request.output).parent_path() : fs::path(request.output)),
         workshop_(folder_ / (base_name(*baseline_.source) + ".weigh-pick")) {}
 
@@ -102,6 +103,9 @@ class Picker {
     const bool is_reduced = is_reduced_baseline(request_.measure.baseline);
     require_engine();
     require_room_to_run(*baseline_.source, is_reduced);
+    for (const WeightFile& file : model().checkpoint.files) {
+      if (names_file_) require_apart_from(*baseline_.source, fs::path(request_.output) / file.path);
+    }
     if (names_file_) require_apart_from(*baseline_.source, request_.output);
     if (names_file_ && !request_.overwrite && is_present(request_.output))
       fail("{} exists. Add --force to replace it, or choose another name with -o.", request_.output);
@@ -169,9 +173,18 @@ class Picker {
 
   void keep(std::string& path, PickReport& report) {
     path = names_file_ ? request_.output : (folder_ / best_.filename()).string();
-    if (is_present(path) && content_hash(path) != content_hash(best_) &&
-        (!request_.overwrite || fs::is_directory(path)))
-      fail("{} exists, so the chosen quant is left as {}. Move it where you want it.", path, best_.string());
+    const bool may_replace = request_.overwrite && (!fs::is_directory(path) || is_written_by_weigh(path));
+    // The name is known only now, and the search must not be lost over it.
+    const auto is_taken = [&] {
+      return !may_replace && is_present(path) && content_hash(path) != content_hash(best_);
+    };
+    const std::string wanted = path;
+    const std::string_view ending = fs::is_directory(best_) || !wanted.ends_with(".gguf") ? "" : ".gguf";
+    for (int number = 2; is_taken(); ++number)
+      path = fmt::format("{}-{}{}", wanted.substr(0, wanted.size() - ending.size()), number, ending);
+    if (path != wanted)
+      warnings_.push_back(fmt::format("{} exists, so the chosen quant is {}.", wanted, path));
+    if (fs::is_directory(path) && may_replace) fs::remove_all(path);
     if (!fs::is_directory(path)) fs::rename(best_, path);
     const Source chosen = open_source({path});
     report.command = serve_command(

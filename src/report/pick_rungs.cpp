@@ -33,6 +33,8 @@ std::vector<Rung> named_rungs(const Model& model, const Setting& setting,
     const FolderTarget* folder = find_folder_target(name);
     const auto quant = std::ranges::find(quants, folder != nullptr ? folder->name : find_target(name).name,
                                          &QuantWeights::quant);
+    if (quant != quants.end() && !quant->obstacle.empty())
+      fail("this model cannot become {}: {}. Change --to or --runtime.", name, quant->obstacle);
     if (quant == quants.end() || !quant->is_written)
       fail_usage("weigh does not write {} for {}. Change --to or --runtime.", name,
                  runtime_name(setting.workload.runtime));

@@ -21,6 +21,7 @@
 #include "recipe/recipe.h"
 #include "recipe/saved_recipe.h"
 #include "recipe/targets.h"
+#include "report/output_names.h"
 #include "report/quantize_job.h"
 #include "report/reference.h"
 #include "report/sizing.h"
@@ -48,24 +49,33 @@ void check_options(const QuantizeRequest& request) {
   if (!request.pre_tokenizer.empty()) require_known_pre_tokenizer(request.pre_tokenizer);
   find_effort(request.calibration.effort);
   is_reduced_baseline(request.calibration.baseline);
+  require_distinct_files(request);
   const PlannedFile recipe{request.recipe_output};
   if (!request.recipe_output.empty()) require_room_for({&recipe, 1}, request.overwrite);
 }
 
 // With a size or a recipe, a target only picks the format.
-std::vector<std::string> target_names(const QuantizeRequest& request,
-                                      const std::optional<SavedRecipe>& saved) {
+std::vector<std::string> target_names(const QuantizeRequest& request, const std::optional<SavedRecipe>& saved,
+                                      std::vector<std::string>& warnings) {
   if (saved) return {saved->target == "gguf" ? "F16" : saved->target};
-  const bool is_mlx = request.targets.empty() ? parse_runtime(request.size.setting.runtime) == Runtime::kMlx
-                                              : to_lower(request.targets.front()) == "mlx";
-  if (request.size.is_given() && is_mlx) return {"mlx-4bit"};
-  if (request.size.is_given() &&
-      (request.targets.empty() || find_folder_target(request.targets.front()) == nullptr)) {
-    if (!request.targets.empty() && to_lower(request.targets.front()) != "gguf")
-      find_target(request.targets.front());
-    return {"F16"};
+  const Runtime runtime = parse_runtime(request.size.setting.runtime);
+  const std::string name = !request.targets.empty()   ? to_lower(request.targets.front())
+                           : runtime == Runtime::kMlx ? "mlx"
+                                                      : "gguf";
+  if (!request.size.is_given()) {
+    if (name == "mlx" || name == "gguf")
+      fail_usage("--to {} is a format, and needs a size. Add --size or --bits, or name a target such as {}.",
+                 name, name == "mlx" ? "mlx-4bit" : "Q4_K_M");
+    return request.targets;
   }
-  return request.targets;
+  if (name == "mlx") return {"mlx-4bit"};
+  if (find_folder_target(name) != nullptr) return request.targets;
+  if (runtime == Runtime::kVllm)
+    fail_usage("vLLM's formats cannot be made to a size. `weigh fit --runtime vllm` names one that fits.");
+  if (name != "gguf")
+    warnings.push_back(
+        fmt::format("The size chooses the types, so {} only stands for GGUF.", find_target(name).name));
+  return {"F16"};
 }
 
 struct Targets {
@@ -97,7 +107,8 @@ QuantizeReport quantize(const QuantizeRequest& request) {
   check_options(request);
   const std::optional<SavedRecipe> saved =
       request.recipe.empty() ? std::nullopt : std::optional(read_saved_recipe(request.recipe));
-  const Targets targets = find_targets(target_names(request, saved));
+  std::vector<std::string> warnings;
+  const Targets targets = find_targets(target_names(request, saved, warnings));
   if (targets.folders.empty() &&
       (request.group > 0 || !request.float_type.empty() || !request.original.empty()))
     fail_usage(
@@ -110,6 +121,8 @@ QuantizeReport quantize(const QuantizeRequest& request) {
                   saved};
   QuantizeReport& report = job.report = {job.source.label, job.source.revision, request.dry_run};
   report.warnings = job.source.warnings;
+  std::ranges::move(warnings, std::back_inserter(report.warnings));
+  require_apart_from(job.source, request.recipe_output);
   const bool loses = request.size.is_given() || saved ||
                      std::ranges::any_of(targets.gguf, is_block_quantized, &Target::base) ||
                      std::ranges::any_of(targets.folders, [](const FolderTarget& target) {

@@ -67,10 +67,12 @@ FolderOptions folder_options(const QuantizeRequest& request, const FolderTarget&
   return options;
 }
 
-// The folder itself, unless it is to hold several.
+// The folder itself, unless it is to hold several, or ends in a slash and holds other things already.
 fs::path folder_path(const QuantizeJob& job, const std::string& name) {
   const fs::path output = fs::path(job.request.output).lexically_normal();
-  if (output.empty() || output == "." || job.request.targets.size() > 1)
+  const bool is_parent = !output.has_filename() && fs::is_directory(output) && !fs::is_empty(output) &&
+                         !is_written_by_weigh(output);
+  if (output.empty() || output == "." || is_parent || job.request.targets.size() > 1)
     return (output / (base_name(job.source) + "-" + name)).lexically_normal();
   return output.has_filename() ? output : output.parent_path();
 }
@@ -172,7 +174,7 @@ void require_writable(const QuantizeJob& job, const FolderRecipe& recipe) {
   if (const std::string& obstacle = layout.obstacle.empty() ? recipe.obstacle : layout.obstacle;
       !obstacle.empty())
     fail("{} cannot become {}: {}. Choose another target{}.", job.source.label, recipe.target.name, obstacle,
-         layout.obstacle.empty() && recipe.usual.group > 0 ? " or --group-size" : "");
+         layout.obstacle.empty() && job.request.group > 0 ? " or --group-size" : "");
   for (std::size_t i = 0; i < layout.tensors.size(); ++i)
     require_convertible(job.source.model, layout.tensors[i], recipe.encodings[i]);
   const fs::path path = folder_path(job, std::string(recipe.target.name));

@@ -146,3 +146,11 @@ def test_clearing_the_cache_leaves_what_is_not_ours(weigh, tmp_path):
     assert weigh.json("cache", "--clear", "models", env=env)["bytes"] == 5
     weigh.run("cache", "--clear", env=env)
     assert [path.name for path in tmp_path.iterdir()] == ["notes"]
+
+
+def test_a_page_that_cannot_be_written_is_refused_before_anything_runs(weigh, tmp_path):
+    source, page = write_tiny_model(tmp_path / "tiny"), tmp_path / "mine.html"
+    page.write_text("mine")
+    command, env = ["eval", source, source, "--html", page], {"WEIGH_ENGINE": str(tmp_path / "none")}
+    assert "--force" in weigh.error(*command, env=env)
+    assert "WEIGH_LLAMA" in weigh.error(*command, "--force", env=env)

@@ -183,3 +183,22 @@ def test_the_caches_in_users_logs(weigh, corpus, tmp_path):
                 assert ours[field] / 2**20 == pytest.approx(log[logged], abs=0.01), log["model"]
                 checked += 1
     assert checked == 13
+
+
+def test_every_profile_of_a_known_family_is_sized_exactly(weigh):
+    for profile in weigh.json("profiles")["profiles"]:
+        warnings = weigh.json("fit", profile["name"], "--vram", 9000)["warnings"]
+        assert not any("cannot express" in warning for warning in warnings), profile["name"]
+
+
+def test_advice_names_only_what_can_be_written_and_started(weigh, tmp_path):
+    assert "-ctk q8_0" in weigh.json("fit", "qwen3-8b", "--vram", 24, "--kv-type", "fp8")["commands"][-1]
+    report = weigh.json("fit", "gpt-oss-20b", "--gpu", "4090", "--runtime", "vllm")
+    assert not any("quantize" in command for command in report["commands"])
+    narrow = write_tiny_model(tmp_path / "narrow", intermediate_size=48)
+    assert "down_proj" in weigh.error("pick", narrow, "--vram", 24, "--runtime", "vllm", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("model", [["--params", "700B"], ["qwen3-0.6b", "--runtime", "vllm"]])
+def test_when_nothing_fits_it_says_what_would(weigh, model):
+    assert "More memory" in weigh.run("fit", *model, "--vram", 1, status=1).stdout

@@ -79,3 +79,13 @@ def test_a_saved_recipe_gives_the_same_tensors(weigh, source, tmp_path, choice):
     ]
     (second,) = weigh.json("quantize", source, "--recipe", tmp_path / "r.json", "--dry-run")["outputs"]
     assert first["tensors"] == second["tensors"]
+
+
+def test_no_output_replaces_an_input_or_the_other(weigh, source, tmp_path):
+    weights, out = source / "model.safetensors", tmp_path / "out.gguf"
+    before = weights.read_bytes()
+    command = ["quantize", source, "--to", "Q8_0", "--force", "-o", out]
+    assert "own files" in weigh.error(*command, "--save-recipe", weights)
+    for flag in ("--save-recipe", "--imatrix"):
+        assert "two files" in weigh.error(*command, flag, out, status=2)
+    assert weights.read_bytes() == before and not out.exists()

@@ -172,6 +172,17 @@ def test_pick_never_makes_what_does_not_fit(weigh, tiny, tmp_path):
     assert weigh.json("fit", chosen, *memory[:2])["options"][0]["fits"]
 
 
+def test_pick_keeps_what_has_its_name_and_replaces_only_its_own_folder(weigh, tiny, tmp_path):
+    command, out = ["pick", tiny, "--vram", 8, *SHORT, *LOOSE], tmp_path / "out"
+    out.mkdir()
+    (out / "tiny-Q8_0.gguf").write_text("mine")
+    assert weigh.json(*command, "--to", "Q8_0", "-o", out)["chosen"] == str(out / "tiny-Q8_0-2.gguf")
+    assert (out / "tiny-Q8_0.gguf").read_text() == "mine"
+    for target in ("int4", "int8"):
+        weigh.run(*command, "--runtime", "vllm", "--to", target, "-o", out / "model", "--force")
+    assert "int8" in (out / "model/README.md").read_text()
+
+
 @pytest.mark.parametrize(("runtime", "method"), [("mlx", None), ("vllm", "gptq")])
 def test_pick_makes_folders_for_other_runtimes(weigh, tiny, tmp_path, runtime, method):
     report = weigh.json(
