@@ -31,9 +31,10 @@ METHODS = [
 def peer_run(target: str, source: Path, output: Path) -> Run:
     if target == "nf4":
         return measure([sys.executable, "-c", BITSANDBYTES, source, output])
-    return measure(
-        [sys.executable, "-m", "mlx_lm", "convert", "--hf-path", source, "--mlx-path", output, "-q"]
-    )
+    # MLX would load the system's libstdc++, which is too old for the PyTorch that follows.
+    libraries = {"LD_LIBRARY_PATH": f"{sys.prefix}/lib"}
+    options = ["--hf-path", source, "--mlx-path", output, "-q"]
+    return measure([sys.executable, "-m", "mlx_lm", "convert", *options], libraries)
 
 
 def compare_speed(scratch: Path) -> None:

@@ -17,6 +17,9 @@ QWEN3_SHAPE: Config = {
     "num_attention_heads": 16,
     "num_key_value_heads": 8,
     "head_dim": 128,
+    "max_position_embeddings": 40960,
+    "rms_norm_eps": 1e-6,
+    "rope_theta": 1_000_000,
     "tie_word_embeddings": True,
 }
 
