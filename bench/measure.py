@@ -16,7 +16,8 @@ WEIGH = ROOT / "build/release/bin/weigh"
 @dataclass
 class Run:
     seconds: float
-    cpu_seconds: float
+    user_seconds: float
+    system_seconds: float
     peak_mib: float
     stdout: str
 
@@ -31,7 +32,7 @@ def measure(command: Sequence[object], env: Mapping[str, str] | None = None) -> 
         if result.returncode != 0:
             raise RuntimeError(f"{command[0]} failed:\n{result.stderr.decode(errors='replace')[-2000:]}")
         user, system, peak_kib = map(float, Path(figures.name).read_text().split())
-    return Run(seconds, user + system, peak_kib / 1024, result.stdout.decode(errors="replace"))
+    return Run(seconds, user, system, peak_kib / 1024, result.stdout.decode(errors="replace"))
 
 
 def median(runs: Sequence[Run]) -> Run:

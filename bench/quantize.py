@@ -31,7 +31,7 @@ def floor_run(source: Path, output: Path) -> Run:
     script = 'dd if="$1" of=/dev/null bs=64K & dd if=/dev/zero of="$2" bs=1M count="$3" conv=fdatasync; wait'
     mebibytes = output.stat().st_size >> 20
     command = ["sh", "-c", script, "sh", source / "model.safetensors", output, mebibytes]
-    return median([fresh_run(output, *command) for _ in range(5)])
+    return median([fresh_run(output, *command) for _ in range(3)])
 
 
 def parameters(config: Config) -> str:
@@ -39,12 +39,13 @@ def parameters(config: Config) -> str:
 
 
 def show(name: str, run: Run, speed: str) -> None:
-    print_row(name, f"{run.seconds:.2f}", f"{run.cpu_seconds:.2f}", f"{run.peak_mib:.0f}", speed)
+    times = (f"{seconds:.2f}" for seconds in (run.seconds, run.user_seconds, run.system_seconds))
+    print_row(name, *times, f"{run.peak_mib:.0f}", speed)
 
 
 def main() -> None:
     threads = len(os.sched_getaffinity(0))
-    print_heading(f"Q4_K_M, {threads} threads", "Wall seconds", "CPU seconds", "Peak MiB", "Ratio")
+    print_heading(f"Q4_K_M, {threads} threads", "Wall seconds", "User", "System", "Peak MiB", "Ratio")
     with tempfile.TemporaryDirectory() as scratch:
         source = write_generated_model(Path(scratch, "model"), QWEN3_SHAPE)
         bf16, output = Path(scratch, "bf16.gguf"), Path(scratch, "out.gguf")
@@ -59,6 +60,8 @@ def main() -> None:
         shutil.rmtree(source)
         large = weigh_run(write_generated_model(source, TENFOLD), output, 3)
         show(f"weigh, {parameters(TENFOLD)}", large, f"{large.seconds / ours.seconds:.1f}x the time")
+        floor = floor_run(source, output)
+        show("Reading and writing alone", floor, f"weigh takes {large.seconds / floor.seconds:.1f}x")
 
 
 if __name__ == "__main__":
