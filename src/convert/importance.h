@@ -28,7 +28,7 @@ class Importance {
   // For the matrix (the expert, in a stack) that holds `row`. Where nothing was measured, it is estimated
   // from the norm that feeds the matrix; where there is none either, it is empty.
   std::vector<float> of(const OutputTensor& tensor, std::uint64_t row) const;
-  // The same without the few giant tokens, where there is a factor.
+  // The same from the covariance, where there is a factor.
   std::vector<float> energies(const OutputTensor& tensor, std::uint64_t row) const {
     return from_factor(ColumnList::kEnergies, tensor, row);
   }
