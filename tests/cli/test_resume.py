@@ -44,15 +44,26 @@ def asks_for(model, share):
 
 
 def saved_progress(folder):
-    """The furthest progress in the resume records, whose layout is part of the stored format."""
-    tails = [path.read_bytes()[-40:] for path in folder.glob("*.weigh-partial")]
-    records = [struct.unpack("<12sIQQQ", tail) for tail in tails if len(tail) == 40]
-    return max((record[3] for record in records if record[:2] == (b"weigh-resume", 1)), default=0)
+    """Each file's progress by its resume record, whose layout is part of the stored format."""
+    tails = {path.name: path.read_bytes()[-40:] for path in folder.glob("*.weigh-partial")}
+    records = {name: struct.unpack("<12sIQQQ", tail) for name, tail in tails.items() if len(tail) == 40}
+    return {name: record[3] for name, record in records.items() if record[:2] == (b"weigh-resume", 1)}
+
+
+def wait_for_saved_progress(process, folder):
+    """The files are saved one after another, so this waits for both first parts and then for a lull."""
+    before, deadline = None, time.monotonic() + 30
+    while process.poll() is None and time.monotonic() < deadline:
+        now = saved_progress(folder)
+        if now == before and sum("-00001-" in name and done > 0 for name, done in now.items()) == 2:
+            return
+        before = now
+        time.sleep(0.6)
 
 
 def stop_midway(weigh, hub, model, folder, number):
     hub.injections += [
-        Injection(asks_for(model, 0.7), times=1000, stall=3),
+        Injection(asks_for(model, 0.7), times=1000, stall=6),
         Injection(asks_for(model, 0.4), times=1000, stall=0.4),
     ]
     process = subprocess.Popen(
@@ -63,9 +74,7 @@ def stop_midway(weigh, hub, model, folder, number):
         # A test run in the background inherits an ignored SIGINT.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    deadline = time.monotonic() + 30
-    while not saved_progress(folder) and time.monotonic() < deadline and process.poll() is None:
-        time.sleep(0.02)
+    wait_for_saved_progress(process, folder)
     process.send_signal(number)
     message = process.communicate()[1]
     hub.injections.clear()
@@ -107,12 +116,11 @@ def test_a_lost_server(weigh, hub, model, tmp_path):
 def test_a_write_that_fails_midway(weigh, hub, model, tmp_path):
     """A limit on file size, set once space is claimed, fails writes as a full copy-on-write disk does."""
     hub.injections.append(Injection(asks_for(model, 0.4), times=1000, stall=0.4))
-    hub.injections.insert(0, Injection(asks_for(model, 0.7), times=1000, stall=2))
+    hub.injections.insert(0, Injection(asks_for(model, 0.7), times=1000, stall=6))
     process = subprocess.Popen(
         [weigh.binary, *command(tmp_path / "out")], env=weigh.env, stderr=subprocess.PIPE
     )
-    while not saved_progress(tmp_path / "out") and process.poll() is None:
-        time.sleep(0.02)
+    wait_for_saved_progress(process, tmp_path / "out")
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (1, 1))
     assert b"cannot write" in process.communicate()[1]
     assert process.returncode == 3
