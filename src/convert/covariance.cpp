@@ -10,6 +10,8 @@
 #include <span>
 #include <vector>
 
+#include "convert/blas_threads.h"
+
 namespace weigh {
 
 extern "C" void spotrf_(const char* half, const int* size, float* matrix, const int* stride, int* fault,
@@ -47,6 +49,7 @@ void Covariance::add(std::span<const float> rows) {
   const auto width = static_cast<int>(width_);
   tbb::parallel_for(std::size_t{0}, width_, kTile, [&](std::size_t start) {
     const std::size_t end = std::min(width_, start + kTile);
+    keep_blas_on_this_thread();
     cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, static_cast<int>(end - start), static_cast<int>(end),
                 count, 1, &rows[start], width, rows.data(), width, 1, &sums_[start * width_], width);
   });
@@ -78,6 +81,7 @@ Factor Covariance::factor(bool is_looked_up) const {
       }
       lower[i * n + i] = 1;
     }
+    keep_blas_on_this_thread();
     spotrf_("U", &size, lower.data(), &size, &fault, 1);
   }
   for (std::size_t j = 0; j < n; ++j) {

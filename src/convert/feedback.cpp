@@ -8,12 +8,14 @@
 
 #include "codecs/arithmetic.h"
 #include "codecs/lattice.h"
+#include "convert/blas_threads.h"
 #include "convert/covariance.h"
 #include "convert/transposed.h"
 #include "core/sizes.h"
 
 namespace weigh {
 void round_with_feedback(std::span<const float> values, const Factor& factor, Lattice& lattice) {
+  keep_blas_on_this_thread();
   const std::size_t width = factor.order.size();
   const std::size_t rows = values.size() / width;
   const std::vector<float> columns = transposed(values, rows);
