@@ -1,7 +1,6 @@
 #include "convert/covariance.h"
 
 #include <cblas.h>
-#include <tbb/parallel_for.h>
 
 #include <algorithm>
 #include <array>
@@ -10,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "convert/blas_threads.h"
+#include "convert/blas_lock.h"
 
 namespace weigh {
 
@@ -47,12 +46,12 @@ void Covariance::add(std::span<const float> rows) {
   if (rows.empty()) return;
   const auto count = static_cast<int>(rows.size() / width_);
   const auto width = static_cast<int>(width_);
-  tbb::parallel_for(std::size_t{0}, width_, kTile, [&](std::size_t start) {
+  const std::lock_guard lock(blas_mutex);
+  for (std::size_t start = 0; start < width_; start += kTile) {
     const std::size_t end = std::min(width_, start + kTile);
-    keep_blas_on_this_thread();
     cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, static_cast<int>(end - start), static_cast<int>(end),
                 count, 1, &rows[start], width, rows.data(), width, 1, &sums_[start * width_], width);
-  });
+  }
   count_ += count;
 }
 
@@ -81,7 +80,7 @@ Factor Covariance::factor(bool is_looked_up) const {
       }
       lower[i * n + i] = 1;
     }
-    keep_blas_on_this_thread();
+    const std::lock_guard lock(blas_mutex);
     spotrf_("U", &size, lower.data(), &size, &fault, 1);
   }
   for (std::size_t j = 0; j < n; ++j) {

@@ -8,14 +8,13 @@
 
 #include "codecs/arithmetic.h"
 #include "codecs/lattice.h"
-#include "convert/blas_threads.h"
+#include "convert/blas_lock.h"
 #include "convert/covariance.h"
 #include "convert/transposed.h"
 #include "core/sizes.h"
 
 namespace weigh {
 void round_with_feedback(std::span<const float> values, const Factor& factor, Lattice& lattice) {
-  keep_blas_on_this_thread();
   const std::size_t width = factor.order.size();
   const std::size_t rows = values.size() / width;
   const std::vector<float> columns = transposed(values, rows);
@@ -31,6 +30,7 @@ void round_with_feedback(std::span<const float> values, const Factor& factor, La
     const std::size_t end = std::min(width, start + kPanelColumns);
     const float* weights = &factor.panels[Factor::panel_start(width, panel)];
     if (end < width) {
+      const std::lock_guard lock(blas_mutex);
       cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, kPanelColumns, static_cast<int>(rows),
                   static_cast<int>(width - end), 1, weights + kPanelColumns * kPanelColumns, kPanelColumns,
                   &errors[end * rows], static_cast<int>(rows), 0, shifts.data(), static_cast<int>(rows));
