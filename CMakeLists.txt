@@ -1,13 +1,22 @@
 cmake_minimum_required(VERSION 3.25)
+# The level that the benchmarks were run at, with assertions left in.
+set(CMAKE_CXX_FLAGS_RELEASE -O2 CACHE STRING "Flags for a release build")
 project(weigh VERSION 0.1.0 LANGUAGES CXX)
 
 option(WEIGH_TESTS "Define the test and benchmark targets" OFF)
 option(WEIGH_WERROR "Treat compiler warnings as errors" OFF)
 
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# The layers also go into the shared library and the Python module.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options($<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>)
 
 # Fused multiply-adds differ between CPUs; output bytes must not.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
@@ -18,17 +27,27 @@ if(WEIGH_WERROR)
   add_compile_options(-Werror)
 endif()
 
+# An installed program finds libraries that are not the system's, such as conda's, where it was built with them.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+include(GNUInstallDirs)
 include(cmake/Embed.cmake)
 include(cmake/Layers.cmake)
 if(WEIGH_TESTS)
   enable_testing()
 endif()
 
-foreach(layer core codecs io hub formats model recipe fit convert engine eval search report page cli)
+foreach(layer core codecs io hub formats model recipe fit convert engine eval search report page options cli)
   add_subdirectory(src/${layer})
 endforeach()
 
+if(SKBUILD)
+  add_subdirectory(src/python)
+endif()
+include(cmake/Install.cmake)
+
 if(WEIGH_TESTS)
+  add_subdirectory(tests/fuzz)
   add_subdirectory(tests/unit)
   add_subdirectory(tests/peers)
   add_subdirectory(bench)

@@ -4,10 +4,8 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 BUILD_PACKAGES=(ca-certificates cmake g++ ninja-build pkg-config libcli11-dev libcurl4-openssl-dev libfmt-dev
-  libhwy-dev libjsoncpp-dev libre2-dev libminizip-dev libopenblas-serial-dev libprotozero-dev libsimdjson-dev
+  libhwy-dev libjsoncpp-dev libre2-dev libminizip-dev libopenblas-serial-dev libsimdjson-dev
   libssl-dev libtbb-dev)
-
-LLAMA_RELEASE=9222
 
 say() { printf 'weigh: %s\n' "$*" >&2; }
 
@@ -51,31 +49,4 @@ install_peers() {
   rm -rf "$WEIGH_PEERS"
   "$conda" env create --yes --quiet --prefix "$WEIGH_PEERS" --file "$ROOT/tests/peers.yml" >&2
   touch "$WEIGH_PEERS/complete"
-}
-
-# Builds weigh-engine on the llama.cpp in WEIGH_LLAMA, else one that CMake finds, else conda-forge's.
-build_engine() {
-  local forget=(-U 'llama*' -U 'ggml*' -U 'GGML*') kind=cpu prefix conda
-  finds_llama() {
-    cmake -S "$ROOT" --preset release --log-level=WARNING "${forget[@]}" -DWEIGH_LLAMA="$1" >/dev/null &&
-      ! grep -q '^llama_DIR.*NOTFOUND' "$ROOT/build/release/CMakeCache.txt"
-  }
-  if [[ -n ${WEIGH_LLAMA:-} ]] && ! compgen -G "$WEIGH_LLAMA/lib*/cmake/llama" >/dev/null; then
-    say "WEIGH_LLAMA has no lib/cmake/llama. Name the prefix that \`cmake --install\` filled."
-    exit 3
-  fi
-  if ! finds_llama "${WEIGH_LLAMA:-}"; then
-    conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
-    ! nvidia-smi -L &>/dev/null || kind=cuda
-    prefix=${XDG_CACHE_HOME:-$HOME/.cache}/weigh-llama/$LLAMA_RELEASE-$kind
-    if [[ ! -e $prefix/complete ]]; then
-      say "installing llama.cpp for $kind (1 GB or more) in $prefix"
-      rm -rf "$prefix"
-      "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-        "llama.cpp=$LLAMA_RELEASE=$kind*" >&2 || return 1
-      touch "$prefix/complete"
-    fi
-    finds_llama "$prefix" || return 1
-  fi
-  cmake --build "$ROOT/build/release" --target weigh-engine >&2
 }

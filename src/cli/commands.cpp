@@ -37,8 +37,7 @@ Report run_long_job(Report (*command)(const Request&), Request& request, Network
   request.run.cancel = catch_interrupts();
   network.cancelled = [flag = request.run.cancel] { return flag->load(); };
   request.run.on_progress = [&](const Progress& progress) {
-    bar.update(static_cast<double>(progress.done_values) / static_cast<double>(progress.total_values),
-               progress.read_bytes);
+    bar.update(progress.share(), progress.read_bytes);
   };
   request.monitor = {[&](const std::string& stage) {
                        bar.restart();

@@ -57,7 +57,7 @@ void print_output(const QuantizeOutput& output, bool dry_run) {
   print_line(Text(dry_run ? "Would write " : "Wrote ")
                  .add(output.path(), Style::kBold)
                  .add(output.files.size() > 1 && output.folder.empty()
-                          ? " and " + counted(output.files.size() - 1, "more part")
+                          ? " and " + counted(output.files.size() - 1, "more file")
                           : "")
                  .add(fmt::format(": {} ({} bytes), {:.2f} bits per weight", format_bytes(bytes),
                                   format_exact(bytes), output.bits_per_weight)));
@@ -81,6 +81,12 @@ void render(const QuantizeReport& report) {
   print_line();
   const std::string resumed =
       report.resumed_share > 0 ? fmt::format(", resuming at {:.0f}%", report.resumed_share * 100) : "";
+  if (report.part && report.part->count > 1) {
+    print_line(fmt::format("Part {} of {} is done in {}{}. The model is whole when every part is.",
+                           report.part->number, report.part->count, format_duration(report.seconds),
+                           resumed));
+    return;
+  }
   print_line(fmt::format("Done in {}{}. Run it:", format_duration(report.seconds), resumed));
   for (const QuantizeOutput& output : report.outputs) {
     if (!output.modelfile.empty()) {

@@ -1,9 +1,6 @@
 #include "convert/pipeline.h"
 
-#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
-#include <oneapi/tbb/parallel_pipeline.h>
-#include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
 #include <chrono>
@@ -18,6 +15,7 @@
 #include "convert/importance.h"
 #include "convert/rows.h"
 #include "convert/view_reader.h"
+#include "convert/workers.h"
 #include "core/error.h"
 #include "core/sizes.h"
 #include "io/byte_source.h"
@@ -188,25 +186,14 @@ class Ledger {
   Clock::time_point next_save_ = Clock::now() + kLeastInterval;
 };
 
-void run_stages(int threads, const std::function<JobPtr()>& next,
-                const std::function<void(const QueuedJob&)>& work) {
-  const auto source =
-      tbb::make_filter<void, JobPtr>(tbb::filter_mode::serial_in_order, [&](tbb::flow_control& control) {
-        JobPtr job = next();
-        if (!job) control.stop();
-        return job;
-      });
-  const auto sink =
-      tbb::make_filter<JobPtr, void>(tbb::filter_mode::parallel, [&](const JobPtr& job) { work(*job); });
-  const tbb::global_control allowed(tbb::global_control::max_allowed_parallelism, threads);
-  tbb::task_arena(threads).execute([&] { tbb::parallel_pipeline(threads, source & sink); });
-}
-
 }  // namespace
 
 std::uint64_t run_pipeline(const Model& model, const Layout& layout, const Importance& importance,
                            const Destinations& destinations, const RunOptions& options) {
-  const Budget budget = share_memory(options, destinations.empty() ? 0 : destinations.front().size());
+  std::size_t outputs = 0;
+  for (const std::vector<Destination>& of_tensor : destinations)
+    outputs = std::max(outputs, of_tensor.size());
+  const Budget budget = share_memory(options, outputs);
   JobQueue queue(model, layout, importance, destinations, budget);
   Ledger ledger;
   Progress progress;
@@ -214,12 +201,6 @@ std::uint64_t run_pipeline(const Model& model, const Layout& layout, const Impor
   progress.total_values -= queue.skipped_values();
   std::mutex progress_mutex;
 
-  const auto next = [&] {
-    throw_if_cancelled(options.cancel);
-    JobPtr job = queue.pop();
-    if (job) ledger.start(*job);
-    return job;
-  };
   const auto work = [&](const QueuedJob& job) {
     run_job(model, importance, job.job);
     ledger.finish(job);
@@ -228,8 +209,15 @@ std::uint64_t run_pipeline(const Model& model, const Layout& layout, const Impor
     progress.read_bytes += job.source_bytes;
     if (options.on_progress) options.on_progress(progress);
   };
+  const auto next = [&]() -> Task {
+    throw_if_cancelled(options.cancel);
+    const JobPtr job = queue.pop();
+    if (!job) return {};
+    ledger.start(*job);
+    return [&work, job] { work(*job); };
+  };
   try {
-    run_stages(budget.threads, next, work);
+    run_tasks(budget.threads, next);
   } catch (const Error&) {
     // The first failure is the one to tell; the progress saved before it still holds.
     try {

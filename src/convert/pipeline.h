@@ -18,6 +18,8 @@ struct Progress {
   std::uint64_t done_values = 0;
   std::uint64_t total_values = 0;
   std::uint64_t read_bytes = 0;
+
+  double share() const { return static_cast<double>(done_values) / static_cast<double>(total_values); }
 };
 
 struct RunOptions {
@@ -31,7 +33,8 @@ struct RunOptions {
 
 // `destinations` has a list for each of the layout's tensors. A file's progress counts the layout's values,
 // in order, that it needs no more; it is honoured, and saved along the way and on failure. The bytes do not
-// depend on the options. Returns the number of values that earlier runs had finished.
+// depend on the options. Returns the number of values passed over: those that earlier runs had finished, and
+// those of tensors with no destination.
 std::uint64_t run_pipeline(const Model& model, const Layout& layout, const Importance& importance,
                            const std::vector<std::vector<Destination>>& destinations,
                            const RunOptions& options);

@@ -76,8 +76,13 @@ WriteResult write_files(const Model& model, const Layout& layout, const Importan
       destinations[index++].push_back({&outputs[k], destination.encoding, destination.offsets});
   }
   WriteResult result{.replaced_other_work = std::ranges::any_of(outputs, &OutputFile::replaced_other_work)};
+  std::uint64_t unwanted_values = 0;
+  for (std::size_t i = 0; i < destinations.size(); ++i)
+    (destinations[i].empty() ? unwanted_values : result.values) +=
+        element_count(layout.tensors[i].view.shape);
   try {
-    result.resumed_values = run_pipeline(model, layout, importance, destinations, options.run);
+    result.resumed_values =
+        run_pipeline(model, layout, importance, destinations, options.run) - unwanted_values;
   } catch (const UnwritableValue&) {
     for (OutputFile& output : outputs) output.forget_progress();
     throw;

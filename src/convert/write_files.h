@@ -26,6 +26,7 @@ struct WriteOptions {
 struct WriteResult {
   std::uint64_t resumed_values = 0;
   bool replaced_other_work = false;  // a partial file from another source or other options
+  std::uint64_t values = 0;          // of the tensors that the files hold
 };
 
 struct FilePlan {

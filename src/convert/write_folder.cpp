@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -61,6 +62,22 @@ void copy_file(const ByteSource& source, const fs::path& path) {
   file.commit();
 }
 
+// Shards of another split would be taken for part of the model.
+void require_no_strangers(const FolderPlan& plan) {
+  std::set<std::string> names;
+  for (const Shard& shard : plan.shards) names.insert(shard.name);
+  for (const auto& [name, source] : plan.small_files) names.insert(*fs::path(name).begin());
+  for (const fs::path& path : fs::directory_iterator(plan.path)) {
+    const std::string name = path.extension() == kPartial ? path.stem() : path.filename();
+    const bool is_foreign_card = path.filename() == "README.md" && !is_written_by_weigh(plan.path);
+    // Network file systems leave hidden files of their own.
+    if (is_foreign_card || (!names.contains(name) && !name.starts_with('.')))
+      fail(
+          "{} is no part of this output. Give all parts the same options, and a folder of their own with -o.",
+          path.string());
+  }
+}
+
 }  // namespace
 
 bool is_written_by_weigh(const fs::path& folder) {
@@ -98,6 +115,20 @@ WriteResult write_folder(const Model& model, const FolderRecipe& recipe, const I
   require_free_for_folder(path, options.overwrite);
   fs::remove_all(path);
   fs::rename(staging, path);
+  return result;
+}
+
+WriteResult write_share(const Model& model, const FolderRecipe& recipe, const Importance& importance,
+                        const FolderPlan& whole, const FolderPlan& share, const WriteOptions& options) {
+  make_folder(whole.path);
+  require_no_strangers(whole);
+  for (const auto& [name, source] : share.small_files) {
+    const PlannedFile file{whole.path / name, source->size()};
+    require_room_for({&file, 1}, options.overwrite);
+  }
+  const WriteResult result =
+      write_files(model, *recipe.layout, importance, plan_files(recipe, share.shards, whole.path), options);
+  for (const auto& [name, source] : share.small_files) copy_file(*source, whole.path / name);
   return result;
 }
 

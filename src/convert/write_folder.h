@@ -34,4 +34,9 @@ void require_free_for_folder(const std::filesystem::path& path, bool overwrite);
 WriteResult write_folder(const Model& model, const FolderRecipe& recipe, const Importance& importance,
                          const FolderPlan& plan, const WriteOptions& options);
 
+// Writes `share`, some of the files of `whole`, straight into their folder, where other processes may be
+// writing the rest. Throws if the folder holds anything else.
+WriteResult write_share(const Model& model, const FolderRecipe& recipe, const Importance& importance,
+                        const FolderPlan& whole, const FolderPlan& share, const WriteOptions& options);
+
 }  // namespace weigh

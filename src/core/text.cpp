@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <set>
+#include <sstream>
 
 namespace weigh {
 namespace {
@@ -78,6 +79,15 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
   const char* last = std::to_address(text.end());
   const auto [end, error] = std::from_chars(std::to_address(text.begin()), last, value);
   return error == std::errc() && end == last ? std::optional(value) : std::nullopt;
+}
+
+// Not from_chars, which macOS long lacked for doubles.
+std::optional<double> parse_real(std::string_view text) {
+  std::istringstream stream{std::string(text)};
+  stream.imbue(std::locale::classic());
+  double value = 0;
+  stream >> std::noskipws >> value;
+  return stream && stream.eof() ? std::optional(value) : std::nullopt;
 }
 
 std::string printable(std::string_view text) {

@@ -28,6 +28,9 @@ inline bool contains(std::string_view text, std::string_view part) {
 // Empty unless the whole of `text` is a decimal number that fits.
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 
+// The same for a finite real number, whatever the locale.
+std::optional<double> parse_real(std::string_view text);
+
 // Replaces control characters, direction overrides and broken UTF-8 by escapes such as \x1b.
 std::string printable(std::string_view text);
 

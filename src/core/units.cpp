@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <optional>
 #include <span>
@@ -55,11 +54,10 @@ std::uint64_t parse_with(std::string_view text, std::span<const Unit> units, std
   const std::size_t digits = std::min(lower.find_first_not_of("0123456789.,_"), lower.size());
   const std::string number = without_separators(std::string_view(lower).substr(0, digits));
   const std::string_view suffix = trim(std::string_view(lower).substr(digits));
-  double value = 0;
-  const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), value);
+  const std::optional<double> value = parse_real(number);
   for (const Unit& unit : units) {
-    if (error != std::errc() || end != number.data() + number.size() || suffix != unit.suffix) continue;
-    const double scaled = value * unit.factor;
+    if (!value || suffix != unit.suffix) continue;
+    const double scaled = *value * unit.factor;
     const bool fraction_of_one = unit.factor == 1 && scaled != std::floor(scaled);
     if (scaled >= 1 && scaled < 0x1p56 && !fraction_of_one)
       return static_cast<std::uint64_t>(std::round(scaled));
@@ -113,11 +111,9 @@ std::uint64_t parse_memory(std::string_view text) {
 double parse_share(std::string_view text) {
   const std::string_view whole = trim(text);
   const std::string_view digits = whole.substr(0, whole.size() - (whole.ends_with('%') ? 1 : 0));
-  double share = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), share);
-  if (error != std::errc() || end != digits.data() + digits.size())
-    fail_usage("'{}' is not a share. Write 0.9 or 90%.", text);
-  return whole.ends_with('%') ? share / 100 : share;
+  const std::optional<double> share = parse_real(digits);
+  if (!share) fail_usage("'{}' is not a share. Write 0.9 or 90%.", text);
+  return whole.ends_with('%') ? *share / 100 : *share;
 }
 
 }  // namespace weigh

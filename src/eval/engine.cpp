@@ -1,5 +1,6 @@
 #include "eval/engine.h"
 
+#include <dlfcn.h>
 #include <tbb/info.h>
 
 #include <filesystem>
@@ -26,22 +27,42 @@ using engine::bytes_of_all;
 using engine::Frame;
 using engine::Message;
 
+namespace {
+
+namespace fs = std::filesystem;
+
+// The program or library that holds this code. Linux names a program only as it was called.
+fs::path own_file() {
+  Dl_info info{};
+  std::error_code ignored;
+  const bool is_named = ::dladdr(reinterpret_cast<void*>(&own_file), &info) != 0 && info.dli_fname[0] == '/';
+  return fs::canonical(is_named ? info.dli_fname : "/proc/self/exe", ignored);
+}
+
+// Where weigh-build-engine puts it.
+fs::path data_folder() {
+  const fs::path named = environment("XDG_DATA_HOME");
+  return (named.empty() ? fs::path(environment("HOME")) / ".local/share" : named) / "weigh";
+}
+
+}  // namespace
+
 std::filesystem::path find_engine() {
   if (const std::string named = environment("WEIGH_ENGINE"); !named.empty())
     return is_present(named) ? named : "";
-  std::error_code ignored;
-  const std::filesystem::path beside =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / "weigh-engine";
-  return beside.is_absolute() && is_present(beside) ? beside : find_program("weigh-engine");
+  for (const fs::path& folder : {own_file().parent_path(), data_folder()}) {
+    if (folder.is_absolute() && is_present(folder / "weigh-engine")) return folder / "weigh-engine";
+  }
+  return find_program("weigh-engine");
 }
 
 std::filesystem::path require_engine() {
   std::filesystem::path path = find_engine();
   if (path.empty()) {
     fail(
-        "running a model needs weigh-engine, which is missing. ./weigh in the checkout builds it, given "
-        "micromamba "
-        "or conda on PATH, or llama.cpp's prefix in WEIGH_LLAMA.");
+        "running a model needs weigh-engine, which is missing. weigh-build-engine (in a checkout, ./weigh) "
+        "builds "
+        "it, given llama.cpp's prefix in WEIGH_LLAMA, or micromamba or conda on PATH.");
   }
   return path;
 }
@@ -56,7 +77,8 @@ Engine::Engine(const Monitor& monitor, int threads, bool yields)
   std::string_view rest = build_;
   hello_ = engine::take<engine::Hello>(rest);
   if (hello_.version != engine::kProtocolVersion)
-    fail("{} is not the engine of this release of weigh. Build the two together.", find_engine().string());
+    fail("{} is not the engine of this release of weigh. Run weigh-build-engine again.",
+         find_engine().string());
   build_ = std::string(rest);
 }
 

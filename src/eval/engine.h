@@ -44,7 +44,7 @@ struct WeightInputs {
   std::vector<float> rows;
 };
 
-// Empty when there is none: WEIGH_ENGINE, beside this program, or on PATH.
+// Empty when there is none: WEIGH_ENGINE, beside this program or library, in the user's data, or on PATH.
 std::filesystem::path find_engine();
 // Throws, saying how to get it.
 std::filesystem::path require_engine();

@@ -106,8 +106,7 @@ void add_folder_quants(const Model& model, Runtime runtime, PossibleQuants& poss
     for (std::size_t i = 0; i < layout->tensors.size(); ++i)
       adder.add(layout->tensors[i], recipe.tensor_bytes(i), encoding_name(recipe.encodings[i]));
     QuantWeights& weights = possible.quants.emplace_back(adder.finish());
-    if (target.method != Method::kPlain)
-      weights.obstacle = layout->obstacle.empty() ? recipe.obstacle : layout->obstacle;
+    if (target.method != Method::kPlain) weights.obstacle = recipe.any_obstacle();
     weights.is_written = weights.obstacle.empty();
     // Another tool may know a family that weigh does not, but none can pack a shape that does not fit.
     weights.is_common = target.is_common && recipe.obstacle.empty();

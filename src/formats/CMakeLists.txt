@@ -1,6 +1,4 @@
 find_package(simdjson REQUIRED GLOBAL)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(minizip REQUIRED IMPORTED_TARGET GLOBAL minizip)
-find_path(PROTOZERO_INCLUDE_DIR protozero/varint.hpp REQUIRED)
 weigh_layer(formats USES io LIBS JsonCpp::JsonCpp simdjson::simdjson PkgConfig::minizip)
-target_include_directories(weigh_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

@@ -2,21 +2,16 @@
 
 #include <algorithm>
 #include <array>
-#include <protozero/exception.hpp>
-#include <protozero/types.hpp>
-#include <protozero/varint.hpp>
 #include <set>
 
 #include "core/error.h"
 #include "core/text.h"
 #include "core/units.h"
+#include "formats/protobuf.h"
 #include "formats/side_files.h"
-#include "formats/sparse_reader.h"
 
 namespace weigh {
 namespace {
-
-using protozero::pbf_wire_type;
 
 // Field numbers, from onnx.proto.
 // clang-format off
@@ -38,33 +33,24 @@ constexpr std::array kTypes = {
     DType::kUnknown, DType::kUnknown, DType::kF4, DType::kF8_E8M0};
 // clang-format on
 
-constexpr std::uint64_t kMaxTextBytes = 64 * kKiB;
-
-struct Field {
-  std::uint64_t number = 0;
-  bool is_delimited = false;
-  std::uint64_t value = 0;  // of a varint
-  ByteRange payload;
-};
-
-// Walks messages by offset: protozero's own reader needs a whole message in memory.
 class OnnxReader {
  public:
   explicit OnnxReader(WeightFile file)
-      : reader_(*file.source), checkpoint_{Format::kOnnx, {std::move(file)}} {}
+      : reader_(*file.source, "ONNX model", "Download it again."),
+        checkpoint_{Format::kOnnx, {std::move(file)}} {}
 
   Checkpoint read(FileSet& files) {
     bool has_graph = false;
     for (ByteRange rest{0, reader_.source().size()}; rest.length > 0;) {
-      const Field field = take_field(rest);
+      const ProtobufField field = reader_.take_field(rest);
       if (field.number == kProducerName)
-        checkpoint_.metadata.set("producer_name", MetadataValue::string(text(field)));
+        checkpoint_.metadata.set("producer_name", MetadataValue::string(reader_.text(field)));
       if (field.number == kProducerVersion)
-        checkpoint_.metadata.set("producer_version", MetadataValue::string(text(field)));
+        checkpoint_.metadata.set("producer_version", MetadataValue::string(reader_.text(field)));
       if (field.number == kModelGraph) read_graph(field.payload, 0);
       has_graph |= field.number == kModelGraph;
     }
-    if (!has_graph) damaged("it has no graph");
+    if (!has_graph) reader_.damaged("it has no graph");
     checkpoint_.files.front().header_bytes = reader_.source().size() - inline_bytes_;
     open_external_files(files);
     if (sparse_count_ > 0) {
@@ -75,68 +61,13 @@ class OnnxReader {
   }
 
  private:
-  [[noreturn]] void damaged(std::string_view fault) const {
-    fail("{} is a truncated or damaged ONNX model: {}. Download it again.", reader_.source().name(), fault);
-  }
-
-  ByteRange take(ByteRange& rest, std::uint64_t length) const {
-    if (length > rest.length)
-      damaged(fmt::format("the field at byte {} runs past its end", format_exact(rest.offset)));
-    rest = {rest.offset + length, rest.length - length};
-    return {rest.offset - length, length};
-  }
-
-  std::uint64_t take_varint(ByteRange& rest) {
-    const std::string_view bytes =
-        reader_.view({rest.offset, std::min<std::uint64_t>(rest.length, protozero::max_varint_length)});
-    const char* end = bytes.data();
-    std::uint64_t value = 0;
-    try {
-      value = protozero::decode_varint(&end, bytes.data() + bytes.size());
-    } catch (const protozero::exception&) {
-      damaged(fmt::format("the number at byte {} has no end", format_exact(rest.offset)));
-    }
-    count_as_header(take(rest, static_cast<std::uint64_t>(end - bytes.data())));
-    return value;
-  }
-
-  Field take_field(ByteRange& rest) {
-    const std::uint64_t tag = take_varint(rest);
-    const auto wire_type = static_cast<pbf_wire_type>(tag & 7);
-    Field field{tag >> 3, wire_type == pbf_wire_type::length_delimited};
-    const std::uint64_t start = rest.offset;
-    if (field.number != 0 && wire_type == pbf_wire_type::varint) {
-      field.value = take_varint(rest);
-      field.payload = {start, rest.offset - start};
-    } else if (field.is_delimited) {
-      field.payload = take(rest, take_varint(rest));
-    } else if (wire_type == pbf_wire_type::fixed32 || wire_type == pbf_wire_type::fixed64) {
-      field.payload = take(rest, wire_type == pbf_wire_type::fixed32 ? 4 : 8);
-    } else {
-      damaged(fmt::format("there is no field at byte {}", format_exact(start - 1)));
-    }
-    return field;
-  }
-
-  void count_as_header(ByteRange range) {
-    header_bytes_ += range.length;
-    if (header_bytes_ > kMaxHeaderBytes)
-      require_within_limit(reader_.source(), header_bytes_, kMaxHeaderBytes);
-  }
-
-  std::string text(const Field& field) {
-    if (field.payload.length > kMaxTextBytes) damaged("a name is too long");
-    count_as_header(field.payload);
-    return std::string(reader_.view(field.payload));
-  }
-
   void read_graph(ByteRange rest, int depth) {
     if (depth > kMaxOnnxGraphDepth) {
       fail("{} nests graphs deeper than the limit of {}. Check that the file is intact.",
            reader_.source().name(), kMaxOnnxGraphDepth);
     }
     while (rest.length > 0) {
-      const Field field = take_field(rest);
+      const ProtobufField field = reader_.take_field(rest);
       if (field.number == kNode) read_node(field.payload, depth);
       if (field.number == kInitializer) read_tensor(field.payload);
       if (field.number == kSparseInitializer) ++sparse_count_;
@@ -145,18 +76,19 @@ class OnnxReader {
 
   void read_node(ByteRange rest, int depth) {
     while (rest.length > 0) {
-      Field attribute = take_field(rest);
+      ProtobufField attribute = reader_.take_field(rest);
       while (attribute.number == kAttribute && attribute.payload.length > 0) {
-        const Field field = take_field(attribute.payload);
+        const ProtobufField field = reader_.take_field(attribute.payload);
         if (field.number == kSubgraph || field.number == kSubgraphs) read_graph(field.payload, depth + 1);
       }
     }
   }
 
-  void read_dims(Field field, Shape& shape) {
+  void read_dims(ProtobufField field, Shape& shape) {
     while (field.payload.length > 0) {
-      shape.push_back(take_varint(field.payload));
-      if (shape.size() > kMaxRank || shape.back() > INT64_MAX) damaged("a tensor has an impossible shape");
+      shape.push_back(reader_.take_varint(field.payload));
+      if (shape.size() > kMaxRank || shape.back() > INT64_MAX)
+        reader_.damaged("a tensor has an impossible shape");
     }
   }
 
@@ -164,15 +96,15 @@ class OnnxReader {
     std::string key;
     std::string value;
     while (rest.length > 0) {
-      const Field field = take_field(rest);
-      if (field.number == kKey) key = text(field);
-      if (field.number == kValue) value = text(field);
+      const ProtobufField field = reader_.take_field(rest);
+      if (field.number == kKey) key = reader_.text(field);
+      if (field.number == kValue) value = reader_.text(field);
     }
     entries[key] = value;
   }
 
   // Only raw bytes and one packed run of floats are plain values; the rest are varints or strings.
-  static void add_inline_data(const Field& field, StoredTensor& tensor) {
+  static void add_inline_data(const ProtobufField& field, StoredTensor& tensor) {
     const bool is_plain =
         field.number == kRawData || field.number == kFloatData || field.number == kDoubleData;
     if (!is_plain || tensor.bytes > 0) tensor.placement = Placement::kOpaque;
@@ -189,10 +121,10 @@ class OnnxReader {
     std::map<std::string, std::string> external;
     bool is_external = false;
     while (rest.length > 0) {
-      const Field field = take_field(rest);
+      const ProtobufField field = reader_.take_field(rest);
       if (field.number == kDims) read_dims(field, tensor.shape);
       if (field.number == kDataType && field.value < kTypes.size()) tensor.type = kTypes[field.value];
-      if (field.number == kName) tensor.name = text(field);
+      if (field.number == kName) tensor.name = reader_.text(field);
       if (field.number == kExternalData) read_entry(field.payload, external);
       if (field.number == kDataLocation) is_external = field.value == 1;
       if (field.number >= kFloatData && field.number <= kUint64Data && field.number != kName)
@@ -203,7 +135,7 @@ class OnnxReader {
     if (is_external) place_outside(tensor, external, needed);
     if (tensor.type == DType::kUnknown) tensor.placement = Placement::kOpaque;
     if (tensor.placement == Placement::kDense && tensor.bytes != needed) {
-      damaged(
+      reader_.damaged(
           fmt::format("tensor {} has {} bytes, but its shape needs {}", tensor.name, tensor.bytes, needed));
     }
     // The two branches of an If may use the same names.
@@ -219,7 +151,7 @@ class OnnxReader {
     std::string_view location = entries["location"];
     if (location.starts_with("./")) location.remove_prefix(2);
     if (!offset || !length || location.empty())
-      damaged(fmt::format("tensor {} does not say where its data is", tensor.name));
+      reader_.damaged(fmt::format("tensor {} does not say where its data is", tensor.name));
     const auto [file, is_new] = external_files_.try_emplace(std::string(location), checkpoint_.files.size());
     if (is_new) checkpoint_.files.push_back({folder_of(checkpoint_.files.front().path) + file->first});
     tensor.file = file->second;
@@ -247,12 +179,11 @@ class OnnxReader {
     }
   }
 
-  SparseReader reader_;
+  ProtobufReader reader_;
   Checkpoint checkpoint_;
   std::map<std::string, std::uint32_t> external_files_;
   std::set<std::array<std::uint64_t, 3>> external_ranges_;
   std::map<std::string, std::uint64_t> uses_of_name_;
-  std::uint64_t header_bytes_ = 0;  // read so far
   std::uint64_t inline_bytes_ = 0;
   std::uint64_t sparse_count_ = 0;
 };

@@ -1,39 +1,30 @@
 #include "formats/vocabulary.h"
 
 #include <algorithm>
-#include <protozero/pbf_reader.hpp>
 
 #include "core/error.h"
 #include "core/text.h"
+#include "formats/little_endian.h"
+#include "formats/protobuf.h"
 #include "formats/side_files.h"
 #include "formats/tokenizer_json.h"
+#include "io/memory_source.h"
 
 namespace weigh {
 
 namespace {
 
-constexpr auto kDelimited = protozero::pbf_wire_type::length_delimited;
-constexpr auto kVarint = protozero::pbf_wire_type::varint;
-
 // Fields: 1 text, 2 score, 3 kind.
-void read_piece(protozero::pbf_reader piece, SentencePiece& model) {
+void read_piece(ProtobufReader& reader, ByteRange rest, SentencePiece& model) {
   std::string& text = model.tokens.emplace_back();
   float& score = model.scores.emplace_back();
   std::int32_t& kind = model.kinds.emplace_back(1);
-  while (piece.next()) {
-    switch (piece.tag_and_type()) {
-      case protozero::tag_and_type(1, kDelimited):
-        text = piece.get_string();
-        break;
-      case protozero::tag_and_type(2, protozero::pbf_wire_type::fixed32):
-        score = piece.get_float();
-        break;
-      case protozero::tag_and_type(3, kVarint):
-        kind = std::clamp(piece.get_enum(), 1, 6);
-        break;
-      default:
-        piece.skip();
-    }
+  while (rest.length > 0) {
+    const ProtobufField field = reader.take_field(rest);
+    if (field.number == 1) text = reader.text(field);
+    if (field.number == 2 && field.payload.length == sizeof score)
+      score = load_number<float>(reader.text(field));
+    if (field.number == 3) kind = static_cast<std::int32_t>(std::clamp<std::uint64_t>(field.value, 1, 6));
   }
 }
 
@@ -42,23 +33,18 @@ void read_piece(protozero::pbf_reader piece, SentencePiece& model) {
 // Fields: 1 a piece, 2 the trainer's settings (3 the algorithm), 3 the normaliser's (2 its table, 3 the
 // space).
 SentencePiece read_sentencepiece(const SourcePtr& source) {
-  const std::string bytes = read_text(*source);
+  const SourcePtr whole = memory_source(source->name(), read_text(*source));
+  ProtobufReader reader(*whole, "SentencePiece model", "Put the model's tokenizer.json beside it.");
   SentencePiece model;
-  try {
-    for (protozero::pbf_reader root(bytes); root.next(1, kDelimited);) read_piece(root.get_message(), model);
-    if (protozero::pbf_reader root(bytes); root.next(2, kDelimited)) {
-      protozero::pbf_reader trainer = root.get_message();
-      model.is_bpe = trainer.next(3, kVarint) && trainer.get_enum() == 2;
+  for (ByteRange rest{0, whole->size()}; rest.length > 0;) {
+    ProtobufField part = reader.take_field(rest);
+    if (part.is_delimited && part.number == 1) read_piece(reader, part.payload, model);
+    while (part.is_delimited && (part.number == 2 || part.number == 3) && part.payload.length > 0) {
+      const ProtobufField field = reader.take_field(part.payload);
+      if (part.number == 2 && field.number == 3) model.is_bpe = field.value == 2;
+      if (part.number == 3 && field.number == 2) model.rewrites_text = field.payload.length > 0;
+      if (part.number == 3 && field.number == 3) model.adds_space = field.value != 0;
     }
-    if (protozero::pbf_reader root(bytes); root.next(3, kDelimited)) {
-      protozero::pbf_reader table = root.get_message();
-      protozero::pbf_reader space = table;
-      model.rewrites_text = table.next(2, kDelimited) && !table.get_view().empty();
-      model.adds_space = !space.next(3, kVarint) || space.get_enum() != 0;
-    }
-  } catch (const protozero::exception& error) {
-    fail("{} is not a SentencePiece model ({}). Put the model's tokenizer.json beside it.", source->name(),
-         error.what());
   }
   return model;
 }

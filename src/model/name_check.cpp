@@ -1,7 +1,6 @@
 #include "model/name_check.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -21,11 +20,8 @@ std::optional<Size> parse_size_word(std::string_view word) {
   const std::size_t unit = word.empty() ? word.npos : std::string_view("MBT").find(word.back());
   if (unit == word.npos) return std::nullopt;
   word.remove_suffix(1);
-  double number = 0;
-  const char* last = std::to_address(word.end());
-  const auto [end, error] =
-      std::from_chars(std::to_address(word.begin()), last, number, std::chars_format::fixed);
-  if (error != std::errc() || end != last || !(number > 0 && number < 10'000)) return std::nullopt;
+  const double number = word.find_first_not_of("0123456789.") == word.npos ? parse_real(word).value_or(0) : 0;
+  if (number <= 0 || number >= 10'000) return std::nullopt;
   const double factor = 1e6 * std::pow(1e3, unit);
   const std::size_t decimals = word.size() - std::min(word.find('.'), word.size() - 1) - 1;
   return Size{number * factor, factor / std::pow(10, decimals)};

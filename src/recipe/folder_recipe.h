@@ -25,6 +25,8 @@ struct FolderTarget {
   std::uint8_t bits;
   std::uint32_t usual_group;
   bool is_common = true;  // shown by default in `fit`
+
+  bool needs_calibration() const { return method == Method::kGptq || method == Method::kAwq; }
 };
 
 // From the most precise to the least.
@@ -44,6 +46,7 @@ struct FolderRecipe {
   Encoding usual;                   // of the matrices, unless a search chose others
   std::string obstacle;             // why it can be sized but not written; empty if it can be
 
+  const std::string& any_obstacle() const { return layout->obstacle.empty() ? obstacle : layout->obstacle; }
   // A stack whose name holds "{}" is stored as one numbered weight for each of its matrices.
   std::vector<StoredTensor> parts(std::size_t index, std::uint64_t matrix = 0) const;
   std::uint64_t stored_matrices(std::size_t index) const;

@@ -77,8 +77,7 @@ Layout restored_layout(const Model& gguf, const JsonNode& config) {
     if (found == unused.end() || gguf.weights[found->second].shape != tensor.view.shape)
       fail(
           "the GGUF has no tensor {} of shape {}, which the original's config implies. Name the model that "
-          "it was "
-          "made from.",
+          "it was made from.",
           tensor.name, format_shape(tensor.view.shape));
     parts[tensor.view.pieces.front().weight].push_back({&tensor, found->second});
     unused.erase(found);

@@ -73,4 +73,9 @@ void require_apart_from(const Source& source, const std::string& path) {
   }
 }
 
+void require_folder_apart_from(const Source& source, const std::string& folder) {
+  for (const WeightFile& file : source.model.checkpoint.files)
+    require_apart_from(source, fs::path(folder) / file.path);
+}
+
 }  // namespace weigh

@@ -23,5 +23,7 @@ void require_distinct_files(const QuantizeRequest& request);
 
 // Throws if writing `path` would replace one of the source's own files.
 void require_apart_from(const Source& source, const std::string& path);
+// The same for a folder that gets files of the same names.
+void require_folder_apart_from(const Source& source, const std::string& folder);
 
 }  // namespace weigh

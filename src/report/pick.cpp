@@ -103,9 +103,7 @@ class Picker {
     const bool is_reduced = is_reduced_baseline(request_.measure.baseline);
     require_engine();
     require_room_to_run(*baseline_.source, is_reduced);
-    for (const WeightFile& file : model().checkpoint.files) {
-      if (names_file_) require_apart_from(*baseline_.source, fs::path(request_.output) / file.path);
-    }
+    if (names_file_) require_folder_apart_from(*baseline_.source, request_.output);
     if (names_file_) require_apart_from(*baseline_.source, request_.output);
     if (names_file_ && !request_.overwrite && is_present(request_.output))
       fail("{} exists. Add --force to replace it, or choose another name with -o.", request_.output);

@@ -29,6 +29,28 @@
 namespace weigh {
 namespace {
 
+struct Targets {
+  std::vector<Target> gguf;
+  std::vector<FolderTarget> folders;
+};
+
+// Parts must agree without talking to each other, and read only their own tensors.
+void check_part(const QuantizeRequest& request, const Targets& targets) {
+  if (request.size.is_given() || !request.recipe_output.empty())
+    fail_usage(
+        "a part cannot choose the types. Choose once with --dry-run --save-recipe, and give each part "
+        "--recipe.");
+  if (request.calibration.text)
+    fail_usage("a part cannot calibrate. Run `weigh calibrate` once, and give each part --imatrix.");
+  if (request.keeps_source) fail_usage("a part reads only its own tensors. Leave out --keep-source.");
+  if (!targets.gguf.empty() && request.split_bytes == 0)
+    fail_usage("--part shares out the files of a split output. Add --split-size, such as 48GB.");
+  for (const FolderTarget& target : targets.folders) {
+    if (target.needs_calibration())
+      fail_usage("{} always calibrates, which a part cannot. Leave out --part, or choose int4.", target.name);
+  }
+}
+
 void check_options(const QuantizeRequest& request) {
   const SizeRequest& size = request.size;
   const int wishes = (size.bytes ? 1 : 0) + (size.bits ? 1 : 0) + (size.names_device() ? 1 : 0) +
@@ -78,11 +100,6 @@ std::vector<std::string> target_names(const QuantizeRequest& request, const std:
   return {"F16"};
 }
 
-struct Targets {
-  std::vector<Target> gguf;
-  std::vector<FolderTarget> folders;
-};
-
 Targets find_targets(const std::vector<std::string>& names) {
   Targets targets;
   std::set<std::string_view> seen;
@@ -114,6 +131,7 @@ QuantizeReport quantize(const QuantizeRequest& request) {
     fail_usage(
         "--group-size, --dtype and --original are for targets that are folders. Leave them out for GGUF.");
   for (const std::string& text : request.tensor_types) parse_type_override(text);
+  if (request.part) check_part(request, targets);
 
   QuantizeJob job{request,
                   open_weights(request.source, {request.adapter, request.keeps_source && !request.dry_run,
@@ -137,6 +155,11 @@ QuantizeReport quantize(const QuantizeRequest& request) {
   if (!targets.gguf.empty()) quantize_to_gguf(job, targets.gguf);
   for (const FolderTarget& target : targets.folders) quantize_to_folder(job, target);
 
+  report.part = request.part;
+  if (report.outputs.empty())
+    report.warnings.emplace_back(
+        "This part has no file, since there are more parts than files. Use fewer parts or a smaller "
+        "--split-size.");
   remove_repeats(report.warnings);
   report.transfer = job.source.files->transfer();
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

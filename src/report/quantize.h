@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "io/file_set.h"
 #include "model/census.h"
 #include "recipe/layout.h"
+#include "recipe/part.h"
 #include "report/sizing.h"
 #include "report/source.h"
 #include "report/tuning.h"
@@ -45,7 +47,8 @@ struct QuantizeRequest {
   // For folders.
   std::uint32_t group = 0;
   std::string float_type;
-  std::string original;  // the model whose config and tokenizer a GGUF source takes
+  std::string original;      // the model whose config and tokenizer a GGUF source takes
+  std::optional<Part> part;  // write only this share of the files
 };
 
 struct QuantizeFile {
@@ -76,6 +79,7 @@ struct QuantizeReport {
   Metadata keys;  // the architecture's
   std::vector<std::string> warnings;
   std::uint64_t calibration_tokens = 0;
+  std::optional<Part> part;  // `outputs` has only its files
 };
 
 QuantizeReport quantize(const QuantizeRequest& request);

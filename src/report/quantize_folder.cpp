@@ -68,10 +68,11 @@ FolderOptions folder_options(const QuantizeRequest& request, const FolderTarget&
 }
 
 // The folder itself, unless it is to hold several, or ends in a slash and holds other things already.
+// What other parts have written so far must not change the answer.
 fs::path folder_path(const QuantizeJob& job, const std::string& name) {
   const fs::path output = fs::path(job.request.output).lexically_normal();
-  const bool is_parent = !output.has_filename() && fs::is_directory(output) && !fs::is_empty(output) &&
-                         !is_written_by_weigh(output);
+  const bool is_parent = !job.request.part && !output.has_filename() && fs::is_directory(output) &&
+                         !fs::is_empty(output) && !is_written_by_weigh(output);
   if (output.empty() || output == "." || is_parent || job.request.targets.size() > 1)
     return (output / (base_name(job.source) + "-" + name)).lexically_normal();
   return output.has_filename() ? output : output.parent_path();
@@ -171,17 +172,24 @@ double bits_per_weight(const FolderRecipe& recipe, std::uint64_t values) {
 
 void require_writable(const QuantizeJob& job, const FolderRecipe& recipe) {
   const Layout& layout = *recipe.layout;
-  if (const std::string& obstacle = layout.obstacle.empty() ? recipe.obstacle : layout.obstacle;
-      !obstacle.empty())
+  if (const std::string& obstacle = recipe.any_obstacle(); !obstacle.empty())
     fail("{} cannot become {}: {}. Choose another target{}.", job.source.label, recipe.target.name, obstacle,
          layout.obstacle.empty() && job.request.group > 0 ? " or --group-size" : "");
   for (std::size_t i = 0; i < layout.tensors.size(); ++i)
     require_convertible(job.source.model, layout.tensors[i], recipe.encodings[i]);
   const fs::path path = folder_path(job, std::string(recipe.target.name));
-  for (const WeightFile& file : job.source.model.checkpoint.files)
-    require_apart_from(job.source, path / file.path);
-  if (!job.request.dry_run && !(job.request.size.is_given() && job.request.output.empty()))
+  require_folder_apart_from(job.source, path);
+  if (!job.request.dry_run && !job.request.part &&
+      !(job.request.size.is_given() && job.request.output.empty()))
     require_free_for_folder(path, job.request.overwrite);
+}
+
+// The first part also writes the config, index and tokenizer.
+FolderPlan share_of(const FolderPlan& plan, Part part) {
+  const std::span<const Shard> shards = part.of(std::span(plan.shards));
+  FolderPlan share{plan.path, {shards.begin(), shards.end()}};
+  if (part.number == 1) share.small_files = plan.small_files;
+  return share;
 }
 
 }  // namespace
@@ -205,7 +213,7 @@ void quantize_to_folder(QuantizeJob& job, const FolderTarget& target) {
       request.size.bytes ? bytes_beside_tensors(job, recipe, companions.config, files) : 0};
   if (request.size.is_given()) size_budget(problem, request.size, job.report.warnings);
 
-  const Tuning tuning = job.tune(target.method == Method::kGptq || target.method == Method::kAwq);
+  const Tuning tuning = job.tune(target.needs_calibration());
   const Importance importance = tuning.importance(model, *layout, job.report.warnings);
   std::string name(target.name);
   if (job.saved || request.size.is_given()) {
@@ -225,17 +233,19 @@ void quantize_to_folder(QuantizeJob& job, const FolderTarget& target) {
 
   const FolderPlan plan =
       plan_folder(job, recipe, companions.config, name, job.provenance(tuning, importance), files);
+  const FolderPlan share = share_of(plan, request.part.value_or(Part()));
+  if (share.shards.empty()) return;
   QuantizeOutput& output = job.report.outputs.emplace_back(QuantizeOutput{
       .target = name, .bits_per_weight = bits_per_weight(recipe, problem.values()), .folder = plan.path});
-  for (const Shard& shard : plan.shards)
+  for (const Shard& shard : share.shards)
     output.files.push_back({plan.path / shard.name, shard.file_bytes, shard.parts});
-  for (const auto& [file, source] : plan.small_files)
+  for (const auto& [file, source] : share.small_files)
     output.files.push_back({plan.path / file, source->size()});
   if (request.dry_run) return;
-  require_free_for_folder(plan.path, request.overwrite);
-  job.note_result(
-      write_folder(model, recipe, importance, plan, {request.overwrite, job.source.revision, request.run}),
-      *layout);
+  if (!request.part) require_free_for_folder(plan.path, request.overwrite);
+  const WriteOptions writing{request.overwrite, job.source.revision, request.run};
+  job.note_result(request.part ? write_share(model, recipe, importance, plan, share, writing)
+                               : write_folder(model, recipe, importance, plan, writing));
 }
 
 }  // namespace weigh

@@ -55,8 +55,7 @@ void write_files(QuantizeJob& job, const Source& weights, const Layout& layout, 
     if (request.with_modelfile) require_room_for({&modelfile, 1}, request.overwrite);
   }
   job.note_result(write_gguf_files(weights.model, layout, importance, files,
-                                   {request.overwrite, weights.revision, request.run}),
-                  layout);
+                                   {request.overwrite, weights.revision, request.run}));
   for (const QuantizeOutput& output : job.report.outputs) {
     if (request.with_modelfile)
       write_whole_file(output.modelfile, modelfile_text(output.files[0].path), request.overwrite);
@@ -162,11 +161,12 @@ void quantize_to_gguf(QuantizeJob& job, std::span<const Target> targets) {
     std::vector<Encoding> encodings(recipe.types.size());
     std::ranges::transform(recipe.types, encodings.begin(), [](DType type) { return Encoding{type}; });
     job.save(*layout, encodings, "gguf", tuning);
-    std::vector<GgufFile> parts = plan_gguf_files(
+    const std::vector<GgufFile> parts = plan_gguf_files(
         recipe, metadata, output_path(request, job.source, recipe.name()), request.split_bytes);
-    report.outputs.push_back(describe(request, recipe, parts));
+    const std::span<const GgufFile> share = request.part.value_or(Part()).of(std::span(parts));
+    if (!share.empty()) report.outputs.push_back(describe(request, recipe, share));
     std::ranges::copy(recipe.warnings, std::back_inserter(report.warnings));
-    std::ranges::move(parts, std::back_inserter(files));
+    std::ranges::copy(share, std::back_inserter(files));
   }
   check_parts(job, files);
   require_convertible(weights.model, *layout, files);

@@ -98,11 +98,9 @@ void QuantizeJob::save(const Layout& layout, std::span<const Encoding> encodings
                    request.overwrite);
 }
 
-void QuantizeJob::note_result(const WriteResult& result, const Layout& layout) {
-  std::uint64_t values = 0;
-  for (const OutputTensor& tensor : layout.tensors) values += element_count(tensor.view.shape);
-  report.resumed_share =
-      static_cast<double>(result.resumed_values) / static_cast<double>(std::max<std::uint64_t>(values, 1));
+void QuantizeJob::note_result(const WriteResult& result) {
+  report.resumed_share = static_cast<double>(result.resumed_values) /
+                         static_cast<double>(std::max<std::uint64_t>(result.values, 1));
   if (result.replaced_other_work)
     report.warnings.emplace_back(
         "The source or the options differ from those of an unfinished run. Its work was not used.");

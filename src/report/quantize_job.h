@@ -35,7 +35,7 @@ struct QuantizeJob {
   // Writes --save-recipe's file, if it was asked for.
   void save(const Layout& layout, std::span<const Encoding> encodings, std::string_view target,
             const Tuning& tuning) const;
-  void note_result(const WriteResult& result, const Layout& layout);
+  void note_result(const WriteResult& result);
   // The options beside the target that change the bytes, as they are typed.
   Provenance provenance(const Tuning& tuning, const Importance& importance) const;
 };

@@ -37,6 +37,7 @@ Json::Value output_json(const QuantizeOutput& output, const std::string& path,
   std::uint64_t bytes = 0;
   for (const QuantizeFile& file : files) {
     bytes += file.bytes;
+    object["files"].append(file.path);
     for (std::size_t i = 0; with_tensors && i < file.tensors.size(); ++i)
       object["tensors"].append(tensor_json(file.tensors[i]));
   }
@@ -79,6 +80,8 @@ std::string to_json(const QuantizeReport& report) {
   Json::Value root;
   root["source"] = report.source;
   root["revision"] = text_or_null(report.revision);
+  root["part"] =
+      report.part ? json(fmt::format("{}/{}", report.part->number, report.part->count)) : Json::Value();
   root["dry_run"] = report.dry_run;
   root["resumed_share"] = report.resumed_share;
   root["calibration_tokens"] = json(report.calibration_tokens);

@@ -1,0 +1,24 @@
+# libweigh, for find_package(weigh). It is shared, so that its users need the headers of fmt and nothing else.
+set(layers core codecs io hub formats model recipe fit convert eval search report page)
+list(TRANSFORM layers PREPEND weigh_)
+add_library(library SHARED)
+foreach(layer IN LISTS layers)
+  target_sources(library PRIVATE $<TARGET_OBJECTS:${layer}>)
+endforeach()
+target_link_libraries(library PUBLIC fmt::fmt PRIVATE weigh_page)
+target_compile_features(library PUBLIC cxx_std_20)
+set_target_properties(library PROPERTIES OUTPUT_NAME weigh EXPORT_NAME weigh VERSION ${PROJECT_VERSION}
+                                         SOVERSION ${PROJECT_VERSION})
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/weigh)
+install(TARGETS library EXPORT weigh-targets COMPONENT library INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(EXPORT weigh-targets NAMESPACE weigh:: DESTINATION ${package_folder} COMPONENT library)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(weigh-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/weigh-config.cmake ${PROJECT_BINARY_DIR}/weigh-config-version.cmake
+        DESTINATION ${package_folder} COMPONENT library)
+
+set(headers ${PROJECT_BINARY_DIR}/include/weigh)
+add_custom_target(public_headers ALL VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DFROM=${PROJECT_SOURCE_DIR}/src -DTO=${headers} -P ${PROJECT_SOURCE_DIR}/cmake/PublicHeaders.cmake)
+install(DIRECTORY ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT library)

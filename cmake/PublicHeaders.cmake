@@ -1,0 +1,17 @@
+# A script: copies FROM/weigh.h and all that it includes into TO. The includes gain "weigh/", so that a user's
+# own "core/error.h" is not taken for ours.
+cmake_minimum_required(VERSION 3.25)
+file(REMOVE_RECURSE ${TO})
+set(waiting weigh.h)
+while(waiting)
+  list(POP_FRONT waiting name)
+  if(EXISTS ${TO}/${name})
+    continue()
+  endif()
+  file(READ ${FROM}/${name} text)
+  string(REGEX MATCHALL "#include \"[^\"]+" included "${text}")
+  list(TRANSFORM included REPLACE "#include \"" "")
+  list(APPEND waiting ${included})
+  string(REPLACE "#include \"" "#include \"weigh/" text "${text}")
+  file(WRITE ${TO}/${name} "${text}")
+endwhile()

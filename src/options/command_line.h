@@ -1,0 +1,62 @@
+// The one table of commands and options. The program, the Python package, the man page and the shells'
+// completions all come from it.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "io/network_hooks.h"
+#include "report/cache.h"
+#include "report/calibrate.h"
+#include "report/check.h"
+#include "report/diff.h"
+#include "report/eval.h"
+#include "report/fit.h"
+#include "report/inspect.h"
+#include "report/pick.h"
+#include "report/profiles.h"
+#include "report/quantize.h"
+#include "report/view.h"
+
+namespace weigh {
+
+struct HelpRequest {
+  std::string text;
+};
+struct VersionRequest {};
+struct GenerateRequest {
+  std::string kind;  // "man", or a shell
+};
+
+using AnyRequest = std::variant<HelpRequest, VersionRequest, GenerateRequest, InspectRequest, CheckRequest,
+                                DiffRequest, ViewRequest, FitRequest, QuantizeRequest, CalibrateRequest,
+                                EvalRequest, PickRequest, CacheRequest, GpusRequest, ProfilesRequest>;
+
+struct Invocation {
+  AnyRequest request;
+  bool as_json = false;
+};
+
+// `words` leaves out the program's name. Every source in the request gets `network`. Throws a usage Error.
+Invocation parse_command_line(std::vector<std::string> words, const NetworkHooks& network = {});
+
+struct OptionSyntax {
+  std::vector<std::string> names;  // "-o", "--output"; none for a positional argument
+  std::string placeholder;         // empty for a flag
+  std::string summary;
+  bool is_required = false;
+  bool repeats = false;
+};
+
+struct CommandSyntax {
+  std::vector<std::string> names;  // its own, then any others
+  std::string summary;
+  std::string example;
+  std::vector<OptionSyntax> options;
+};
+
+// The program itself, then each command.
+std::vector<CommandSyntax> command_syntax();
+
+}  // namespace weigh
