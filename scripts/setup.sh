@@ -7,6 +7,9 @@ BUILD_PACKAGES=(ca-certificates cmake g++ ninja-build pkg-config libcli11-dev li
   libhwy-dev libjsoncpp-dev libre2-dev libminizip-dev libopenblas-serial-dev libsimdjson-dev
   libssl-dev libtbb-dev)
 
+# shellcheck disable=SC2034
+SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev libgtest-dev)
+
 say() { printf 'weigh: %s\n' "$*" >&2; }
 
 # Elsewhere than on Debian and its kin, CMake names whatever is missing.

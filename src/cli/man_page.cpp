@@ -7,7 +7,7 @@
 namespace weigh {
 namespace {
 
-constexpr std::string_view kStart = R"(.TH WEIGH 1 "" "weigh" "User Commands"
+constexpr std::string_view kStart = R"(.TH WEIGH 1 2026-12-26 "weigh" "User Commands"
 .SH NAME
 weigh \- tell what is in a language model and what fits a GPU, and write that quant
 .SH SYNOPSIS

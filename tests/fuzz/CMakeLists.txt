@@ -1,0 +1,13 @@
+option(WEIGH_FUZZ "Link the fuzzer with libFuzzer, which needs Clang" OFF)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL targets.cpp use_model.cpp)
+target_link_libraries(fuzz_targets PUBLIC weigh_eval)
+if(NOT WEIGH_FUZZ)
+  return()
+endif()
+# Not the codecs, whose loops parse nothing and would run ten times slower.
+foreach(layer core io hub formats model recipe fit convert eval)
+  target_compile_options(weigh_${layer} PRIVATE -fsanitize=fuzzer-no-link)
+endforeach()
+add_executable(fuzzer EXCLUDE_FROM_ALL)
+target_link_libraries(fuzzer PRIVATE fuzz_targets)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)

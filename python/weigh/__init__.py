@@ -1,0 +1,28 @@
+"""What is in a language model, what fits a GPU, that quant, and what it costs in quality."""
+
+from importlib.metadata import version
+
+from weigh import results
+from weigh._commands import evaluate, fit, inspect, pick, quantize
+from weigh._errors import Error, InputError, NoFitError, UsageError, WeighWarning
+from weigh._page import Page, plot, view
+from weigh._tensor import tensor
+
+__version__ = version("weigh")
+__all__ = [
+    "Error",
+    "InputError",
+    "NoFitError",
+    "Page",
+    "UsageError",
+    "WeighWarning",
+    "evaluate",
+    "fit",
+    "inspect",
+    "pick",
+    "plot",
+    "quantize",
+    "results",
+    "tensor",
+    "view",
+]

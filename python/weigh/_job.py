@@ -1,0 +1,82 @@
+"""Runs the C++ library on a thread of its own, so that this one can take Ctrl-C and report progress."""
+
+import json
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+from weigh import _core
+from weigh._errors import WeighWarning
+from weigh.options import Progress, Source
+
+Result = TypeVar("Result")
+
+POLL_SECONDS = 0.1
+SIZES = {"size", "split_size", "memory", "calibration_memory", "vram", "ram"}
+
+
+def watch(work: Callable[[_core.Job], Result], progress: Progress | None = None) -> Result:
+    job = _core.Job()
+    with ThreadPoolExecutor(1, "weigh") as pool:
+        try:
+            future = pool.submit(work, job)
+            shown = job.status()
+            while wait([future], POLL_SECONDS).not_done:
+                if progress and (status := job.status()) != shown:
+                    shown = status
+                    progress(*status)
+        except BaseException:
+            # Leaving the pool then waits until the job has saved its work.
+            job.cancel()
+            raise
+    return future.result()
+
+
+def encode(value: object) -> bytes:
+    word = os.fsencode(value if isinstance(value, str | bytes | os.PathLike) else str(value))
+    if b"\0" in word:
+        raise ValueError(f"embedded null byte in {value!r}")
+    return word
+
+
+def option_words(name: str, value: object) -> list[bytes]:
+    """A keyword argument as the program's option of the same name."""
+    flag = b"--" + name.replace("_", "-").encode()
+    if name == "flash_attn" and isinstance(value, bool):
+        value = "on" if value else "off"
+    if value is None or value is False or value == "":
+        return []
+    if value is True:
+        return [flag]
+    if isinstance(value, Mapping):
+        return [flag + b"=" + encode(key) + b"=" + encode(item) for key, item in value.items()]
+    if isinstance(value, list | tuple):
+        return [flag + b"=" + encode(item) for item in value]
+    if name in SIZES and isinstance(value, int | float):
+        # Cards are sold by the GiB, and none has under a MiB.
+        is_memory = name in ("vram", "ram") and value < 2**20
+        value = f"{value}GiB" if is_memory else f"{int(value)}B"
+    return [flag + b"=" + encode(value)]
+
+
+def run(command: str, sources: Iterable[Source], options: Mapping[str, Any]) -> bytes:
+    """What `weigh COMMAND --json` prints."""
+    flags = [option_words(name, value) for name, value in options.items() if name != "progress"]
+    words = [command.encode(), *(word for flag in flags for word in flag)]
+    if names := [encode(source) for source in sources]:
+        words += [b"--", *names]
+    return watch(lambda job: job.run(words), options.get("progress"))
+
+
+def warn(messages: Iterable[str], depth: int) -> None:
+    """`depth` is how many of the package's own calls lie between the user's code and this one."""
+    for message in messages:
+        warnings.warn(message, WeighWarning, stacklevel=depth + 2)
+
+
+def report(command: str, sources: Iterable[Source], options: Mapping[str, Any]) -> Any:
+    result = json.loads(run(command, sources, options))
+    warn(result["warnings"], 2)
+    return result

@@ -1,0 +1,24 @@
+"""One tensor as a NumPy array."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weigh._job import encode, warn, watch
+from weigh.options import Progress, Source
+
+
+def tensor(
+    source: Source, name: str, *, revision: str | None = None, progress: Progress | None = None
+) -> NDArray[Any]:
+    """Reads the headers and this tensor's bytes, from disk or over the network.
+
+    Floats and quantized weights come as float32, in PyTorch's order of dimensions. Integers, booleans and
+    float64 keep their type. A packed weight goes by its unquantized name: "P.weight" for GPTQ's "P.qweight".
+    """
+    words = encode(source), encode(revision or ""), encode(name)
+    data, stored_type, shape, warnings = watch(lambda job: job.read(*words), progress)
+    warn(warnings, 1)
+    dtype = "?" if stored_type == "BOOL" else f"{stored_type[0].lower()}{int(stored_type[1:]) // 8}"
+    return data.view(dtype).reshape(shape)

@@ -1,0 +1,101 @@
+"""The keyword arguments. Each is the program's option of the same name, so `weigh COMMAND --help` explains it."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import TypeAlias, TypedDict
+
+Source: TypeAlias = str | os.PathLike[str]
+Size: TypeAlias = str | int  # "4.2GB", or bytes
+Memory: TypeAlias = str | float  # "24GiB"; a number is GiB, or bytes from 2**20 on
+Tokens: TypeAlias = str | int  # "32k"
+Names: TypeAlias = str | list[str] | tuple[str, ...]
+Progress: TypeAlias = Callable[[str, float], object]  # the stage, and the share of it that is done
+
+
+class SourceOptions(TypedDict, total=False):
+    revision: str | None
+
+
+class RunOptions(TypedDict, total=False):
+    threads: int | None
+    force: bool
+    baseline: str | None
+    progress: Progress | None  # called on the caller's thread, up to ten times a second
+
+
+class MachineOptions(TypedDict, total=False):
+    gpu: str | None
+    vram: Memory | None
+    gpus: int | None
+    ram: Memory | None
+    context: Tokens | None
+    sequences: int
+    kv_type: str
+    runtime: str
+    ubatch: int
+    flash_attn: bool
+    utilization: float
+
+
+class CalibrationOptions(TypedDict, total=False):
+    calibrate: bool | Source
+    effort: str
+    calibration_memory: Size | None
+
+
+class MeasureOptions(TypedDict, total=False):
+    text: Source | list[Source] | Mapping[str, Source] | None
+    tokens: Tokens
+    exact: bool
+    checks: Source | None
+    repeat: int
+    max_kld: float
+    min_top1: float | str | None
+    max_check_drop: float | str | None
+    html: Source | None
+
+
+class InspectOptions(SourceOptions, total=False):
+    layer: int | None
+    metadata: bool
+    tensors: bool
+
+
+class FitOptions(SourceOptions, MachineOptions, total=False):
+    params: str | int | None
+
+
+class WriteOptions(SourceOptions, total=False):
+    """What decides the bytes without running the model, and so can be shared out."""
+
+    imatrix: Source | None
+    tensor_type: Names | Mapping[str, str] | None
+    split_size: Size | None
+    lora: Source | None
+    pre_tokenizer: str | None
+    memory: Size
+    recipe: Source | None
+    group_size: int | None
+    dtype: str | None
+    original: Source | None
+
+
+class QuantizeOptions(WriteOptions, RunOptions, MachineOptions, CalibrationOptions, total=False):
+    dry_run: bool
+    part: str | None
+    keep_source: bool
+    ollama: bool
+    size: Size | None
+    bits: float | None
+    save_recipe: Source | None
+
+
+class EvaluateOptions(SourceOptions, RunOptions, MeasureOptions, total=False):
+    context: Tokens | None
+
+
+class PickOptions(SourceOptions, RunOptions, MachineOptions, MeasureOptions, CalibrationOptions, total=False):
+    prefer: str
+    to: Names | None
+    output: Source | None
+    window: Tokens | None

@@ -1,0 +1,250 @@
+"""The dictionaries that the functions return: what the program prints with --json."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+
+class Report(TypedDict):
+    schema: int
+    warnings: list[str]
+
+
+class Tally(TypedDict):
+    parameters: int
+    bytes: int
+    tensors: int
+
+
+class Transfer(TypedDict):
+    requests: int
+    bytes: int
+
+
+class Parameters(TypedDict):
+    total: int
+    backbone: int
+    active: int
+    vision: int
+    audio: int
+    mtp: int
+
+
+class Architecture(TypedDict):
+    name: str | None
+    layers: int | None
+    hidden_size: int | None
+    vocabulary: int | None
+    context: int | None
+    experts: int | None
+    experts_used: int | None
+
+
+class Layer(Tally):
+    stack: str
+    index: int
+    kind: str
+    groups: dict[str, Tally]
+
+
+class Tensor(TypedDict):
+    name: str
+    type: str
+    shape: list[int]
+    bytes: int
+    shard: NotRequired[str]
+    offsets: NotRequired[list[int]]
+
+
+class WeightSet(TypedDict):
+    name: str
+    path: str
+    files: int
+    file_bytes: int | None
+
+
+class Inspection(Report):
+    source: str
+    revision: str | None
+    format: str
+    estimate: bool
+    architecture: Architecture
+    tensor_count: int
+    bytes: int
+    header_bytes: int
+    parameters: Parameters
+    groups: dict[str, Tally]
+    types: dict[str, Tally]
+    not_parameters: dict[str, Tally]
+    layers: list[Layer]
+    transfer: Transfer
+    formula: dict[str, Any]
+    name_claims: list[dict[str, Any]]
+    weight_set: WeightSet | None
+    other_weight_sets: list[WeightSet]
+    layer_weights: NotRequired[list[dict[str, Any]]]
+    metadata: NotRequired[dict[str, Any]]
+    config: NotRequired[dict[str, Any] | None]
+    shards: NotRequired[list[dict[str, Any]]]
+    tensors: NotRequired[list[Tensor]]
+
+
+class Offload(TypedDict):
+    gpu_layers: int
+    cpu_expert_layers: int
+
+
+class FitOption(TypedDict):
+    quant: str
+    is_stored: bool
+    is_written: bool
+    bits_per_weight: float
+    weights_bytes: int
+    kv_bytes: int
+    state_bytes: int
+    buffer_bytes: int
+    reserve_bytes: int
+    driver_bytes: int
+    gpu_buffer_bytes: int
+    total_bytes: int
+    host_bytes: int
+    device_bytes: int
+    fits: bool | None
+    verdict: Literal["yes", "tight", "no"] | None
+    max_context: int | None
+    max_requests: int | None
+    tokens_per_second_bound: float | None
+    offload: Offload | None
+
+
+class Device(TypedDict):
+    name: str
+    memory_bytes: int
+    usable_bytes: int
+    count: int
+    bandwidth_bytes_per_second: int | None
+    fp8: bool
+    unified: bool
+
+
+class Term(TypedDict):
+    name: str
+    formula: str
+    bytes: int
+
+
+class ModelFit(TypedDict):
+    source: str | None
+    revision: str | None
+    parameters: int
+    weights_only: bool
+    estimate: bool
+    device: Device | None
+    runtime: str
+    context: int | None
+    sequences: int
+    kv_type: str
+    options: list[FitOption]
+    recommended: str | None
+    reason: str | None
+    commands: list[str]
+    remedies: list[str]
+    assumptions: list[str]
+    explained: str | None
+    terms: list[Term]
+
+
+class Fit(Report, ModelFit):
+    models: NotRequired[list[ModelFit]]
+    largest: NotRequired[str | None]
+
+
+class Output(TypedDict):
+    path: str
+    files: list[str]
+    target: str
+    bytes: int
+    bits_per_weight: float
+    types: dict[str, Tally]
+    modelfile: str | None
+    tensors: NotRequired[list[Tensor]]
+
+
+class Dropped(TypedDict):
+    name: str
+    reason: str
+
+
+class Quantization(Report):
+    source: str
+    revision: str | None
+    part: str | None
+    dry_run: bool
+    outputs: list[Output]
+    dropped: list[Dropped]
+    resumed_share: float
+    calibration_tokens: int
+    seconds: float
+    transfer: Transfer
+    metadata: NotRequired[dict[str, Any]]
+
+
+class Interval(TypedDict):
+    mean: float
+    low: float
+    high: float
+
+
+class Divergence(Interval):
+    p99: float
+
+
+class Quality(TypedDict):
+    passes: bool
+    kld: Divergence | None
+    top1_agreement: float | None
+    perplexity_ratio: float | None
+    scored_tokens: NotRequired[int]
+    top1_interval: NotRequired[Interval]
+    perplexity_interval: NotRequired[Interval]
+    baseline_perplexity: NotRequired[float]
+
+
+class Subject(TypedDict):
+    source: str
+    label: str
+    bytes: int | None
+    bits_per_weight: float | None
+
+
+class Baseline(Subject):
+    cached: bool
+
+
+class Candidate(Subject, Quality):
+    weight_error_only: bool
+    slices: dict[str, Quality]
+    checks: dict[str, Any] | None
+    differences: list[dict[str, Any]]
+    failures: list[str]
+    error: str | None
+    indistinguishable_from: list[str]
+
+
+class Evaluation(Report):
+    baseline: Baseline
+    tokens: int
+    context: int
+    thresholds: dict[str, float | None]
+    candidates: list[Candidate]
+    chosen: str | None
+
+
+class Limit(TypedDict):
+    name: str
+    limit_bytes: int
+
+
+class Pick(Evaluation):
+    device: Limit
+    command: str | None
+    reason: str | None
+    seconds: float

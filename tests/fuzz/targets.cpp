@@ -1,0 +1,148 @@
+// The fuzzer's targets, one for each parser. --target=NAME picks one; seeds.py writes their first inputs.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "core/text.h"
+#include "core/units.h"
+#include "eval/checks.h"
+#include "fit/devices.h"
+#include "fit/workload.h"
+#include "formats/imatrix.h"
+#include "formats/read_checkpoint.h"
+#include "formats/safetensors.h"
+#include "formats/side_files.h"
+#include "hub/address.h"
+#include "io/http_reply.h"
+#include "io/url.h"
+#include "memory_folder.h"
+#include "model/tokenizer.h"
+#include "recipe/gguf_metadata.h"
+#include "recipe/part.h"
+#include "recipe/recipe.h"
+#include "recipe/saved_recipe.h"
+#include "use_model.h"
+
+namespace weigh {
+namespace {
+
+void use_folder(MemoryFolder folder) {
+  Checkpoint checkpoint = read_checkpoint(folder, "");
+  if (checkpoint.format == Format::kFormula) return;
+  Model model = interpret(std::move(checkpoint));
+  allow_refusal([&] { read_any_tokenizer(folder, "", model); });
+  count_and_plan(model);
+  decode_weights(model);
+}
+
+// Lines of "NAME TYPE SIZE...". Their file is always well formed, which a mutated header seldom is, so the
+// search reaches the packed schemes and the families.
+void fuzz_weights(std::string_view input) {
+  MemoryFolder folder("list", input);
+  const std::string list = read_text(*folder.find("list"));
+  std::vector<StoredTensor> tensors;
+  std::uint64_t bytes = 0;
+  for (const std::string_view line : split(list, '\n')) {
+    const std::vector<std::string_view> words = split(line, ' ');
+    const std::optional<DType> type = words.size() < 2 ? std::nullopt : dtype_from_name(words[1]);
+    if (!type || !dtype_info(*type).in_safetensors) continue;
+    StoredTensor& tensor = tensors.emplace_back(StoredTensor{std::string(words[0]), {}, *type});
+    for (const std::string_view size : std::span(words).subspan(2))
+      tensor.shape.push_back(parse_unsigned(size).value_or(1));
+    tensor.bytes = stored_bytes(*type, element_count(tensor.shape));
+    bytes = checked_add(bytes, tensor.bytes);
+  }
+  if (bytes > kMiB) return;
+  const SourcePtr given = folder.find("data");
+  std::string data = given ? read_text(*given) : "";
+  data.resize(bytes, ' ');
+  folder.put("model.safetensors", write_safetensors_header("pt", tensors) + data);
+  use_folder(std::move(folder));
+}
+
+void fuzz_tokenizer(std::string_view input) {
+  MemoryFolder folder("config.json", input);
+  const Model model{.config = read_config(read_json(folder.find("config.json")))};
+  allow_refusal([&] { read_any_tokenizer(folder, "", model); });
+  read_tokenizer(folder, "", model.config, "");
+}
+
+void fuzz_imatrix(std::string_view input) {
+  const Imatrix imatrix = read_imatrix(memory_source("imatrix", std::string(input)));
+  for (const auto& [name, range] : imatrix.entries) {
+    if (range.offset > input.size() || range.length > input.size() - range.offset) std::abort();
+  }
+}
+
+void fuzz_config(std::string_view input) {
+  count_and_plan(model_from_formula(JsonNode::parse(input, "config.json")));
+}
+
+void fuzz_typed(std::string_view input) {
+  const std::string text(input);
+  for (const auto parse : {parse_count, parse_tokens, parse_size, parse_memory})
+    allow_refusal([&] { parse(text); });
+  allow_refusal([&] { parse_share(text); });
+  allow_refusal([&] { parse_part(text); });
+  allow_refusal([&] { parse_cache_type(text); });
+  allow_refusal([&] { parse_type_override(text); });
+  allow_refusal([&] { find_device(text); });
+  allow_refusal([&] { parse_hub_address(text, {"https://hub.example"}); });
+  follow_link("https://hub.example/a/b?c", text);
+  const HttpReply reply{
+      206, {{"content-range", text}, {"link", text}, {"ratelimit", text}, {"retry-after", text}}};
+  body_extent(reply);
+  next_page(reply);
+  retry_delay_seconds(reply, 1);
+  if (percent_decode(percent_encode(text)) != text || contains(printable(text), "\x1b")) std::abort();
+}
+
+// Checks and recipes are read by path.
+void fuzz_saved(std::string_view input) {
+  static const int descriptor = ::memfd_create("input", 0);
+  if (::ftruncate(descriptor, 0) != 0 || ::pwrite(descriptor, input.data(), input.size(), 0) < 0)
+    std::abort();
+  const std::string path = "/proc/self/fd/" + std::to_string(descriptor);
+  allow_refusal([&] { read_saved_recipe(path); });
+  for (const Question& question : read_questions(path)) question.accepts("4");
+}
+
+using FuzzTarget = void (*)(std::string_view input);
+FuzzTarget chosen = nullptr;
+
+const std::map<std::string, FuzzTarget>& all_fuzz_targets() {
+  static const std::map<std::string, FuzzTarget> kTargets = {
+      {"safetensors", [](std::string_view input) { use_folder({"model.safetensors", input}); }},
+      {"gguf", [](std::string_view input) { use_folder({"model.gguf", input}); }},
+      {"pickle", [](std::string_view input) { use_folder({"pytorch_model.bin", input}); }},
+      {"onnx", [](std::string_view input) { use_folder({"model.onnx", input}); }},
+      {"weights", fuzz_weights},
+      {"tokenizer", fuzz_tokenizer},
+      {"imatrix", fuzz_imatrix},
+      {"config", fuzz_config},
+      {"typed", fuzz_typed},
+      {"saved", fuzz_saved}};
+  return kTargets;
+}
+
+}  // namespace
+}  // namespace weigh
+
+extern "C" int LLVMFuzzerInitialize(const int* count, char*** words) {
+  for (const char* word : std::span(*words, *count)) {
+    for (const auto& [name, target] : weigh::all_fuzz_targets()) {
+      if (word == "--target=" + name) weigh::chosen = target;
+    }
+  }
+  if (weigh::chosen == nullptr) throw std::invalid_argument("name a target with --target=NAME");
+  return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t size) {
+  weigh::allow_refusal([&] { weigh::chosen({bytes, size}); });
+  return 0;
+}
