@@ -39,6 +39,11 @@ build() {
   cmake --build "$ROOT/build/$preset" --target "${names[@]}" >&2
 }
 
+find_conda() {
+  command -v micromamba || command -v mamba || command -v conda ||
+    { say "this needs packages from conda-forge. Put micromamba, mamba or conda on PATH."; return 3; }
+}
+
 # Exports WEIGH_PEERS: a prefix with the programs that weigh is judged against, as tests/peers.yml lists them.
 install_peers() {
   [[ -z ${WEIGH_PEERS:-} ]] || return 0
@@ -46,8 +51,7 @@ install_peers() {
   WEIGH_PEERS=${XDG_CACHE_HOME:-$HOME/.cache}/weigh-peers/$(cksum <"$ROOT/tests/peers.yml" | cut -d' ' -f1)
   export WEIGH_PEERS
   [[ ! -e $WEIGH_PEERS/complete ]] || return 0
-  conda=$(command -v micromamba || command -v mamba || command -v conda) ||
-    { say "the peers come from conda-forge. Put micromamba, mamba or conda on PATH, or set WEIGH_PEERS."; exit 3; }
+  conda=$(find_conda)
   say "installing llama.cpp, PyTorch and transformers (about 3 GB) in $WEIGH_PEERS"
   rm -rf "$WEIGH_PEERS"
   "$conda" env create --yes --quiet --prefix "$WEIGH_PEERS" --file "$ROOT/tests/peers.yml" >&2

@@ -31,7 +31,7 @@ def fit(*sources: Source, **options: Unpack[FitOptions]) -> Fit:
 def quantize(
     source: Source, to: Names | None = None, output: Source | None = None, **options: Unpack[QuantizeOptions]
 ) -> Quantization:
-    """Writes the targets `to`, such as "Q4_K_M" or "mlx-4bit". After an interruption, the same call resumes."""
+    """Writes the targets `to`, such as "Q4_K_M". After an interruption, the same call resumes."""
     return cast(Quantization, report("quantize", [source], {"to": to, "output": output, **options}))
 
 

@@ -89,13 +89,13 @@ def _run_quietly(request: dict[str, Any]) -> Quantization:
 def _combine(plan: Quantization, reports: list[Quantization]) -> Quantization:
     if any(report["revision"] != plan["revision"] for report in reports):
         raise weigh.InputError(
-            f"{plan['source']} changed while its parts were written. Name a commit, and run again with force=True."
+            f"{plan['source']} changed midway. Name a commit, and run again with force=True."
         )
     for output in plan["outputs"]:
         del output["tensors"]
         if missing := [path for path in output["files"] if not os.path.exists(path)]:
             raise weigh.InputError(
-                f"{missing[0]} was written, but cannot be seen here. Put the output on storage that every node shares."
+                f"{missing[0]} cannot be seen here. Put the output on storage that every node shares."
             )
     sizes = [sum(output["bytes"] for output in report["outputs"]) for report in reports]
     result = plan.copy()

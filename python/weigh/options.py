@@ -1,4 +1,4 @@
-"""The keyword arguments. Each is the program's option of the same name, so `weigh COMMAND --help` explains it."""
+"""The keyword arguments. Each is the program's option of the same name: see `weigh COMMAND --help`."""
 
 import os
 from collections.abc import Callable, Mapping
