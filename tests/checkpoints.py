@@ -18,6 +18,7 @@ SHARED = Path(os.environ.get("WEIGH_SHARED", ROOT.parent / "shared"))
 
 Entry = tuple[str, str, Sequence[int]]  # name, dtype, shape
 Config = dict[str, Any]
+Key = int | str | list[int] | list[str]
 
 
 def dtype_bits(dtype: str) -> int:
@@ -165,17 +166,17 @@ def write_tiny_model(
     return folder
 
 
-def write_sparse_gguf(
-    path: Path, vectors: Mapping[str, int], keys: Mapping[str, int | str | list[str]] | None = None
-) -> Path:
-    """A GGUF of zeros: F32 vectors whose lengths are multiples of 8, and u32, text or text-array keys."""
+def write_sparse_gguf(path: Path, vectors: Mapping[str, int], keys: Mapping[str, Key] | None = None) -> Path:
+    """A GGUF of zeros: F32 vectors whose lengths are multiples of 8, and keys of u32 or text, or lists."""
 
     def text(value: str) -> bytes:
         return struct.pack("<Q", len(value.encode())) + value.encode()
 
-    def typed(value: int | str | list[str]) -> bytes:
+    def typed(value: Key) -> bytes:
         if isinstance(value, list):
-            return struct.pack("<IIQ", 9, 8, len(value)) + b"".join(map(text, value))
+            items = [typed(item) for item in value]
+            kind = items[0][:4] if items else typed("")[:4]
+            return struct.pack("<I4sQ", 9, kind, len(items)) + b"".join(item[4:] for item in items)
         return struct.pack("<I", 8) + text(value) if isinstance(value, str) else struct.pack("<II", 4, value)
 
     header = b"GGUF" + struct.pack("<IQQ", 3, len(vectors), len(keys or {}))

@@ -145,6 +145,12 @@ std::vector<std::string> assumptions_of(const Architecture& architecture, const 
     lines.push_back(fmt::format(
         "The cache grows in steps of 256, and prompts go in batches of {}. Not checked on a Mac.", batch));
   }
+  if (std::ranges::any_of(architecture.layers, [](const LayerFigures& layer) { return layer.window > 0; }))
+    lines.push_back(fmt::format("Sliding layers keep their window and a batch, not the whole context{}.",
+                                workload.runtime == Runtime::kLlamaCpp ? ", unless --swa-full is given"
+                                : workload.runtime == Runtime::kVllm
+                                    ? ", unless the hybrid KV cache manager is off"
+                                    : ""));
   if (device.kind == MemoryKind::kUnified)
     lines.push_back(fmt::format("macOS lends the GPU {} of the {}.",
                                 format_binary_bytes(device.usable_bytes()),

@@ -88,7 +88,9 @@ MetadataValue take_value(GgufCursor& cursor, std::string_view key) {
 StoredTensor take_tensor(GgufCursor& cursor) {
   StoredTensor tensor{std::string(take_string(cursor))};
   const auto rank = cursor.take_u32();
-  if (rank > kMaxRank) damaged(cursor, fmt::format("tensor {} claims {} dimensions", tensor.name, rank));
+  if (rank > kMaxRank)
+    damaged(cursor,
+            fmt::format("tensor {} claims {} dimensions, over the limit of {}", tensor.name, rank, kMaxRank));
   std::uint64_t values = 1;
   for (std::uint32_t axis = 0; axis < rank; ++axis) {
     tensor.shape.insert(tensor.shape.begin(), cursor.take_length());

@@ -70,6 +70,10 @@ void refuse_placeholder(const ByteSource& source, std::string_view head) {
         "the model's Hub name.",
         source.name());
   }
+  // A safetensors length may start with the same four bytes, but then goes on with zeros.
+  if ((head.starts_with("\xff\xfe{\0"sv) || head.starts_with("\xfe\xff\0{"sv)) &&
+      head.substr(4, 2) != "\0\0"sv)
+    fail("{} is saved as UTF-16, which no loader reads. Save it as UTF-8.", source.name());
   const std::string start = to_lower(trim(head.substr(0, 64)));
   if (start.starts_with("<!doctype html") || start.starts_with("<html")) {
     fail(

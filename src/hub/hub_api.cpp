@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/json_node.h"
 #include "core/text.h"
+#include "core/units.h"
 #include "hub/refusal.h"
 #include "hub/settings.h"
 
@@ -149,9 +150,12 @@ Listing list_repository(const HubApi& hub, const std::string& revision) {
     const JsonNode entries = json_of(hub, answer);
     if (!entries.is_array() && page == 0 && answer.reply.status != 429) return std::nullopt;
     if (!answer.ok && is_transient(answer.reply.status)) fail_refused(hub, answer.reply);
-    if (!entries.is_array() || page == kMaxListingPages) {
-      fail("cannot list {}: page {} of its files is broken or never ends. Try again, or name one file.",
-           hub.address.repo, page + 1);
+    if (page == kMaxListingPages)
+      fail("cannot list {}: its files fill more than the limit of {} pages. Name one file.", hub.address.repo,
+           format_exact(kMaxListingPages));
+    if (!entries.is_array()) {
+      fail("cannot list {}: page {} of its files is broken. Try again, or name one file.", hub.address.repo,
+           page + 1);
     }
     for (const JsonNode& entry : entries.items()) {
       if (entry["type"].text_or("") != "file") continue;

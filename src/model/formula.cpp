@@ -98,6 +98,11 @@ void Formula::head_norms() {
 
 void Formula::experts(std::uint64_t width, std::string_view module, std::string_view router) {
   const std::uint64_t count = config.experts();
+  // Conversions list each one.
+  if (count * layers_.size() > kMaxExperts) {
+    fail("{} describes more than the limit of {} experts in all layers. Mend the config.",
+         config.text.where(), format_exact(kMaxExperts));
+  }
   linear(router, count, hidden);
   tensor(fmt::format("{}.gate_up_proj", module), {count, 2 * width, hidden});
   tensor(fmt::format("{}.down_proj", module), {count, hidden, width});

@@ -167,7 +167,8 @@ Tokenizer read_tokenizer(FileSet& files, const std::string& folder, const Config
             ? recognise_pre_tokenizer(vocabulary.settings)
             : pre_tokenizer_of_class(options["tokenizer_class"].text_or(""), config.model_type);
   }
-  if (config.family->adjust_tokenizer != nullptr) config.family->adjust_tokenizer(tokenizer);
+  if (config.family != nullptr && config.family->adjust_tokenizer != nullptr)
+    config.family->adjust_tokenizer(tokenizer);
   return std::move(tokenizer);
 }
 

@@ -56,11 +56,22 @@ void require_formula_agrees(const Model& model, Layout& layout) {
   }
 }
 
+// A view lists the rows that it reorders, which a config of a few bytes could
+// make gigabytes. Llama 3.1 405B lists about 4 million.
+void count_listed(const Config& config, std::uint64_t entries, std::uint64_t& total) {
+  constexpr std::uint64_t kMaxListedEntries = 16'000'000;
+  total = checked_add(total, entries);
+  if (total > kMaxListedEntries)
+    fail("{} implies more than the limit of {} rows to reorder. Mend the config.", config.text.where(),
+         format_exact(kMaxListedEntries));
+}
+
 std::string block_prefix(std::int32_t layer) {
   return layer == kNoLayer ? "" : fmt::format("blk.{}.", layer);
 }
 
-void apply_rules(const Model& model, const Weight& implied, std::uint32_t index, Layout& layout) {
+void apply_rules(const Model& model, const Weight& implied, std::uint32_t index, Layout& layout,
+                 std::uint64_t& listed) {
   std::string_view stem = implied.name;
   const std::string_view suffix = stem.ends_with(".weight") ? ".weight"
                                   : stem.ends_with(".bias") ? ".bias"
@@ -76,7 +87,11 @@ void apply_rules(const Model& model, const Weight& implied, std::uint32_t index,
   for (const TensorRule& rule : model.config.family->rules) {
     if (rule.source != source || row_length(shape) != row_length(implied.shape)) continue;
     View view{implied.shape, {{index, 0, row_count(shape)}}};
-    if (rule.transform != nullptr) rule.transform(model.config, view);
+    if (rule.transform != nullptr) {
+      // Tables such as the embedding are at most scaled or trimmed.
+      if (layer != kNoLayer) count_listed(model.config, std::ranges::max(view.shape), listed);
+      rule.transform(model.config, view);
+    }
     layout.tensors.push_back(
         {fmt::format("{}{}{}", block_prefix(layer), rule.target, suffix), layer, std::move(view)});
   }
@@ -137,11 +152,14 @@ View stack_biases(std::span<const Part> parts, Half half, const Shape& shape) {
   return view;
 }
 
-void add_experts(const Model& model, const Weight& implied, std::span<const Part> parts, Layout& layout) {
+void add_experts(const Model& model, const Weight& implied, std::span<const Part> parts, Layout& layout,
+                 std::uint64_t& listed) {
   Shape shape = implied.shape;
   const bool is_bias = shape.size() == 2;
   if (!is_bias && model.config.family->expert_order == ExpertOrder::kInterleaved)
     std::swap(shape[1], shape[2]);
+  const bool is_reordered = is_bias || model.config.family->expert_order == ExpertOrder::kInterleaved;
+  if (is_reordered) count_listed(model.config, shape[1], listed);
   const auto add = [&](std::string_view matrix, Half half) {
     const std::int32_t layer = implied.role.layer;
     layout.tensors.push_back(
@@ -181,12 +199,13 @@ Layout layout_from_family(const Model& model) {
     }
     found->second.push_back({index, address.expert, address.half});
   }
+  std::uint64_t listed = 0;
   for (const Weight& weight : implied.weights) {
     const Address address = address_of(weight.name);
     const std::vector<Part>& stored = parts[address.key];
     if (stored.empty()) continue;
-    address.is_routed ? add_experts(model, weight, stored, layout)
-                      : apply_rules(model, weight, stored.front().weight, layout);
+    address.is_routed ? add_experts(model, weight, stored, layout, listed)
+                      : apply_rules(model, weight, stored.front().weight, layout, listed);
   }
   if (family.computed_tensors == nullptr) return layout;
   for (NamedView& computed : family.computed_tensors(model.config)) {

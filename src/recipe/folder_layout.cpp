@@ -87,8 +87,10 @@ void add_weight(const Model& model, std::uint32_t index, bool splits_experts, La
 void link_to_gguf(const Layout& gguf, Layout& layout) {
   std::map<std::pair<std::uint32_t, std::uint64_t>, std::size_t> by_piece;
   const auto start_of = [](const Piece& piece) { return std::pair(piece.weight, piece.first_row); };
-  for (std::size_t i = 0; i < layout.tensors.size(); ++i)
-    by_piece.emplace(start_of(layout.tensors[i].view.pieces.front()), i);
+  for (std::size_t i = 0; i < layout.tensors.size(); ++i) {
+    const std::vector<Piece>& pieces = layout.tensors[i].view.pieces;
+    if (!pieces.empty()) by_piece.emplace(start_of(pieces.front()), i);
+  }
   const auto twin_of = [&](const OutputTensor& tensor) -> OutputTensor* {
     const auto found =
         tensor.view.pieces.empty() ? by_piece.end() : by_piece.find(start_of(tensor.view.pieces.front()));

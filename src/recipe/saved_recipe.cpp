@@ -12,6 +12,7 @@
 #include "core/error.h"
 #include "core/json_node.h"
 #include "core/text.h"
+#include "core/units.h"
 #include "formats/side_files.h"
 #include "io/user_text.h"
 #include "recipe/encoding.h"
@@ -27,7 +28,9 @@ constexpr std::uint64_t kVersion = 1;
 
 SavedRecipe read_saved_recipe(const std::string& path) {
   const UserText file = read_user_text(path, kMaxSideFileBytes);
-  if (!file.is_whole) fail("{} is too large for a recipe. Name a file that --save-recipe wrote.", path);
+  if (!file.is_whole)
+    fail("{} is over the limit of {} for a recipe. Name a file that --save-recipe wrote.", path,
+         format_binary_bytes(kMaxSideFileBytes));
   const JsonNode root = JsonNode::parse(file.text, path);
   if (!root.is_object() || root["format"].text_or("") != kFormat)
     fail("{} is not a recipe. Name a file that --save-recipe wrote.", path);

@@ -88,6 +88,7 @@ struct Companions {
 Companions find_companions(const QuantizeJob& job, const FolderTarget& target) {
   const Source& source = job.source;
   if (source.model.checkpoint.format != Format::kGguf) {
+    if (target.method != Method::kPlain) require_sound_config(source);
     if (!source.model.config.root && target.method != Method::kPlain)
       fail("{} has no config.json, which loaders need. Put it beside the weights.", source.label);
     return {source.files, source.folder, source.model.config.root};

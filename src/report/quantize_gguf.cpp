@@ -134,6 +134,7 @@ void quantize_to_gguf(QuantizeJob& job, std::span<const Target> targets) {
   QuantizeReport& report = job.report;
   MixOptions mix{.has_importance = !request.imatrix.empty() || request.calibration.text};
   for (const std::string& text : request.tensor_types) mix.overrides.push_back(parse_type_override(text));
+  require_sound_config(job.source);
   auto layout = std::make_shared<const Layout>(gguf_layout(job.source.model));
   report.dropped = layout->dropped;
   report.keys = layout->keys;

@@ -99,6 +99,12 @@ Source open_weights(const SourceRequest& request, const WeightsRequest& weights)
   return source;
 }
 
+void require_sound_config(const Source& source) {
+  if (source.model.config.root || source.model.checkpoint.format == Format::kGguf) return;
+  architecture_from_config(
+      read_config(read_json(open_whole(*source.files, {source.folder + "config.json"}).front())));
+}
+
 bool is_quantized(const Model& model) {
   return std::ranges::any_of(model.weights, [&](const Weight& weight) {
     return weight.role.standing == Standing::kParameter &&

@@ -25,6 +25,9 @@ struct WeightsRequest {
 // Throws if the source has no weights.
 Source open_weights(const SourceRequest& request, const WeightsRequest& weights = {});
 
+// Counting sets a broken config.json aside. This throws what is wrong with it, for a caller that needs one.
+void require_sound_config(const Source& source);
+
 // True if any matrix has fewer than 16 bits a value.
 bool is_quantized(const Model& model);
 

@@ -43,8 +43,10 @@ def test_a_part_reads_its_own_ranges_and_can_be_repeated_or_resumed(weigh, model
         weigh.env["HF_ENDPOINT"] = hub.url
         weigh.run(*command("acme/tiny", target, tmp_path / "whole"))
         parts = [command("acme/tiny", target, tmp_path / "parts", "--part", f"{k}/3") for k in (1, 2, 3)]
-        fetched = [weigh.json(*part)["transfer"]["bytes"] for part in parts]
-        assert max(fetched) < 0.45 * size and sum(fetched) < 1.01 * size
+        for report in (weigh.json(*part) for part in parts):
+            own = sum(2 * tally["parameters"] for o in report["outputs"] for tally in o["types"].values())
+            assert report["transfer"]["bytes"] < 0.5 * size
+            assert target == "int4" or own <= report["transfer"]["bytes"] < 1.01 * own
         assert "--force" in weigh.error(*parts[1])
         asked = len(hub.log)
         weigh.run(*parts[1], "--force")

@@ -13,6 +13,7 @@ from pathlib import Path
 from checkpoints import (
     ROOT,
     TINY_LLAMA,
+    Key,
     safetensors_header,
     write_sparse_gguf,
     write_tiny_model,
@@ -153,7 +154,7 @@ def small_files(work: Path) -> Seeds:
     figures = "block_count embedding_length expert_count ssm.state_size"
     figures += " attention.head_count attention.head_count_kv"
     for name in ("llama", "deepseek2", "qwen3next", "gemma3"):
-        keys: dict[str, int | str | list[str]] = {f"{name}.{key}": 2 for key in figures.split()}
+        keys: dict[str, Key] = {f"{name}.{key}": 2 for key in figures.split()}
         keys |= {"general.architecture": name, "tokenizer.ggml.tokens": ["a", "b"], "split.count": 1}
         yield (
             "gguf",

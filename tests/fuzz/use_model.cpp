@@ -42,7 +42,7 @@ void count_and_plan(const Model& model) {
   std::uint64_t parameters = 0;
   for (const NamedTally& group : census.groups) parameters += group.tally.parameters;
   if (parameters != census.parameters.total) std::abort();
-  if (model.weights.size() > kMostWeights) return;
+  if (model.weights.size() > kMostWeights || model.architecture.experts > kMostWeights) return;
   compare_with_formula(model);
   fold_weights(model);
   allow_refusal([&] { plan(model, stored_weights(model), Runtime::kLlamaCpp); });

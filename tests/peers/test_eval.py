@@ -191,3 +191,19 @@ def test_pick_makes_folders_for_other_runtimes(weigh, tiny, tmp_path, runtime, m
     config = json.loads((tmp_path / "out/config.json").read_text())
     assert config["quantization_config"].get("quant_method") == method
     assert report["command"].startswith(runtime)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_text_as_windows_saves_it_scores_the_same(weigh, tiny, tmp_path, encoding):
+    text = "Привет, мир. 你好。\n\nÉté à Kraków.\n" * 20
+    scores = []
+    for name, data in (
+        ("a.txt", text.encode()),
+        ("mon résumé.txt", text.replace("\n", "\r\n").encode(encoding)),
+    ):
+        (tmp_path / name).write_bytes(data)
+        report = weigh.json("eval", tiny, tmp_path / "tiny-Q2_K.gguf", "--text", tmp_path / name, *LOOSE)
+        scores.append(report["candidates"][0]["kld"])
+    assert scores[0] == scores[1]
+    (tmp_path / "a.txt").write_bytes(text.encode("cp1251", "replace"))
+    assert "UTF-8" in weigh.error("eval", tiny, tiny, "--text", tmp_path / "a.txt")

@@ -44,7 +44,8 @@ def test_a_packed_weight_gives_the_values_that_it_stands_for(model, original, ta
 @pytest.mark.parametrize(
     ("dtype", "array"),
     [("I64", np.array([[2**60 + 1, -1]])), ("BOOL", np.array([True, False])), ("F64", np.array(0.1)),
-     ("F32", np.zeros((0, 3), np.float32)), ("F32", np.array(2, np.float32)), ("U8", np.arange(6, dtype=np.uint8).reshape(1, 2, 3))],
+     ("F32", np.zeros((0, 3), np.float32)), ("F32", np.array(2, np.float32)),
+     ("U8", np.arange(6, dtype=np.uint8).reshape(1, 2, 3))],
 )  # fmt: skip
 def test_other_types_and_shapes_come_back_exactly(dtype, array):
     Path("m.safetensors").write_bytes(safetensors_header([("t", dtype, array.shape)])[0] + array.tobytes())
