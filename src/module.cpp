@@ -10,7 +10,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "page/page.h"
-#include "python/job.h"
+#include "python/call.h"
 
 namespace nb = nanobind;
 
@@ -46,16 +46,16 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-nb::bytes run(Job& job, const nb::list& words) {
+nb::bytes run(Call& call, const nb::list& words) {
   std::vector<std::string> texts;
   for (const nb::handle word : words) texts.push_back(text_of(nb::cast<nb::bytes>(word)));
-  return bytes_of(without_gil([&] { return job.run(texts); }));
+  return bytes_of(without_gil([&] { return call.run(texts); }));
 }
 
-nb::tuple read(Job& job, const nb::bytes& source, const nb::bytes& revision, const nb::bytes& name) {
+nb::tuple read(Call& call, const nb::bytes& source, const nb::bytes& revision, const nb::bytes& name) {
   const std::vector<std::string> texts = {text_of(source), text_of(revision), text_of(name)};
   auto owned =
-      std::make_unique<TensorReport>(without_gil([&] { return job.read(texts[0], texts[1], texts[2]); }));
+      std::make_unique<TensorReport>(without_gil([&] { return call.read(texts[0], texts[1], texts[2]); }));
   TensorReport& report = *owned;
   const nb::capsule owner(owned.release(),
                           [](void* held) noexcept { delete static_cast<TensorReport*>(held); });
@@ -73,13 +73,13 @@ nb::tuple read(Job& job, const nb::bytes& source, const nb::bytes& revision, con
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace weigh;
   nb::register_exception_translator(translate);
-  nb::class_<Job>(module, "Job")
+  nb::class_<Call>(module, "Call")
       .def(nb::init<>())
       .def("run", &weigh::run)
       .def("read", &weigh::read)
-      .def("cancel", &Job::cancel)
-      .def("status", [](const Job& job) {
-        const Job::Status status = job.status();
+      .def("cancel", &Call::cancel)
+      .def("status", [](const Call& call) {
+        const Call::Status status = call.status();
         return nb::make_tuple(printable(status.stage).c_str(), status.share);
       });
   module.def("models_page", [](const nb::bytes& json) { return bytes_of(models_page(text_of(json))); });

@@ -2,7 +2,7 @@
 
 from typing import Unpack, cast
 
-from weigh._job import report
+from weigh._call import report
 from weigh.options import (
     EvaluateOptions,
     FitOptions,

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-class Job:
+class Call:
     def run(self, words: list[bytes], /) -> bytes: ...
     def read(
         self, source: bytes, revision: bytes, name: bytes, /

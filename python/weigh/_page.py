@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 
 from weigh import _core
-from weigh._job import encode, run, warn
+from weigh._call import encode, run, warn
 from weigh.options import Source
 from weigh.results import Evaluation
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from weigh._job import encode, warn, watch
+from weigh._call import encode, warn, watch
 from weigh.options import Progress, Source
 
 
@@ -17,7 +17,7 @@ def tensor(
     float64 keep their type. A packed weight goes by its unquantized name: "P.weight" for GPTQ's "P.qweight".
     """
     words = encode(source), encode(revision or ""), encode(name)
-    data, stored_type, shape, warnings = watch(lambda job: job.read(*words), progress)
+    data, stored_type, shape, warnings = watch(lambda call: call.read(*words), progress)
     warn(warnings, 1)
     dtype = "?" if stored_type == "BOOL" else f"{stored_type[0].lower()}{int(stored_type[1:]) // 8}"
     return data.view(dtype).reshape(shape)

@@ -6,7 +6,7 @@ import warnings
 from typing import Any, Unpack
 
 import weigh
-from weigh._job import warn
+from weigh._call import warn
 from weigh.options import Names, Source, WriteOptions
 from weigh.results import Quantization
 

@@ -33,6 +33,21 @@ std::string llama_cpp_flags(const FitOption& option, const Setting& setting) {
   return flags + (workload.has_flash_attention ? " -fa on" : " -fa off");
 }
 
+// Empty for a model with no sliding layer.
+std::string window_assumption(const Architecture& architecture, Setting setting) {
+  const auto layer = std::ranges::find_if(architecture.layers,
+                                          [](const LayerFigures& figures) { return figures.window > 0; });
+  if (layer == architecture.layers.end()) return {};
+  setting.workload.context_tokens = kGiB * 4;
+  const Runtime runtime = setting.workload.runtime;
+  if (cached_tokens(architecture, *layer, setting.workload, setting.device) >=
+      setting.workload.context_tokens)
+    return fmt::format("{} ignores this model's window, and keeps the whole context in every layer.",
+                       runtime_name(runtime));
+  return fmt::format("Sliding layers keep their window and one batch, not the whole context{}.",
+                     runtime == Runtime::kLlamaCpp ? " (without --swa-full)" : "");
+}
+
 }  // namespace
 
 Recommendation recommend(std::span<const FitOption> options, double most_bits) {
@@ -145,12 +160,8 @@ std::vector<std::string> assumptions_of(const Architecture& architecture, const 
     lines.push_back(fmt::format(
         "The cache grows in steps of 256, and prompts go in batches of {}. Not checked on a Mac.", batch));
   }
-  if (std::ranges::any_of(architecture.layers, [](const LayerFigures& layer) { return layer.window > 0; }))
-    lines.push_back(fmt::format("Sliding layers keep their window and a batch, not the whole context{}.",
-                                workload.runtime == Runtime::kLlamaCpp ? ", unless --swa-full is given"
-                                : workload.runtime == Runtime::kVllm
-                                    ? ", unless the hybrid KV cache manager is off"
-                                    : ""));
+  if (std::string line = window_assumption(architecture, setting); !line.empty())
+    lines.push_back(std::move(line));
   if (device.kind == MemoryKind::kUnified)
     lines.push_back(fmt::format("macOS lends the GPU {} of the {}.",
                                 format_binary_bytes(device.usable_bytes()),

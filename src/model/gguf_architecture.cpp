@@ -43,15 +43,18 @@ Mixer mixer_of(const LayerKeys& keys, std::uint64_t kv_heads) {
   const bool has_period = keys.name == "qwen3next" || keys.name.starts_with("qwen35");
   const std::uint64_t period = keys("full_attention_interval", has_period ? 4 : 0);
   if (!closes_period(keys.layer, period)) return Mixer::kRecurrent;
+  const MetadataValue* counts = keys.find("attention.head_count_kv");
+  const bool is_by_layer = counts != nullptr && counts->is_array;
   if (kv_heads == 0) {
     if (keys.name.starts_with("nemotron_h") && keys("feed_forward_length") != 0) return Mixer::kNone;
+    // Pruned Llamas lack attention in some layers.
+    if ((keys.name == "deci" || keys.name == "llama") && is_by_layer) return Mixer::kNone;
     if (keys("shortconv.l_cache") != 0) return Mixer::kConvolution;
     return has_state ? Mixer::kRecurrent : Mixer::kUnknown;
   }
   if (keys("attention.kv_lora_rank") != 0) return Mixer::kLatent;
   // With nothing to tell the layers apart, each may run attention and a recurrence side by side.
-  const MetadataValue* counts = keys.find("attention.head_count_kv");
-  if (has_state && period == 0 && (counts == nullptr || !counts->is_array)) return Mixer::kUnknown;
+  if (has_state && period == 0 && !is_by_layer) return Mixer::kUnknown;
   return windowed_mixer(keys);
 }
 

@@ -122,7 +122,7 @@ def test_a_hub_past_its_limits(weigh, tmp_path):
         hub.injections.append(Injection(lambda request: "/tree/" in request.path, 10_000, page))
         assert "1,000" in weigh.error("acme/m", **capped(128))
         hub.faults.no_sizes = False
-        sparse(tmp_path / "m/model.safetensors", struct.pack("<Q", 2**33) + b'{"', HUGE)
+        sparse(tmp_path / "m/model.safetensors", struct.pack("<Q", 2**31) + b'{"', HUGE)
         assert "256 MiB" in weigh.error("acme/m", **capped(128))
         assert sum(request.sent_bytes for request in hub.log) < 10 * MIB
 

@@ -17,19 +17,19 @@ POLL_SECONDS = 0.1
 SIZES = {"size", "split_size", "memory", "calibration_memory", "vram", "ram"}
 
 
-def watch(work: Callable[[_core.Job], Result], progress: Progress | None = None) -> Result:
-    job = _core.Job()
+def watch(work: Callable[[_core.Call], Result], progress: Progress | None = None) -> Result:
+    call = _core.Call()
     with ThreadPoolExecutor(1, "weigh") as pool:
         try:
-            future = pool.submit(work, job)
-            shown = job.status()
+            future = pool.submit(work, call)
+            shown = call.status()
             while wait([future], POLL_SECONDS).not_done:
-                if progress and (status := job.status()) != shown:
+                if progress and (status := call.status()) != shown:
                     shown = status
                     progress(*status)
         except BaseException:
-            # Leaving the pool then waits until the job has saved its work.
-            job.cancel()
+            # Leaving the pool then waits until the call has saved its work.
+            call.cancel()
             raise
     return future.result()
 
@@ -67,7 +67,7 @@ def run(command: str, sources: Iterable[Source], options: Mapping[str, Any]) -> 
     words = [command.encode(), *(word for flag in flags for word in flag)]
     if names := [encode(source) for source in sources]:
         words += [b"--", *names]
-    return watch(lambda job: job.run(words), options.get("progress"))
+    return watch(lambda call: call.run(words), options.get("progress"))
 
 
 def warn(messages: Iterable[str], depth: int) -> None:

@@ -12,7 +12,7 @@
 
 namespace weigh {
 
-class Job {
+class Call {
  public:
   struct Status {
     std::string stage;
@@ -23,7 +23,7 @@ class Job {
   std::string run(std::vector<std::string> words);
   TensorReport read(const std::string& source, const std::string& revision, const std::string& name);
 
-  // These two may be called from any thread. A cancelled job throws an Error of kind kCancelled.
+  // These two may be called from any thread. A cancelled call throws an Error of kind kCancelled.
   void cancel() { is_cancelled_ = true; }
   Status status() const;
 

@@ -1,4 +1,4 @@
-#include "python/job.h"
+#include "python/call.h"
 
 #include <utility>
 #include <variant>
@@ -31,7 +31,7 @@ std::string answer(const auto& /*request*/) {
 
 }  // namespace
 
-std::string Job::run(std::vector<std::string> words) {
+std::string Call::run(std::vector<std::string> words) {
   Invocation invocation = parse_command_line(std::move(words), network());
   return std::visit(
       [this](auto& request) {
@@ -47,31 +47,31 @@ std::string Job::run(std::vector<std::string> words) {
       invocation.request);
 }
 
-TensorReport Job::read(const std::string& source, const std::string& revision, const std::string& name) {
+TensorReport Call::read(const std::string& source, const std::string& revision, const std::string& name) {
   return read_tensor({{source, revision, network()}, name, monitor()});
 }
 
-Job::Status Job::status() const {
+Call::Status Call::status() const {
   const std::scoped_lock lock(mutex_);
   return status_;
 }
 
-void Job::begin(const std::string& stage) {
+void Call::begin(const std::string& stage) {
   const std::scoped_lock lock(mutex_);
   status_ = {stage};
 }
 
-void Job::advance(double share) {
+void Call::advance(double share) {
   const std::scoped_lock lock(mutex_);
   status_.share = share;
 }
 
-NetworkHooks Job::network() {
+NetworkHooks Call::network() {
   return {[this](const std::string& notice) { begin("waiting: " + notice); },
           [this] { return is_cancelled_.load(); }};
 }
 
-Monitor Job::monitor() {
+Monitor Call::monitor() {
   return {[this](const std::string& stage) { begin(stage); }, [this](double share) { advance(share); },
           &is_cancelled_};
 }
