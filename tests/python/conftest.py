@@ -20,4 +20,6 @@ def program(weigh, monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
-    return write_tiny_model(tmp_path_factory.mktemp("models") / "tiny", num_hidden_layers=12)
+    return write_tiny_model(
+        tmp_path_factory.mktemp("models") / "tiny", num_hidden_layers=12, tie_word_embeddings=True
+    )

@@ -40,9 +40,9 @@ def test_inspect_and_fit_equal_the_programs_json(program, model):
     report = weigh.inspect(model, tensors=True, metadata=True, layer=0)
     assert report == program.json(model, "--tensors", "--metadata", "--layer", 0)
     assert conforms(report, results.Inspection)
-    report = weigh.fit("qwen3-8b", "qwen3-32b", vram=12, ram=64 * 2**30, context="32k", flash_attn=False)
+    report = weigh.fit("qwen3-8b", "qwen3.6-27b", vram=12, ram=64 * 2**30, context="32k", flash_attn=False)
     assert report == program.json(
-        "fit", "qwen3-8b", "qwen3-32b", "--vram", 12, "--ram", 64, "-c", "32k", "--flash-attn", "off"
+        "fit", "qwen3-8b", "qwen3.6-27b", "--vram", 12, "--ram", 64, "-c", "32k", "--flash-attn", "off"
     )
     assert conforms(report, results.Fit)
     assert weigh.fit(params="405B", vram=8)["recommended"] is None
@@ -99,7 +99,7 @@ def test_errors_are_exceptions_and_warnings_are_warnings(model):
     with pytest.raises(weigh.InputError, match=r"\\x1b"):
         weigh.inspect("./absent\x1b")
     with pytest.raises(weigh.NoFitError):
-        weigh.quantize(model, size="10kB")
+        weigh.quantize(model, vram="100MiB")
     with pytest.warns(weigh.WeighWarning, match="estimate") as caught:
         weigh.inspect(model / "config.json")
     assert caught[0].filename == __file__

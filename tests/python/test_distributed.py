@@ -37,7 +37,9 @@ def cluster(hub, monkeypatch):
     # By default Ray listens on every interface, and asks a public address which one is the machine's.
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    # Even with statistics off it asks the clouds' metadata addresses where it runs, unless this file exists.
+    # With statistics off it still reports once that they are off.
+    monkeypatch.setenv("RAY_USAGE_STATS_REPORT_URL", "http://127.0.0.1:1/")
+    # And it asks the clouds' metadata addresses where it runs, unless this file exists.
     (Path.home() / "ray_bootstrap_config.yaml").write_text("{}")
     # Any other request that would leave the machine ends here, and fails the test.
     with socket.create_server(("127.0.0.1", 0)) as trap, tempfile.TemporaryDirectory() as logs:
@@ -58,7 +60,7 @@ def cluster(hub, monkeypatch):
         finally:
             ray.shutdown()
             nodes.shutdown()
-        assert select.select([trap], [], [], 0)[0] == []
+        assert not select.select([trap], [], [], 0)[0], trap.accept()[0].recv(200)
 
 
 def contents(folder):

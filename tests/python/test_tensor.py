@@ -14,7 +14,7 @@ NAME = "model.layers.3.mlp.down_proj.weight"
 
 @pytest.fixture(scope="module")
 def original():
-    values = random_tensors(TINY_LLAMA | {"num_hidden_layers": 12})[NAME]
+    values = random_tensors(TINY_LLAMA | {"num_hidden_layers": 12, "tie_word_embeddings": True})[NAME]
     return (values.view(np.uint32) & 0xFFFF0000).view(np.float32)
 
 

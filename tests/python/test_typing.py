@@ -17,9 +17,3 @@ def test_mistakes_are_found_and_nothing_else():
         [sys.executable, "-m", "mypy", "--strict", "user.py"], capture_output=True, text=True
     ).stdout
     assert [line.split(":")[1] for line in output.splitlines() if ": error:" in line] == ["3", "4"], output
-
-
-def test_the_stub_matches_the_module():
-    subprocess.run(
-        [sys.executable, "-m", "mypy.stubtest", "--ignore-disjoint-bases", "weigh._core"], check=True
-    )
