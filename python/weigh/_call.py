@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from numbers import Real
 from typing import Any, TypeVar
 
 from weigh import _core
@@ -35,10 +36,22 @@ def watch(work: Callable[[_core.Call], Result], progress: Progress | None = None
 
 
 def encode(value: object) -> bytes:
-    word = os.fsencode(value if isinstance(value, str | bytes | os.PathLike) else str(value))
+    if isinstance(value, os.PathLike | str):
+        value = os.path.expanduser(value)  # as a shell would have
+    elif isinstance(value, Real):
+        value = str(value)
+    else:
+        raise TypeError(f"expected one text, path or number, but got {value!r}")
+    word = os.fsencode(value)
     if b"\0" in word:
         raise ValueError(f"embedded null byte in {value!r}")
     return word
+
+
+def as_output(path: Source) -> str:
+    """A Path drops the final slash that marks a folder, so any but a .gguf stands for one."""
+    text = os.path.expanduser(path)
+    return text if isinstance(path, str) or text.endswith(".gguf") else os.path.join(text, "")
 
 
 def option_words(name: str, value: object) -> list[bytes]:
@@ -54,10 +67,12 @@ def option_words(name: str, value: object) -> list[bytes]:
         return [flag + b"=" + encode(key) + b"=" + encode(item) for key, item in value.items()]
     if isinstance(value, list | tuple):
         return [flag + b"=" + encode(item) for item in value]
-    if name in SIZES and isinstance(value, int | float):
+    if name == "output" and isinstance(value, os.PathLike):
+        value = as_output(value)
+    if name in SIZES and isinstance(value, Real):
         # Cards are sold by the GiB, and none has under a MiB.
-        is_memory = name in ("vram", "ram") and value < 2**20
-        value = f"{value}GiB" if is_memory else f"{int(value)}B"
+        is_gibibytes = name in ("vram", "ram") and float(value) < 2**20
+        value = f"{float(value):f}{'GiB' if is_gibibytes else 'B'}"
     return [flag + b"=" + encode(value)]
 
 

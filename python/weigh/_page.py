@@ -28,7 +28,7 @@ class Page:
         framed = self.html.replace("<title>", '<base href="about:srcdoc"><title>', 1)
         return (
             f'<iframe title="weigh" sandbox="allow-scripts" srcdoc="{html.escape(framed)}" '
-            f'style="width: 100%; height: {self.height:d}px; border: 0"></iframe>'
+            f'style="width: 100%; height: {int(self.height)}px; border: 0"></iframe>'
         )
 
 
@@ -41,4 +41,6 @@ def view(*sources: Source, revision: str | None = None, height: int = USUAL_HEIG
 
 def plot(result: Evaluation, *, height: int = USUAL_HEIGHT) -> Page:
     """Draws what `evaluate` or `pick` returned."""
+    if not isinstance(result, dict) or "candidates" not in result:
+        raise TypeError("plot takes the result of evaluate or pick. For a model, use view.")
     return Page(_core.results_page(json.dumps(result).encode()).decode(), height)

@@ -6,7 +6,7 @@ import warnings
 from typing import Any, Unpack
 
 import weigh
-from weigh._call import warn
+from weigh._call import as_output, warn
 from weigh.options import Names, Source, WriteOptions
 from weigh.results import Quantization
 
@@ -46,7 +46,7 @@ def quantize(
     threads = min(cpus) if threads is None else threads
     request: dict[str, Any] = {"source": source, "to": to, "threads": threads, **options}
     # A worker has a current folder of its own. Joining keeps a final slash, which means a folder.
-    request["output"] = os.path.join(os.getcwd(), output)
+    request["output"] = os.path.join(os.getcwd(), as_output(output))
     for name in ("source", "imatrix", "lora", "recipe", "original"):
         if request.get(name) and os.path.exists(os.fspath(request[name]).partition(":")[0]):
             request[name] = os.path.join(os.getcwd(), request[name])

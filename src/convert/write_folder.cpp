@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <random>
 #include <set>
 #include <span>
 #include <string_view>
@@ -28,6 +29,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kPartial = ".weigh-partial";
+constexpr const char* kCard = "README.md";
 
 std::vector<FilePlan> plan_files(const FolderRecipe& recipe, std::span<const Shard> shards,
                                  const fs::path& folder) {
@@ -62,27 +64,37 @@ void copy_file(const ByteSource& source, const fs::path& path) {
   file.commit();
 }
 
-// Shards of another split would be taken for part of the model.
-void require_no_strangers(const FolderPlan& plan) {
+// Every part puts the same card in the folder before anything else. So files without that card are another
+// model's, and those that the plan does not name are another split's.
+void claim_folder(const FolderPlan& plan) {
+  make_folder(plan.path);
   std::set<std::string> names;
   for (const Shard& shard : plan.shards) names.insert(shard.name);
   for (const auto& [name, source] : plan.small_files) names.insert(*fs::path(name).begin());
-  for (const fs::path& path : fs::directory_iterator(plan.path)) {
+  const std::vector<fs::path> present(fs::directory_iterator(plan.path), fs::directory_iterator{});
+  const std::string card = read_text(*plan.small_files.at(kCard));
+  const SourcePtr found = open_local_file(plan.path / kCard);
+  const bool is_claimed = found && read_head(*found, card.size() + 1) == card;
+  for (const fs::path& path : present) {
     const std::string name = path.extension() == kPartial ? path.stem() : path.filename();
-    const bool is_foreign_card = path.filename() == "README.md" && !is_written_by_weigh(plan.path);
     // Network file systems leave hidden files of their own.
-    if (is_foreign_card || (!names.contains(name) && !name.starts_with('.')))
+    if (!name.starts_with('.') && !(is_claimed && names.contains(name)))
       fail(
-          "{} is no part of this output. Give all parts the same options, and a folder of their own with -o.",
+          "{} is no part of this output. Give all parts the same revision and options, and a new folder with "
+          "-o.",
           path.string());
   }
+  if (is_claimed) return;
+  const fs::path own = plan.path / fmt::format(".card-{}", std::random_device()());
+  write_whole_file(own, card, false);
+  fs::rename(own, plan.path / kCard);
 }
 
 }  // namespace
 
 bool is_written_by_weigh(const fs::path& folder) {
   std::error_code ignored;
-  const SourcePtr card = fs::is_directory(folder, ignored) ? open_local_file(folder / "README.md") : nullptr;
+  const SourcePtr card = fs::is_directory(folder, ignored) ? open_local_file(folder / kCard) : nullptr;
   return card && contains(read_head(*card, kKiB), kCardMark);
 }
 
@@ -120,15 +132,16 @@ WriteResult write_folder(const Model& model, const FolderRecipe& recipe, const I
 
 WriteResult write_share(const Model& model, const FolderRecipe& recipe, const Importance& importance,
                         const FolderPlan& whole, const FolderPlan& share, const WriteOptions& options) {
-  make_folder(whole.path);
-  require_no_strangers(whole);
-  for (const auto& [name, source] : share.small_files) {
+  claim_folder(whole);
+  std::map<std::string, SourcePtr> small_files = share.small_files;
+  small_files.erase(kCard);
+  for (const auto& [name, source] : small_files) {
     const PlannedFile file{whole.path / name, source->size()};
     require_room_for({&file, 1}, options.overwrite);
   }
   const WriteResult result =
       write_files(model, *recipe.layout, importance, plan_files(recipe, share.shards, whole.path), options);
-  for (const auto& [name, source] : share.small_files) copy_file(*source, whole.path / name);
+  for (const auto& [name, source] : small_files) copy_file(*source, whole.path / name);
   return result;
 }
 

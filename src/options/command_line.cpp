@@ -11,6 +11,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "core/units.h"
+#include "io/url.h"
 
 namespace weigh {
 namespace {
@@ -23,6 +24,19 @@ struct Parser {
   Invocation result;
 };
 
+// CLI11 takes any next word as a value, so that `-o $UNSET --dry-run` would write a file.
+void require_values(const CLI::App& command) {
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& value : option->results()) {
+      const bool is_option =
+          value.starts_with('-') && command.get_option_no_throw(value.substr(0, value.find('='))) != nullptr;
+      if (option->nonpositional() && (is_option || value == "--"))
+        fail_usage("{} has no value. Give it a {}, or leave it out.", option->get_name(),
+                   option->get_type_name());
+    }
+  }
+}
+
 // The returned request becomes the parser's result once the command's options are parsed.
 template <typename Request>
 std::pair<CLI::App*, Request*> add_command(Parser& parser, const char* name, const char* summary,
@@ -31,7 +45,10 @@ std::pair<CLI::App*, Request*> add_command(Parser& parser, const char* name, con
   command->footer(fmt::format("{}weigh {}{}", kExampleLabel, name, example));
   const auto request = std::make_shared<Request>();
   const CLI::Option* json = command->add_flag("--json")->description("Print one JSON object");
-  command->callback([request, json, &parser] { parser.result = {*request, json->count() > 0}; });
+  command->callback([command, request, json, &parser] {
+    require_values(*command);
+    parser.result = {*request, json->count() > 0};
+  });
   return {command, request.get()};
 }
 
@@ -134,8 +151,8 @@ void add_setting(CLI::App& command, SettingRequest& setting) {
   command
       .add_option("--flash-attn", setting.has_flash_attention, "llama.cpp's flash attention (default: on)")
       ->type_name("on|off");
-  command.add_option("--utilization", setting.utilization, "vLLM's share of each card (default: 0.92)")
-      ->type_name("SHARE");
+  add_amount(command, "--utilization", "SHARE", setting.utilization, parse_share,
+             "vLLM's share of each card (default: 0.92)");
 }
 
 void add_fit(Parser& parser) {
@@ -350,11 +367,50 @@ void add_everything(Parser& parser) {
   add_command<ProfilesRequest>(parser, "profiles", "List the models that are built in", "");
 }
 
+bool is_command(const CLI::App& app, const std::string& word) {
+  return !app.get_subcommands([&](const CLI::App* command) { return command->check_name(word); }).empty();
+}
+
 // `weigh SOURCE` is short for `weigh inspect SOURCE`.
-bool implies_inspect(CLI::App& app, const std::string& first) {
-  const bool is_command =
-      !app.get_subcommands([&](CLI::App* command) { return command->check_name(first); }).empty();
-  return !is_command && app.get_option_no_throw(first.substr(0, first.find('='))) == nullptr;
+bool implies_inspect(const CLI::App& app, const std::string& first) {
+  return !is_command(app, first) && app.get_option_no_throw(first.substr(0, first.find('='))) == nullptr;
+}
+
+// What to do about words that did not parse. `words` are as they were typed.
+std::string advise(const CLI::App& app, const std::vector<std::string>& words, const CLI::ParseError& error) {
+  const std::string& first = words.front();
+  const std::vector<std::string> extras = app.remaining(true);
+  const bool has_stray_word = !extras.empty() && !extras.front().starts_with('-');
+  if (implies_inspect(app, first)) {
+    const auto command =
+        std::ranges::find_if(words, [&](const std::string& word) { return is_command(app, word); });
+    if (command != words.end())
+      return fmt::format("the command comes first. Start with `weigh {}`.", *command);
+    if (first.starts_with('-') && app.get_subcommand("inspect")->get_option_no_throw(first) == nullptr)
+      return fmt::format("there is no option {} before a command. See `weigh --help`.", first);
+    if (has_stray_word && !first.starts_with('-'))
+      return fmt::format("there is no command '{}', and inspect takes one source. See `weigh --help`.",
+                         first);
+    return fmt::format("{}. See `weigh inspect --help`.", error.what());
+  }
+  if (std::ranges::count(words, "--calibrate") > 0 && error.get_name() == "RequiredError")
+    return fmt::format("{}. A word after --calibrate is taken as its text, so put the source first.",
+                       error.what());
+  const std::string_view hint = !has_stray_word                             ? ""
+                                : first == "quantize" || first == "convert" ? "A target goes after --to. "
+                                : first == "cache"                          ? "To clear it, add --clear. "
+                                                                            : "";
+  return fmt::format("{}. {}See `weigh {}--help`.", replace_all(error.what(), ": -- ", ": "), hint,
+                     is_command(app, first) ? first + " " : "");
+}
+
+// An address may hold a password or a signature.
+std::string without_secrets(std::string message, const std::vector<std::string>& words) {
+  for (const std::string& word : words) {
+    if (const std::optional<Url> url = parse_url(word))
+      message = replace_all(message, word, url->origin + url->path);
+  }
+  return message;
 }
 
 CommandSyntax syntax_of(const CLI::App& command) {
@@ -381,25 +437,19 @@ CommandSyntax syntax_of(const CLI::App& command) {
 Invocation parse_command_line(std::vector<std::string> words, const NetworkHooks& network) {
   Parser parser{.network = network};
   add_everything(parser);
-  if (words.empty() || words.front() == "help") words = {words.size() > 1 ? words[1] : "--help", "--help"};
+  if (words.empty() || words.front() == "help") {
+    words = {words.size() > 1 ? words[1] : "--help", "--help"};
+    if (implies_inspect(parser.app, words.front())) words.erase(words.begin());
+  }
   if (words.front() == "--version") words.resize(1);
-  const std::string first = words.front();
-  const bool is_implied = implies_inspect(parser.app, first);
-  if (is_implied) words.insert(words.begin(), "inspect");
-  const std::string help = words.front().starts_with('-') ? "--help" : words.front() + " --help";
-  const bool calibrates = std::ranges::count(words, "--calibrate") > 0;
-  std::ranges::reverse(words);  // as CLI11 takes them
+  std::vector<std::string> reversed(words.rbegin(), words.rend());  // as CLI11 takes them
+  if (implies_inspect(parser.app, words.front())) reversed.emplace_back("inspect");
   try {
-    parser.app.parse(words);
+    parser.app.parse(reversed);
   } catch (const CLI::Success&) {
     return {HelpRequest{parser.app.help()}};
   } catch (const CLI::ParseError& error) {
-    const std::vector<std::string> extras = parser.app.remaining(true);
-    if (is_implied && !first.starts_with('-') && !extras.empty() && !extras.front().starts_with('-'))
-      fail_usage("there is no command '{}', and inspect takes one source. See `weigh --help`.", first);
-    if (calibrates && error.get_name() == "RequiredError")
-      fail_usage("{}. A word after --calibrate is taken as its text, so put the source first.", error.what());
-    fail_usage("{}. See `weigh {}`.", error.what(), help);
+    fail_usage("{}", without_secrets(advise(parser.app, words, error), words));
   }
   return std::move(parser.result);
 }

@@ -71,8 +71,9 @@ FolderOptions folder_options(const QuantizeRequest& request, const FolderTarget&
 // What other parts have written so far must not change the answer.
 fs::path folder_path(const QuantizeJob& job, const std::string& name) {
   const fs::path output = fs::path(job.request.output).lexically_normal();
-  const bool is_parent = !job.request.part && !output.has_filename() && fs::is_directory(output) &&
-                         !fs::is_empty(output) && !is_written_by_weigh(output);
+  const bool is_parent = job.request.part ? fs::path(job.request.output).filename() == "."
+                                          : !output.has_filename() && fs::is_directory(output) &&
+                                                !fs::is_empty(output) && !is_written_by_weigh(output);
   if (output.empty() || output == "." || is_parent || job.request.targets.size() > 1)
     return (output / (base_name(job.source) + "-" + name)).lexically_normal();
   return output.has_filename() ? output : output.parent_path();

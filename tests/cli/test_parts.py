@@ -66,6 +66,10 @@ def test_a_folder_with_other_things_is_left_alone(weigh, model, tmp_path):
     other_split = ["quantize", model, "--to", "fp8", "--split-size", "2MB", "-o", tmp_path, "--part", "2/2"]
     assert "no part of this output" in weigh.error(*other_split, "--force")
     assert contents(tmp_path) == before
+    mine = write_tiny_model(tmp_path / "mine")
+    before = contents(mine)
+    assert "no part" in weigh.error("quantize", model, "--to", "fp8", "-o", mine, "--part", "1/1", "--force")
+    assert contents(mine) == before
     assert "own files" in weigh.error(
         "quantize", model, "--to", "fp8", "-o", model, "--part", "1/1", "--force"
     )

@@ -54,6 +54,7 @@ def test_quantize_writes_the_programs_bytes(program, model):
     program.run("quantize", model, "--to", "Q4_K_M", "-o", "own.gguf", "--tensor-type", "ffn_up=Q8_0")
     assert name.read_bytes() == Path("own.gguf").read_bytes()
     assert conforms(report, results.Quantization)
+    assert weigh.quantize(model, "Q8_0", Path("quants/"))["outputs"][0]["path"] == "quants/tiny-Q8_0.gguf"
     assert weigh.inspect(name)["format"] == "gguf"
     assert conforms(weigh.quantize(model, ["Q8_0", "nf4"], dry_run=True), results.Quantization)
 
@@ -96,6 +97,10 @@ def test_errors_are_exceptions_and_warnings_are_warnings(model):
         weigh.quantize(model, "Q9")
     with pytest.raises(weigh.UsageError, match="--colour"):
         weigh.inspect(model, colour="red")
+    with pytest.raises(weigh.UsageError, match="--html has no value"):
+        weigh.evaluate(model, model, html=True)
+    with pytest.raises(TypeError):
+        weigh.fit([model, model])
     with pytest.raises(weigh.InputError, match=r"\\x1b"):
         weigh.inspect("./absent\x1b")
     with pytest.raises(weigh.NoFitError):
