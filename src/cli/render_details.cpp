@@ -1,6 +1,6 @@
 #include "cli/render_details.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

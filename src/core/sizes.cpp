@@ -1,6 +1,7 @@
 #include "core/sizes.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/error.h"
 

@@ -138,7 +138,8 @@ class Archive {
     constexpr std::uint64_t kRecordBytes = 46;
     const std::uint64_t extra_offset = kRecordBytes + entry.info.size_filename;
     const std::string_view record =
-        stream_.reader.view({entry.place.pos_in_zip_directory, extra_offset + entry.info.size_file_extra});
+        stream_.reader.view({static_cast<std::uint64_t>(entry.place.pos_in_zip_directory),
+                             extra_offset + entry.info.size_file_extra});
     std::string_view wide;
     for (std::size_t at = extra_offset; at + 4 <= record.size();
          at += 4 + load_number<std::uint16_t>(record, at + 2)) {

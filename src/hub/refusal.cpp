@@ -1,6 +1,6 @@
 #include "hub/refusal.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/text.h"
 

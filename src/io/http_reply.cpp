@@ -1,6 +1,6 @@
 #include "io/http_reply.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -11,7 +11,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "core/units.h"
-#include "io/url.h"
+#include "options/advice.h"
 
 namespace weigh {
 namespace {
@@ -376,43 +376,6 @@ bool implies_inspect(const CLI::App& app, const std::string& first) {
   return !is_command(app, first) && app.get_option_no_throw(first.substr(0, first.find('='))) == nullptr;
 }
 
-// What to do about words that did not parse. `words` are as they were typed.
-std::string advise(const CLI::App& app, const std::vector<std::string>& words, const CLI::ParseError& error) {
-  const std::string& first = words.front();
-  const std::vector<std::string> extras = app.remaining(true);
-  const bool has_stray_word = !extras.empty() && !extras.front().starts_with('-');
-  if (implies_inspect(app, first)) {
-    const auto command =
-        std::ranges::find_if(words, [&](const std::string& word) { return is_command(app, word); });
-    if (command != words.end())
-      return fmt::format("the command comes first. Start with `weigh {}`.", *command);
-    if (first.starts_with('-') && app.get_subcommand("inspect")->get_option_no_throw(first) == nullptr)
-      return fmt::format("there is no option {} before a command. See `weigh --help`.", first);
-    if (has_stray_word && !first.starts_with('-'))
-      return fmt::format("there is no command '{}', and inspect takes one source. See `weigh --help`.",
-                         first);
-    return fmt::format("{}. See `weigh inspect --help`.", error.what());
-  }
-  if (std::ranges::count(words, "--calibrate") > 0 && error.get_name() == "RequiredError")
-    return fmt::format("{}. A word after --calibrate is taken as its text, so put the source first.",
-                       error.what());
-  const std::string_view hint = !has_stray_word                             ? ""
-                                : first == "quantize" || first == "convert" ? "A target goes after --to. "
-                                : first == "cache"                          ? "To clear it, add --clear. "
-                                                                            : "";
-  return fmt::format("{}. {}See `weigh {}--help`.", replace_all(error.what(), ": -- ", ": "), hint,
-                     is_command(app, first) ? first + " " : "");
-}
-
-// An address may hold a password or a signature.
-std::string without_secrets(std::string message, const std::vector<std::string>& words) {
-  for (const std::string& word : words) {
-    if (const std::optional<Url> url = parse_url(word))
-      message = replace_all(message, word, url->origin + url->path);
-  }
-  return message;
-}
-
 CommandSyntax syntax_of(const CLI::App& command) {
   CommandSyntax syntax{command.get_aliases(), command.get_description(),
                        replace_all(command.get_footer(), kExampleLabel, "")};
@@ -449,7 +412,8 @@ Invocation parse_command_line(std::vector<std::string> words, const NetworkHooks
   } catch (const CLI::Success&) {
     return {HelpRequest{parser.app.help()}};
   } catch (const CLI::ParseError& error) {
-    fail_usage("{}", without_secrets(advise(parser.app, words, error), words));
+    fail_usage("{}", advise(command_syntax(), words,
+                            {error.what(), parser.app.remaining(true), error.get_name() == "RequiredError"}));
   }
   return std::move(parser.result);
 }

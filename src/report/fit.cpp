@@ -16,7 +16,6 @@
 #include "formats/read_checkpoint.h"
 #include "model/census.h"
 #include "model/model.h"
-#include "model/profiles.h"
 #include "recipe/folder_layout.h"
 #include "report/output_names.h"
 #include "report/weights_source.h"
@@ -114,18 +113,10 @@ std::vector<QuantWeights> quants_of(const Source& source, Runtime runtime, Model
 std::vector<std::string> commands_for(const Source& source, const FitOption& option, const Setting& setting,
                                       bool is_estimate) {
   const QuantWeights& weights = option.weights;
-  const std::string name = source.files ? source.label : std::string(find_profile(source.label)->repository);
+  const auto [name, path, is_on_hub, is_to_write] = place_of(source, weights, setting.workload.runtime);
+  const std::string serve = serve_command(path, option, setting);
+  if (!is_to_write) return {is_on_hub ? replace_all(serve, "llama-server -m", "llama-server -hf") : serve};
   const bool is_gguf = setting.workload.runtime == Runtime::kLlamaCpp;
-  if (weights.is_stored && is_gguf && !source.revision.empty()) {
-    const std::string repository =
-        source.files->name().substr(0, source.files->name().find('/', source.files->name().find('/') + 1));
-    return {replace_all(serve_command(repository + ":" + weights.quant, option, setting), "llama-server -m",
-                        "llama-server -hf")};
-  }
-  if (weights.is_stored || (!is_gguf && weights.quant == "BF16"))
-    return {serve_command(weights.is_stored ? weights.path : name, option, setting)};
-  const std::string path =
-      fmt::format("{}-{}{}", base_name({.label = name}), weights.quant, is_gguf ? ".gguf" : "");
   const std::string wide = shell_quote(base_name({.label = name}) + "-BF16.gguf");
   std::vector<std::string> commands;
   if (is_estimate && is_gguf)
@@ -141,7 +132,7 @@ std::vector<std::string> commands_for(const Source& source, const FitOption& opt
     commands.push_back(fmt::format("llama-quantize --imatrix imatrix.gguf {} {} {}", wide, shell_quote(path),
                                    weights.quant));
   }
-  commands.push_back(serve_command(path, option, setting));
+  commands.push_back(serve);
   return commands;
 }
 

@@ -9,6 +9,7 @@
 #include "core/text.h"
 #include "formats/checkpoint.h"
 #include "io/output_file.h"
+#include "model/profiles.h"
 #include "report/source.h"
 
 namespace weigh {
@@ -43,6 +44,19 @@ std::string output_path(const QuantizeRequest& request, const Source& source, st
   if (request.targets.size() > 1)
     path.replace_filename(fmt::format("{}-{}.gguf", path.stem().string(), target));
   return path;
+}
+
+QuantPlace place_of(const Source& source, const QuantWeights& weights, Runtime runtime) {
+  const std::string name = source.files ? source.label : std::string(find_profile(source.label)->repository);
+  const bool is_gguf = runtime == Runtime::kLlamaCpp;
+  if (weights.is_stored && is_gguf && !source.revision.empty()) {
+    const std::string& folder = source.files->name();
+    return {name, folder.substr(0, folder.find('/', folder.find('/') + 1)) + ":" + weights.quant, true};
+  }
+  if (weights.is_stored) return {name, weights.path};
+  if (!is_gguf && weights.quant == "BF16") return {name, name};
+  return {name, fmt::format("{}-{}{}", base_name({.label = name}), weights.quant, is_gguf ? ".gguf" : ""),
+          false, true};
 }
 
 void make_output_folder(const QuantizeRequest& request) {

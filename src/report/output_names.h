@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "fit/quants.h"
 #include "recipe/targets.h"
 #include "report/quantize.h"
 #include "report/source.h"
@@ -14,6 +15,15 @@ namespace weigh {
 std::string base_name(const Source& source);
 
 std::string output_path(const QuantizeRequest& request, const Source& source, std::string_view target);
+
+// Where the commands that fit and the page suggest find a quant.
+struct QuantPlace {
+  std::string source;        // as `weigh quantize` takes it
+  std::string path;          // that is served
+  bool is_on_hub = false;    // `path` is "owner/name:quant", for llama-server's -hf
+  bool is_to_write = false;  // `path` does not exist until the quant is written
+};
+QuantPlace place_of(const Source& source, const QuantWeights& weights, Runtime runtime);
 
 // Creates the folder that the request names as its output, if it does name one.
 void make_output_folder(const QuantizeRequest& request);

@@ -19,7 +19,6 @@
 #include "fit/quants.h"
 #include "fit/workload.h"
 #include "model/architecture.h"
-#include "model/profiles.h"
 #include "recipe/folder_layout.h"
 #include "report/fit.h"
 #include "report/json_output.h"
@@ -104,20 +103,16 @@ std::pair<std::string, std::string> serve_halves(const FitOption& option, const 
 
 void add_commands(const Source& source, const ModelFit& fit, const FitOption& option, Json::Value& quant) {
   const QuantWeights& weights = option.weights;
-  const bool is_gguf = fit.setting->workload.runtime == Runtime::kLlamaCpp;
-  const std::string name = source.files ? source.label : std::string(find_profile(source.label)->repository);
-  std::string start = serve_halves(option, *fit.setting).first;
-  std::string path = weights.is_stored ? weights.path : name;
-  if (weights.is_stored && is_gguf && !source.revision.empty()) {
-    const std::string folder = source.files->name();
-    start = replace_all(start, " -m ", " -hf ");
-    path = folder.substr(0, folder.find('/', folder.find('/') + 1)) + ":" + weights.quant;
-  } else if (!weights.is_stored && (is_gguf || weights.quant != "BF16")) {
-    if (!weights.is_written || (is_gguf && fit.is_estimate)) return;
-    quant["write"] = printable(fmt::format("weigh quantize {} --to {}", shell_quote(name), weights.quant));
-    path = fmt::format("{}-{}{}", base_name({.label = name}), weights.quant, is_gguf ? ".gguf" : "");
+  const Runtime runtime = fit.setting->workload.runtime;
+  const QuantPlace place = place_of(source, weights, runtime);
+  if (place.is_to_write) {
+    if (!weights.is_written || (runtime == Runtime::kLlamaCpp && fit.is_estimate)) return;
+    quant["write"] =
+        printable(fmt::format("weigh quantize {} --to {}", shell_quote(place.source), weights.quant));
   }
-  quant["serve"] = printable(start + shell_quote(path));
+  const std::string start = serve_halves(option, *fit.setting).first;
+  quant["serve"] =
+      printable((place.is_on_hub ? replace_all(start, " -m ", " -hf ") : start) + shell_quote(place.path));
 }
 
 class FitTerms {
