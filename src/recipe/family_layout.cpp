@@ -57,13 +57,12 @@ void require_formula_agrees(const Model& model, Layout& layout) {
 }
 
 // A view lists the rows that it reorders, which a config of a few bytes could
-// make gigabytes. Llama 3.1 405B lists about 4 million.
-void count_listed(const Config& config, std::uint64_t entries, std::uint64_t& total) {
-  constexpr std::uint64_t kMaxListedEntries = 16'000'000;
-  total = checked_add(total, entries);
-  if (total > kMaxListedEntries)
+// make gigabytes. Llama 3.1 405B lists 2.2 million.
+void require_few_rows(const Config& config, std::uint64_t rows) {
+  constexpr std::uint64_t kMaxReorderedRows = 16'000'000;
+  if (rows > kMaxReorderedRows)
     fail("{} implies more than the limit of {} rows to reorder. Mend the config.", config.text.where(),
-         format_exact(kMaxListedEntries));
+         format_exact(kMaxReorderedRows));
 }
 
 std::string block_prefix(std::int32_t layer) {
@@ -89,8 +88,9 @@ void apply_rules(const Model& model, const Weight& implied, std::uint32_t index,
     View view{implied.shape, {{index, 0, row_count(shape)}}};
     if (rule.transform != nullptr) {
       // Tables such as the embedding are at most scaled or trimmed.
-      if (layer != kNoLayer) count_listed(model.config, std::ranges::max(view.shape), listed);
+      if (layer != kNoLayer) require_few_rows(model.config, listed + std::ranges::max(view.shape));
       rule.transform(model.config, view);
+      listed += view.row_order.size() + view.column_order.size();
     }
     layout.tensors.push_back(
         {fmt::format("{}{}{}", block_prefix(layer), rule.target, suffix), layer, std::move(view)});
@@ -159,7 +159,7 @@ void add_experts(const Model& model, const Weight& implied, std::span<const Part
   if (!is_bias && model.config.family->expert_order == ExpertOrder::kInterleaved)
     std::swap(shape[1], shape[2]);
   const bool is_reordered = is_bias || model.config.family->expert_order == ExpertOrder::kInterleaved;
-  if (is_reordered) count_listed(model.config, shape[1], listed);
+  if (is_reordered) require_few_rows(model.config, listed += shape[1]);
   const auto add = [&](std::string_view matrix, Half half) {
     const std::int32_t layer = implied.role.layer;
     layout.tensors.push_back(

@@ -67,7 +67,7 @@ def test_a_ruined_embedding_fails_and_can_be_excluded(weigh, tmp_path):
             "quantize",
             source,
             "--to",
-            "Q8_0",
+            "BF16",
             "--tensor-type",
             f"token_embd={embedding}",
             "-o",

@@ -85,7 +85,7 @@ def test_evaluate_and_pick_find_the_engine(model):
     ],
 )
 def test_the_declared_options_are_the_programs(program, command, declared, elsewhere):
-    listed = re.findall(r"^  (?:-\w,)?--([\w-]+)", program.run(command, "--help").stdout, re.M)
+    listed = re.findall(r"^ {2,10}(?:-\w, *)?--([\w-]+)", program.run(command, "--help").stdout, re.M)
     assert {name.replace("-", "_") for name in listed} - {
         "help",
         "json",
