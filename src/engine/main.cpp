@@ -90,7 +90,7 @@ int become_server(char** arguments) {
 }  // namespace
 }  // namespace weigh::engine
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
 #ifdef __linux__
   // Not even a killed weigh may leave a model in memory.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -98,4 +98,7 @@ int main(int argc, char** argv) {
   if (argc > 1 && std::string_view(argv[1]) == "serve") return weigh::engine::become_server(argv + 1);
   if (argc > 1 && std::string_view(argv[1]) == "yield") ::setenv("KMP_BLOCKTIME", "0", 0);
   weigh::engine::answer_requests();
+} catch (const std::exception& error) {
+  std::cerr << "error: " << error.what() << '\n';
+  return 1;
 }

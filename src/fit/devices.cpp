@@ -142,7 +142,7 @@ Device find_device(std::string_view name) {
 }
 
 std::uint64_t system_memory_bytes() {
-  const auto installed = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
+  const auto installed = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::sysconf(_SC_PAGESIZE);
   std::string limit;
   std::ifstream("/sys/fs/cgroup/memory.max") >> limit;
   return std::min(installed, parse_unsigned(limit).value_or(installed));

@@ -25,7 +25,7 @@ std::string_view SparseReader::view(ByteRange range) {
       stretches_.splice(stretches_.begin(), stretches_, stretch);
       return std::string_view(stretch->bytes).substr(range.offset - stretch->offset, range.length);
     }
-    length = std::clamp(2 * stretch->bytes.size(), kFirstStretchBytes, kLongestStretchBytes);
+    length = std::clamp<std::uint64_t>(2 * stretch->bytes.size(), kFirstStretchBytes, kLongestStretchBytes);
   }
   require_within_limit(source_, range.length, kMaxHeaderBytes);
   std::string bytes(std::min(std::max(length, range.length), source_.size() - range.offset), '\0');

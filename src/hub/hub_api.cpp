@@ -121,7 +121,9 @@ HubApi connect_to_hub(HubAddress address, const Url& endpoint, const NetworkHook
   settings.token_origins = {endpoint.origin, "https://huggingface.co", "https://hf.co"};
   Server server{std::make_shared<HttpClient>(std::move(settings)),
                 [](const std::string& /*path*/, const HttpReply& reply) { return is_missing_file(reply); },
-                [=](const HttpReply& reply) { return explain_refusal(reply, address, endpoint, token); }};
+                [address, endpoint = endpoint, token = token](const HttpReply& reply) {
+                  return explain_refusal(reply, address, endpoint, token);
+                }};
   return {endpoint.root + endpoint.path, std::move(address), std::make_shared<Server>(std::move(server))};
 }
 

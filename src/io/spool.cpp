@@ -30,7 +30,7 @@ std::shared_ptr<Descriptor> create_unnamed_file(const std::string& name) {
 }
 
 DownloadPlan copy_plan(const std::string& name, const std::shared_ptr<Descriptor>& file, std::uint64_t size) {
-  const auto append = [name, file, offset = std::uint64_t{0}](std::string_view bytes) mutable {
+  const auto append = [name = name, file = file, offset = std::uint64_t{0}](std::string_view bytes) mutable {
     const int code = write_fully(file->get(), offset, std::as_bytes(std::span(bytes)));
     if (code != 0) fail_to_spool(name, code);
     offset += bytes.size();

@@ -71,7 +71,7 @@ int print_memory(llama_model* model, const std::string& settings) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   if (argc != 3) return 2;
   ggml_backend_load_all();
   llama_model_params params = llama_model_default_params();
@@ -83,4 +83,7 @@ int main(int argc, char** argv) {
   const std::string input(std::istreambuf_iterator<char>(std::cin), {});
   if (params.no_alloc) return print_memory(model, input);
   return params.vocab_only ? print_tokens(model, input) : print_logits(model, input);
+} catch (const std::exception& error) {
+  std::cerr << "error: " << error.what() << '\n';
+  return 1;
 }
