@@ -21,6 +21,12 @@ Config = dict[str, Any]
 Key = int | str | list[int] | list[str]
 
 
+def contents(folder: Path | str) -> dict[str, bytes]:
+    """Every file's bytes, by its path in the folder."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
 def dtype_bits(dtype: str) -> int:
     return 8 if dtype == "BOOL" else int(dtype.split("_")[0].lstrip("BFIUC"))
 

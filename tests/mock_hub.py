@@ -44,6 +44,10 @@ class Request:
     status: int = 0
     sent_bytes: int = 0
 
+    @property
+    def first_byte(self) -> int:
+        return int(self.headers.get("range", "bytes=0-").removeprefix("bytes=").split("-")[0])
+
 
 @dataclass
 class Reply:

@@ -61,8 +61,7 @@ std::filesystem::path require_engine() {
   if (path.empty()) {
     fail(
         "running a model needs weigh-engine, which is missing. weigh-build-engine (in a checkout, ./weigh) "
-        "builds "
-        "it, given llama.cpp's prefix in WEIGH_LLAMA, or micromamba or conda on PATH.");
+        "builds it, given llama.cpp's prefix in WEIGH_LLAMA, or micromamba or conda on PATH.");
   }
   return path;
 }

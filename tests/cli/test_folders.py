@@ -5,13 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from checkpoints import TINY_LLAMA, random_tensors, write_corpus_model, write_tiny_model
+from checkpoints import TINY_LLAMA, contents, random_tensors, write_corpus_model, write_tiny_model
 
 TARGETS = ["safetensors", "mlx-3bit", "fp8", "fp8-block", "int8", "int4", "nf4", "nf4-double"]
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 @pytest.mark.parametrize("target", TARGETS)

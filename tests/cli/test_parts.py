@@ -4,17 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from checkpoints import write_tiny_model
+from checkpoints import contents, write_tiny_model
 from mock_hub import Injection, MockHub, refusal
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     return write_tiny_model(tmp_path_factory.mktemp("repo") / "tiny", num_hidden_layers=12)
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def command(source, target, folder, *more):

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from checkpoints import write_tiny_model
+from checkpoints import contents, write_tiny_model
 from mock_hub import Injection, MockHub, refusal
 
 REPO = "acme/tiny"
@@ -33,14 +33,10 @@ def command(folder, *more):
     return ["quantize", REPO, "--to", "Q4_K_M,Q8_0", "--split-size", "3MB", "-o", folder, *more]
 
 
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
 def asks_for(model, share):
     """Accepts the requests for the weights that start beyond that share of the file."""
     start = (model / "model.safetensors").stat().st_size * share
-    return lambda request: int(request.headers.get("range", "bytes=0-")[6:].split("-")[0]) > start
+    return lambda request: request.first_byte > start
 
 
 def saved_progress(folder):

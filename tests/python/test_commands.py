@@ -116,8 +116,7 @@ def stalling_hub(model, monkeypatch):
     with MockHub({"acme/tiny": model}) as hub:
         monkeypatch.setenv("HF_ENDPOINT", hub.url)
         late = (model / "model.safetensors").stat().st_size * 0.6
-        is_late = lambda request: int(request.headers.get("range", "bytes=0-")[6:].split("-")[0]) > late  # noqa: E731
-        hub.injections.append(Injection(is_late, times=1000, stall=600))
+        hub.injections.append(Injection(lambda request: request.first_byte > late, times=1000, stall=600))
         yield hub
 
 

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 import weigh
+from checkpoints import contents
 from mock_hub import Injection, MockHub
 
 
@@ -63,10 +64,6 @@ def cluster(hub, monkeypatch):
         assert not select.select([trap], [], [], 0)[0], trap.accept()[0].recv(200)
 
 
-def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
-
-
 def workers_with_saved_progress():
     return [
         process
@@ -87,9 +84,7 @@ def test_two_nodes_and_a_killed_worker_write_one_machines_bytes(hub, cluster, mo
     size = (model / "model.safetensors").stat().st_size
 
     def asks_between(low, high):
-        return lambda request: (
-            low < int(request.headers.get("range", "bytes=0-")[6:].split("-")[0]) / size < high
-        )
+        return lambda request: low < request.first_byte / size < high
 
     # Each part gets some way, slowly enough to save its progress, and then hangs.
     hanging = [Injection(asks_between(*span), times=1000, stall=5) for span in ((0.3, 0.42), (0.9, 1))]
