@@ -1,0 +1,1 @@
+"""Holds every later release to what the first one accepted, printed, declared and stored."""
