@@ -37,7 +37,10 @@ if(WEIGH_TESTS)
   enable_testing()
 endif()
 
-foreach(layer core codecs io hub formats model recipe fit convert engine eval search report page options cli)
+# Each layer uses only some of those before it. The library holds all but the front ends.
+set(WEIGH_LAYERS core codecs io hub formats cache model tokenizer families decode source recipe fit rounding convert
+                 runner calibrate compare eval search quantize pick report page)
+foreach(layer engine ${WEIGH_LAYERS} options cli)
   add_subdirectory(src/${layer})
 endforeach()
 

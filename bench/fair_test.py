@@ -30,7 +30,7 @@ class Bench:
             return
         source = llama_cpp.download(name)
         measure([WEIGH, "quantize", source, "--to", "F32", "-o", self.original, "--force"])
-        texts = sorted((ROOT / "src/eval/texts/calibration").glob("*.txt"))
+        texts = sorted((ROOT / "src/runner/texts/calibration").glob("*.txt"))
         self.text.write_bytes(b"\n".join(path.read_bytes() for path in texts))
         for kind, path in JUDGED.items():
             llama_cpp.save_base_logits(self.original, path, chunks, folder / kind)

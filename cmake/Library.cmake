@@ -1,6 +1,5 @@
 # libweigh, for find_package(weigh). It is shared, so that its users need the headers of fmt and nothing else.
-set(layers core codecs io hub formats model recipe fit convert eval search report page)
-list(TRANSFORM layers PREPEND weigh_)
+list(TRANSFORM WEIGH_LAYERS PREPEND weigh_ OUTPUT_VARIABLE layers)
 add_library(library SHARED)
 foreach(layer IN LISTS layers)
   target_sources(library PRIVATE $<TARGET_OBJECTS:${layer}>)

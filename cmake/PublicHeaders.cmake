@@ -1,8 +1,41 @@
-# A script: copies FROM/weigh.h and all that it includes into TO. The includes gain "weigh/", so that a user's
-# own "core/error.h" is not taken for ours.
+# A script: copies FROM/weigh.h and all that it includes into TO, and every header that a release has installed.
+# The includes gain "weigh/", so that a user's own "core/error.h" is not taken for ours.
 cmake_minimum_required(VERSION 3.25)
 file(REMOVE_RECURSE ${TO})
-set(waiting weigh.h)
+
+# Released, and no longer included by weigh.h.
+set(waiting weigh.h convert/job.h convert/pipeline.h eval/answers.h eval/scorer.h recipe/saved_recipe.h
+            search/allocation.h)
+
+# Released under another path, which now forwards to these.
+function(forward released)
+  list(TRANSFORM ARGN REPLACE ".+" "#include \"weigh/\\0\"\n" OUTPUT_VARIABLE lines)
+  file(WRITE ${TO}/${released} "#pragma once\n\n" ${lines} "#include \"weigh/released_names.h\"\n")
+  set(waiting ${waiting} ${ARGN} PARENT_SCOPE)
+endfunction()
+forward(convert/covariance.h rounding/covariance.h)
+forward(convert/factors.h rounding/factors.h)
+forward(convert/importance.h rounding/importance.h)
+forward(convert/rounding.h rounding/rounding.h)
+forward(convert/view_reader.h decode/view_reader.h)
+forward(eval/calibration.h calibrate/calibration.h)
+forward(eval/effort.h calibrate/effort.h)
+forward(eval/sensitivity.h calibrate/sensitivity.h)
+forward(eval/engine.h runner/engine.h)
+forward(eval/sketch.h runner/sketch.h)
+forward(eval/texts.h runner/texts.h)
+forward(eval/store.h cache/store.h)
+forward(model/formula_check.h families/common/formula_check.h)
+forward(model/profiles.h source/profiles.h)
+forward(report/reference.h runner/reference.h)
+forward(report/sizing.h search/sizing.h)
+forward(report/source.h source/source.h)
+forward(report/tuning.h calibrate/tuning.h)
+forward(report/values.h decode/batches.h)
+forward(report/view.h page/view.h)
+forward(report/weights_source.h source/weights.h recipe/gguf_metadata.h)
+forward(search/verdict.h eval/verdict.h)
+
 while(waiting)
   list(POP_FRONT waiting name)
   if(EXISTS ${TO}/${name})

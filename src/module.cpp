@@ -67,6 +67,14 @@ nb::tuple read(Call& call, const nb::bytes& source, const nb::bytes& revision, c
   return nb::make_tuple(bytes, std::string(dtype_name(report.type)).c_str(), shape, warnings);
 }
 
+nb::list take_events(Call& call) {
+  nb::list events;
+  for (const ProgressEvent& event : call.take_events())
+    events.append(nb::make_tuple(std::string(stage_name(event.stage)).c_str(), event.done, event.total,
+                                 std::string(unit_name(event.unit)).c_str(), printable(event.note).c_str()));
+  return events;
+}
+
 }  // namespace
 }  // namespace weigh
 
@@ -78,10 +86,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
       .def("run", &weigh::run)
       .def("read", &weigh::read)
       .def("cancel", &Call::cancel)
-      .def("status", [](const Call& call) {
-        const Call::Status status = call.status();
-        return nb::make_tuple(printable(status.stage).c_str(), status.share);
-      });
+      .def("take_events", &weigh::take_events);
   module.def("models_page", [](const nb::bytes& json) { return bytes_of(models_page(text_of(json))); });
   module.def("results_page", [](const nb::bytes& json) { return bytes_of(results_page(text_of(json))); });
   module.def("write_page", [](const nb::bytes& path, const nb::bytes& page, bool overwrite) {

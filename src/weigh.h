@@ -5,6 +5,8 @@
 #include "core/error.h"
 #include "core/units.h"
 #include "page/page.h"
+#include "page/view.h"
+#include "released_names.h"
 #include "report/cache.h"
 #include "report/calibrate.h"
 #include "report/check.h"
@@ -17,4 +19,3 @@
 #include "report/quantize.h"
 #include "report/tensor.h"
 #include "report/version.h"
-#include "report/view.h"

@@ -65,7 +65,15 @@ def corpus() -> Path:
 
 
 def pytest_sessionfinish(session):
-    """Under `scripts/test --all` a skipped test is a failure, unless only ../shared is missing."""
-    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped", [])
-    if os.environ.get("WEIGH_TEST_ALL") and any("../shared" not in str(test.longrepr) for test in skipped):
+    """Under `scripts/test --all` a skipped test is a failure, unless the caller has waived ../shared."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    skipped = reporter.stats.get("skipped", []) if reporter else []
+    if os.environ.get("WEIGH_WITHOUT_SHARED"):
+        skipped = [test for test in skipped if "../shared" not in str(test.longrepr)]
+    if os.environ.get("WEIGH_TEST_ALL") and skipped:
+        reporter.write_line(
+            f"\nA skipped test fails this run, and {len(skipped)} were skipped. If ../shared is all that is "
+            "missing, set WEIGH_WITHOUT_SHARED=1 to go without its tests.",
+            red=True,
+        )
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

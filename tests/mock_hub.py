@@ -132,6 +132,9 @@ class MockHub:
     def commit(self, repo: str) -> str:
         return made_up_hash(repo, 40)
 
+    def weight_bytes_sent(self) -> int:
+        return sum(request.sent_bytes for request in self.log if request.path.endswith(LARGE_FILE_ENDINGS))
+
     def environment(self) -> dict[str, str]:
         """Points a client here, and keeps the user's token and proxy out of it."""
         return {

@@ -5,12 +5,14 @@ from importlib.metadata import version
 from weigh import results
 from weigh._commands import evaluate, fit, inspect, pick, quantize
 from weigh._errors import Error, InputError, NoFitError, UsageError, WeighWarning
+from weigh._events import Event
 from weigh._page import Page, plot, view
 from weigh._tensor import tensor
 
 __version__ = version("weigh")
 __all__ = [
     "Error",
+    "Event",
     "InputError",
     "NoFitError",
     "Page",

@@ -10,24 +10,25 @@ from typing import Any, TypeVar
 
 from weigh import _core
 from weigh._errors import WeighWarning
-from weigh.options import Progress, Source
+from weigh._events import Event, Listeners
+from weigh.options import Source
 
 Result = TypeVar("Result")
 
 POLL_SECONDS = 0.1
+CALLBACKS = ("progress", "on_event")
 SIZES = {"size", "split_size", "memory", "calibration_memory", "vram", "ram"}
 
 
-def watch(work: Callable[[_core.Call], Result], progress: Progress | None = None) -> Result:
+def watch(work: Callable[[_core.Call], Result], listeners: Listeners) -> Result:
     call = _core.Call()
     with ThreadPoolExecutor(1, "weigh") as pool:
         try:
             future = pool.submit(work, call)
-            shown = call.status()
-            while wait([future], POLL_SECONDS).not_done:
-                if progress and (status := call.status()) != shown:
-                    shown = status
-                    progress(*status)
+            is_running = True
+            while is_running:
+                is_running = bool(wait([future], POLL_SECONDS).not_done)
+                listeners.tell(Event(*fields) for fields in call.take_events())
         except BaseException:
             # Leaving the pool then waits until the call has saved its work.
             call.cancel()
@@ -78,11 +79,11 @@ def option_words(name: str, value: object) -> list[bytes]:
 
 def run(command: str, sources: Iterable[Source], options: Mapping[str, Any]) -> bytes:
     """What `weigh COMMAND --json` prints."""
-    flags = [option_words(name, value) for name, value in options.items() if name != "progress"]
+    flags = [option_words(name, value) for name, value in options.items() if name not in CALLBACKS]
     words = [command.encode(), *(word for flag in flags for word in flag)]
     if names := [encode(source) for source in sources]:
         words += [b"--", *names]
-    return watch(lambda call: call.run(words), options.get("progress"))
+    return watch(lambda call: call.run(words), Listeners(options.get("progress"), options.get("on_event")))
 
 
 def warn(messages: Iterable[str], depth: int) -> None:

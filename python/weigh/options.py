@@ -4,12 +4,15 @@ import os
 from collections.abc import Callable, Mapping
 from typing import TypeAlias, TypedDict
 
+from weigh._events import Event
+
 Source: TypeAlias = str | os.PathLike[str]
 Size: TypeAlias = str | int  # "4.2GB", or bytes
 Memory: TypeAlias = str | float  # "24GiB"; a number is GiB, or bytes from 2**20 on
 Tokens: TypeAlias = str | int  # "32k"
 Names: TypeAlias = str | list[str] | tuple[str, ...]
 Progress: TypeAlias = Callable[[str, float], object]  # the stage, and the share of it that is done
+OnEvent: TypeAlias = Callable[[Event], object]
 
 
 class SourceOptions(TypedDict, total=False):
@@ -21,6 +24,7 @@ class RunOptions(TypedDict, total=False):
     force: bool
     baseline: str | None
     progress: Progress | None  # called on the caller's thread, up to ten times a second
+    on_event: OnEvent | None  # called on the caller's thread, for every note and the latest counts
 
 
 class MachineOptions(TypedDict, total=False):

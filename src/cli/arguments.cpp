@@ -6,6 +6,8 @@
 
 #include "cli/about.h"
 #include "cli/commands.h"
+#include "cli/interrupt.h"
+#include "cli/progress_bar.h"
 #include "cli/terminal.h"
 #include "cli/view_command.h"
 #include "core/error.h"
@@ -19,10 +21,15 @@ ExitStatus parse_and_run(std::vector<std::string> arguments) {
     std::fputs(std::get<HelpRequest>(parse_command_line({"--help"}).request).text.c_str(), stderr);
     return kWrongUsage;
   }
-  const Invocation invocation = parse_command_line(
-      std::move(arguments), {.on_wait = [](const std::string& notice) { print_note("waiting", notice); }});
-  return std::visit([&](const auto& request) { return run_command(request, invocation.as_json); },
-                    invocation.request);
+  const Invocation invocation =
+      parse_command_line(std::move(arguments), {.cancel = interrupt_flag(), .on_event = show_progress});
+  try {
+    return std::visit([&](const auto& request) { return run_command(request, invocation.as_json); },
+                      invocation.request);
+  } catch (...) {
+    clear_progress();
+    throw;
+  }
 }
 
 }  // namespace

@@ -25,15 +25,15 @@ enum ExitStatus : std::uint8_t {
 };
 
 ExitStatus run_command(const InspectRequest& request, bool as_json);
-ExitStatus run_command(CheckRequest request, bool as_json);
-ExitStatus run_command(DiffRequest request, bool as_json);
+ExitStatus run_command(const CheckRequest& request, bool as_json);
+ExitStatus run_command(const DiffRequest& request, bool as_json);
 ExitStatus run_command(const ProfilesRequest& request, bool as_json);
 ExitStatus run_command(const GpusRequest& request, bool as_json);
 ExitStatus run_command(const FitRequest& request, bool as_json);
-ExitStatus run_command(QuantizeRequest request, bool as_json);
-ExitStatus run_command(CalibrateRequest request, bool as_json);
-ExitStatus run_command(EvalRequest request, bool as_json);
-ExitStatus run_command(PickRequest request, bool as_json);
+ExitStatus run_command(const QuantizeRequest& request, bool as_json);
+ExitStatus run_command(const CalibrateRequest& request, bool as_json);
+ExitStatus run_command(const EvalRequest& request, bool as_json);
+ExitStatus run_command(const PickRequest& request, bool as_json);
 ExitStatus run_command(const CacheRequest& request, bool as_json);
 
 }  // namespace weigh

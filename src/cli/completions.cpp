@@ -9,9 +9,9 @@
 
 #include "core/text.h"
 #include "fit/devices.h"
-#include "model/profiles.h"
 #include "recipe/folder_recipe.h"
 #include "recipe/targets.h"
+#include "source/profiles.h"
 
 namespace weigh {
 namespace {
@@ -27,7 +27,7 @@ std::string target_names() {
   for (const Target& target : all_targets()) {
     if (target.is_written) names.emplace_back(target.name);
   }
-  for (const FolderTarget& target : all_folder_targets()) names.emplace_back(target.name);
+  for (const Target& target : all_folder_targets()) names.emplace_back(target.name);
   return join(names, " ");
 }
 

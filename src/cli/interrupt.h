@@ -5,7 +5,9 @@
 
 namespace weigh {
 
-// From this call on, the first SIGINT, SIGTERM or SIGHUP sets the flag; a second ends the process.
-const std::atomic<bool>* catch_interrupts();
+const std::atomic<bool>* interrupt_flag();
+
+// From this call on, the first SIGINT, SIGTERM or SIGHUP sets that flag; a second ends the process.
+void catch_interrupts();
 
 }  // namespace weigh

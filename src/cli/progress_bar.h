@@ -1,30 +1,15 @@
-// One line on stderr that shows how far a long job is. It stays silent in a pipe and under NO_COLOR.
+// Shows a job's events on stderr: each note as a line, and counts as a bar. The bar stays silent in a pipe
+// and under NO_COLOR.
 #pragma once
 
-#include <chrono>
-#include <cstdint>
+#include "core/monitor.h"
 
 namespace weigh {
 
-class ProgressBar {
- public:
-  ProgressBar();
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
-  ~ProgressBar();
+// Safe to call concurrently.
+void show_progress(const ProgressEvent& event);
 
-  // `bytes` is how much has been read, for the speed. One call at a time.
-  void update(double share, std::uint64_t bytes);
-  // Clears the line, for a note or another stage.
-  void restart();
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  bool is_shown_;
-  double share_ = 0;
-  Clock::time_point start_ = Clock::now();
-  Clock::time_point drawn_;
-};
+// Before anything else is printed.
+void clear_progress();
 
 }  // namespace weigh

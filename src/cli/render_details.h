@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
+#include "families/common/formula_check.h"
 #include "model/census.h"
-#include "model/formula_check.h"
 
 namespace weigh {
 

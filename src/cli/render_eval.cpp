@@ -14,12 +14,12 @@
 #include "core/text.h"
 #include "core/units.h"
 #include "eval/statistics.h"
+#include "eval/verdict.h"
 #include "report/cache.h"
 #include "report/calibrate.h"
 #include "report/diff.h"
 #include "report/eval.h"
 #include "report/pick.h"
-#include "search/verdict.h"
 
 namespace weigh {
 namespace {
@@ -189,7 +189,7 @@ void render(const CalibrateReport& report) {
 void render(const CacheReport& report) {
   print_line({report.folder, Style::kBold});
   Table table({"Kind", ">Files", ">Size", "Holds", ""});
-  for (const ShelfUsage& usage : report.shelves)
+  for (const CacheUsage& usage : report.shelves)
     table.add_row({usage.shelf.name, format_exact(usage.files), format_bytes(usage.bytes), usage.shelf.holds,
                    usage.is_cleared ? "cleared" : ""});
   table.print();

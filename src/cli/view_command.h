@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/commands.h"
-#include "report/view.h"
+#include "page/view.h"
 
 namespace weigh {
 

@@ -10,21 +10,21 @@
 
 #include "codecs/codec.h"
 #include "codecs/lattice.h"
-#include "convert/fitting.h"
 #include "convert/packing.h"
-#include "convert/rounding.h"
-#include "convert/rows.h"
-#include "convert/stored.h"
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/sizes.h"
 #include "core/units.h"
+#include "decode/rows.h"
+#include "decode/stored.h"
 #include "formats/checkpoint.h"
 #include "model/model.h"
 #include "model/packing.h"
 #include "model/view.h"
 #include "recipe/encoding.h"
 #include "recipe/layout.h"
+#include "rounding/fitting.h"
+#include "rounding/rounding.h"
 
 namespace weigh {
 namespace {
@@ -109,8 +109,8 @@ bool add_rows(std::span<const float> values, std::uint64_t width, std::uint64_t 
   return rows.has_value();
 }
 
-void encode_job(const Model& model, const Importance& importance, const Job& job,
-                std::span<Encoded> results) {
+void encode_job(const Model& model, const Job& job, std::span<Encoded> results) {
+  const Importance& importance = *job.importance;
   const View& view = job.tensor->view;
   const std::uint64_t width = row_length(view.shape);
   const std::uint64_t unit = row_unit(importance, job.destinations, width);
@@ -162,14 +162,13 @@ void require_convertible(const Model& model, const OutputTensor& tensor, const E
   for (const Piece& piece : tensor.view.pieces) require_readable(model, model.weights[piece.weight]);
 }
 
-void run_job(const Model& model, const Importance& importance, const Job& job) {
+void run_job(const Model& model, const Job& job) {
   std::vector<Encoded> results = plan_results(model, job);
   for (const Encoded& result : results) {
     if (result.verbatim != nullptr)
       read_bytes(model.checkpoint, *result.verbatim, job.rows.first * result.row_bytes, result.bytes);
   }
-  if (std::ranges::count(results, nullptr, &Encoded::verbatim) > 0)
-    encode_job(model, importance, job, results);
+  if (std::ranges::count(results, nullptr, &Encoded::verbatim) > 0) encode_job(model, job, results);
   const Shape& shape = job.tensor->view.shape;
   for (const Destination& destination : job.destinations) {
     const Encoded& result = *std::ranges::find(results, destination.encoding, &Encoded::encoding);

@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "convert/importance.h"
-#include "convert/view_reader.h"
 #include "core/error.h"
+#include "decode/view_reader.h"
 #include "io/output_file.h"
 #include "model/model.h"
 #include "recipe/encoding.h"
 #include "recipe/layout.h"
+#include "rounding/importance.h"
 
 namespace weigh {
 
@@ -26,8 +26,9 @@ struct Destination {
 
 struct Job {
   const OutputTensor* tensor = nullptr;
-  RowRange rows;  // within one piece and one matrix
+  RowRange rows;  // within one piece and one matrix, by the time that it is run
   std::span<const Destination> destinations;
+  const Importance* importance = nullptr;
 };
 
 // The weights hold what the output cannot, so that trying again is no use.
@@ -44,6 +45,6 @@ std::uint64_t row_unit(const Importance& importance, std::span<const Destination
 void require_convertible(const Model& model, const OutputTensor& tensor, const Encoding& encoding);
 
 // Safe to call concurrently.
-void run_job(const Model& model, const Importance& importance, const Job& job);
+void run_job(const Model& model, const Job& job);
 
 }  // namespace weigh

@@ -10,11 +10,11 @@
 #include "codecs/codec.h"
 #include "codecs/groups.h"
 #include "codecs/lattice.h"
-#include "convert/fitting.h"
-#include "convert/transposed.h"
 #include "core/dtype.h"
 #include "core/error.h"
 #include "recipe/encoding.h"
+#include "rounding/fitting.h"
+#include "rounding/transposed.h"
 
 namespace weigh {
 namespace {

@@ -8,26 +8,23 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <numeric>
 #include <set>
 #include <utility>
 
-#include "convert/importance.h"
-#include "convert/rows.h"
-#include "convert/view_reader.h"
 #include "convert/workers.h"
 #include "core/error.h"
 #include "core/sizes.h"
+#include "decode/rows.h"
+#include "decode/view_reader.h"
 #include "io/byte_source.h"
 #include "io/output_file.h"
 #include "model/model.h"
 #include "model/view.h"
 #include "recipe/layout.h"
+#include "rounding/importance.h"
 
 namespace weigh {
 namespace {
-
-using Destinations = std::vector<std::vector<Destination>>;
 
 // Half of the memory is for reading ahead, and half for the threads.
 struct Budget {
@@ -36,127 +33,128 @@ struct Budget {
   std::uint64_t ahead_bytes;
 };
 
-Budget share_memory(const RunOptions& options, std::size_t outputs) {
+Budget share_memory(const RunOptions& options, std::span<const Track> tracks) {
   constexpr std::uint64_t kLargestJob = 4 * kMiB;  // one request of 16-bit values
   constexpr std::uint64_t kLeastThreadBytes = 2 * kMiB;
   const std::uint64_t half = options.memory_bytes / 2;
   const std::uint64_t wanted = options.threads > 0 ? options.threads : tbb::info::default_concurrency();
   const std::uint64_t threads = std::clamp<std::uint64_t>(half / kLeastThreadBytes, 1, wanted);
+  std::size_t outputs = 0;
+  for (const Track& track : tracks) {
+    for (const std::vector<Destination>& of_tensor : track.destinations)
+      outputs = std::max(outputs, of_tensor.size());
+  }
   // At worst a value takes four bytes as fetched, as a float, and in each output.
   const std::uint64_t value_bytes = sizeof(float) * (2 + outputs);
   return {static_cast<int>(threads), std::min(kLargestJob, half / threads / value_bytes), half};
 }
 
-struct QueuedJob {
-  Job job;
-  std::uint64_t first_value = 0;  // in the whole layout
-  std::uint64_t end_value = 0;
+// The jobs that read the same rows of the source. One thread runs them all.
+struct Step {
+  std::vector<Job> jobs;
+  std::uint64_t first_position = 0;
+  std::uint64_t end_position = 0;
   std::uint64_t source_bytes = 0;
   std::vector<Lease> leases;
 };
-using JobPtr = std::shared_ptr<const QueuedJob>;
+using StepPtr = std::shared_ptr<const Step>;
 
-// For each tensor, how many values at its start no file needs any more.
-std::vector<std::uint64_t> finished_values(const Layout& layout, const Destinations& destinations) {
-  std::vector<std::uint64_t> needed;
-  std::uint64_t start = 0;
-  for (const OutputTensor& tensor : layout.tensors) {
-    const std::uint64_t end = start + element_count(tensor.view.shape);
-    std::uint64_t first = end;
-    for (const Destination& destination : destinations[needed.size()])
-      first = std::min(first, destination.file->progress());
-    needed.push_back(std::max(first, start) - start);
-    start = end;
-  }
-  return needed;
+std::uint64_t least_progress(const Job& work) {
+  std::uint64_t progress = UINT64_MAX;
+  for (const Destination& destination : work.destinations)
+    progress = std::min(progress, destination.file->progress());
+  return progress;
 }
 
-// Cuts the layout into jobs, and keeps the next ones' bytes on their way.
-class JobQueue {
- public:
-  JobQueue(const Model& model, const Layout& layout, const Importance& importance,
-           const Destinations& destinations, Budget budget)
-      : model_(model),
-        layout_(layout),
-        importance_(importance),
-        destinations_(destinations),
-        budget_(budget),
-        skipped_(finished_values(layout, destinations)) {}
+std::uint64_t values_of(const Job& work) { return work.rows.count * row_length(work.tensor->view.shape); }
 
-  std::uint64_t skipped_values() const {
-    return std::accumulate(skipped_.begin(), skipped_.end(), std::uint64_t{0});
-  }
+// Drops the rows at its start that no file needs any more.
+void skip_finished_rows(Stretch& stretch) {
+  std::uint64_t progress = least_progress(stretch.work);
+  for (const Rider& rider : stretch.riders) progress = std::min(progress, least_progress(rider.work));
+  RowRange& rows = stretch.work.rows;
+  const std::uint64_t end = rows.first + rows.count;
+  const std::uint64_t row =
+      (progress - std::min(progress, stretch.position)) / row_length(stretch.work.tensor->view.shape);
+  const std::uint64_t first = row >= end ? end : std::max(rows.first, job_start_before(stretch.work, row));
+  rows = {first, end - first};
+}
+
+// Cuts the stretches into steps, and keeps the next ones' bytes on their way.
+class StepQueue {
+ public:
+  StepQueue(const Model& model, std::vector<Stretch> stretches, Budget budget)
+      : model_(model), stretches_(std::move(stretches)), budget_(budget) {}
 
   // Null at the end.
-  JobPtr pop() {
-    constexpr std::size_t kMostJobsAhead = 256;
-    while (tensor_ < layout_.tensors.size() && ahead_bytes_ < budget_.ahead_bytes &&
-           ahead_.size() < kMostJobsAhead) {
-      cut_next();
+  StepPtr pop() {
+    constexpr std::size_t kMostStepsAhead = 256;
+    // A step may share a few rows with the next, which must be cut while those are still held.
+    while (next_ < stretches_.size() &&
+           (ahead_.size() < 2 || (ahead_bytes_ < budget_.ahead_bytes && ahead_.size() < kMostStepsAhead))) {
+      if (stretches_[next_].work.rows.count == 0) {
+        ++next_;
+      } else {
+        cut_step(stretches_[next_]);
+      }
     }
     if (ahead_.empty()) return nullptr;
-    JobPtr job = std::move(ahead_.front());
+    StepPtr step = std::move(ahead_.front());
     ahead_.pop_front();
-    ahead_bytes_ -= job->source_bytes;
-    return job;
+    ahead_bytes_ -= step->source_bytes;
+    return step;
   }
 
  private:
-  void cut_next() {
-    const OutputTensor& tensor = layout_.tensors[tensor_];
-    const Shape& shape = tensor.view.shape;
-    const std::uint64_t width = row_length(shape);
-    row_ = width == 0 ? row_count(shape) : std::max(row_, skipped_[tensor_] / width);
-    if (row_ == row_count(shape)) {
-      tensor_start_ += element_count(shape);
-      ++tensor_;
-      row_ = 0;
-      return;
+  void cut_step(Stretch& stretch) {
+    Job first = stretch.work;
+    first.rows = first_job_of(first, budget_.job_values);
+    stretch.work.rows = {first.rows.first + first.rows.count, stretch.work.rows.count - first.rows.count};
+
+    Step step{{first}, stretch.position + first.rows.first * row_length(first.tensor->view.shape)};
+    step.end_position = step.first_position + values_of(first);
+    step.source_bytes = prefetch(first, step.leases);
+    for (const Job& job : riding_jobs(stretch, first.rows, budget_.job_values)) {
+      prefetch(job, step.leases);
+      step.jobs.push_back(job);
     }
-    const auto left_in = [&](std::uint64_t rows) { return rows - row_ % rows; };
-    const std::uint64_t most =
-        std::min(left_in(rows_per_piece(tensor.view)), left_in(rows_per_matrix(shape)));
-    const std::uint64_t step = row_unit(importance_, destinations_[tensor_], width);
-    const RowRange rows{row_, std::min(std::max(budget_.job_values / width / step * step, step), most)};
-    QueuedJob queued{{&tensor, rows, destinations_[tensor_]},
-                     tensor_start_ + row_ * width,
-                     tensor_start_ + (row_ + rows.count) * width};
-    for (const Piece& piece : sources_of(tensor.view, rows))
-      queued.source_bytes += prefetch_rows(model_, piece, queued.leases);
-    importance_.prefetch(tensor, row_, queued.leases);
-    row_ += rows.count;
-    ahead_bytes_ += queued.source_bytes;
-    ahead_.push_back(std::make_shared<const QueuedJob>(std::move(queued)));
+    ahead_bytes_ += step.source_bytes;
+    ahead_.push_back(std::make_shared<const Step>(std::move(step)));
+  }
+
+  std::uint64_t prefetch(const Job& job, std::vector<Lease>& leases) const {
+    std::uint64_t bytes = 0;
+    for (const Piece& piece : sources_of(job.tensor->view, job.rows))
+      bytes += prefetch_rows(model_, piece, leases);
+    job.importance->prefetch(*job.tensor, job.rows.first, leases);
+    return bytes;
   }
 
   const Model& model_;
-  const Layout& layout_;
-  const Importance& importance_;
-  const Destinations& destinations_;
+  std::vector<Stretch> stretches_;  // each loses the rows that are cut from it
   const Budget budget_;
-  const std::vector<std::uint64_t> skipped_;
-  std::size_t tensor_ = 0;
-  std::uint64_t tensor_start_ = 0;
-  std::uint64_t row_ = 0;
-  std::deque<JobPtr> ahead_;
+  std::size_t next_ = 0;
+  std::deque<StepPtr> ahead_;
   std::uint64_t ahead_bytes_ = 0;
 };
 
-// Jobs finish out of order; what a file may record is the part before the oldest unfinished one.
+// Steps finish out of order; what a file may record is the part before the oldest unfinished one.
 class Ledger {
  public:
-  void start(const QueuedJob& job) {
+  void start(const Step& step) {
     const std::scoped_lock lock(mutex_);
-    running_.insert(job.first_value);
+    running_.insert(step.first_position);
   }
 
-  void finish(const QueuedJob& job) {
+  void finish(const Step& step) {
     {
       const std::scoped_lock lock(mutex_);
-      running_.erase(job.first_value);
-      for (const Destination& destination : job.job.destinations) {
-        std::uint64_t& end = written_ends_[destination.file];
-        end = std::max(end, job.end_value);
+      running_.erase(step.first_position);
+      for (const Job& job : step.jobs) {
+        for (const Destination& destination : job.destinations) {
+          std::uint64_t& end = written_ends_[destination.file];
+          end = std::max(end, step.end_position);
+        }
       }
     }
     const std::unique_lock saving(save_mutex_, std::try_to_lock);
@@ -188,33 +186,37 @@ class Ledger {
 
 }  // namespace
 
-std::uint64_t run_pipeline(const Model& model, const Layout& layout, const Importance& importance,
-                           const Destinations& destinations, const RunOptions& options) {
-  std::size_t outputs = 0;
-  for (const std::vector<Destination>& of_tensor : destinations)
-    outputs = std::max(outputs, of_tensor.size());
-  const Budget budget = share_memory(options, outputs);
-  JobQueue queue(model, layout, importance, destinations, budget);
-  Ledger ledger;
+WorkDone run_pipeline(const Model& model, std::span<const Track> tracks, const RunOptions& options,
+                      const Monitor& monitor) {
+  std::vector<Stretch> stretches = plan_stretches(tracks);
+  std::uint64_t all_values = 0;
   Progress progress;
-  for (const OutputTensor& tensor : layout.tensors) progress.total_values += element_count(tensor.view.shape);
-  progress.total_values -= queue.skipped_values();
-  std::mutex progress_mutex;
+  for (Stretch& stretch : stretches) {
+    all_values += values_of(stretch.work);
+    skip_finished_rows(stretch);
+    progress.total_values += values_of(stretch.work);
+  }
+  const Budget budget = share_memory(options, tracks);
+  StepQueue queue(model, std::move(stretches), budget);
+  Ledger ledger;
 
-  const auto work = [&](const QueuedJob& job) {
-    run_job(model, importance, job.job);
-    ledger.finish(job);
+  std::mutex progress_mutex;
+  const auto work = [&](const Step& step) {
+    for (const Job& job : step.jobs) run_job(model, job);
+    ledger.finish(step);
     const std::scoped_lock lock(progress_mutex);
-    progress.done_values += job.end_value - job.first_value;
-    progress.read_bytes += job.source_bytes;
-    if (options.on_progress) options.on_progress(progress);
+    progress.done_values += step.end_position - step.first_position;
+    progress.read_bytes += step.source_bytes;
+    monitor.report({Stage::kConverting, progress.done_values, progress.total_values, Unit::kValues,
+                    progress.read_bytes});
   };
   const auto next = [&]() -> Task {
     throw_if_cancelled(options.cancel);
-    const JobPtr job = queue.pop();
-    if (!job) return {};
-    ledger.start(*job);
-    return [&work, job] { work(*job); };
+    throw_if_cancelled(monitor.cancel);
+    const StepPtr step = queue.pop();
+    if (!step) return {};
+    ledger.start(*step);
+    return [&work, step] { work(*step); };
   };
   try {
     run_tasks(budget.threads, next);
@@ -226,7 +228,7 @@ std::uint64_t run_pipeline(const Model& model, const Layout& layout, const Impor
     }
     throw;
   }
-  return queue.skipped_values();
+  return {all_values, all_values - progress.total_values};
 }
 
 }  // namespace weigh

@@ -114,4 +114,12 @@ void remove_repeats(std::vector<std::string>& texts) {
   std::erase_if(texts, [&](const std::string& text) { return !seen.insert(text).second; });
 }
 
+bool matches_wildcard(std::string_view pattern, std::string_view word) {
+  const bool open_start = pattern.starts_with('*');
+  const bool open_end = pattern.ends_with('*');
+  const std::string_view core = pattern.substr(open_start ? 1 : 0, pattern.size() - open_start - open_end);
+  if (open_start && open_end) return contains(word, core);
+  return open_start ? word.ends_with(core) : open_end ? word.starts_with(core) : word == core;
+}
+
 }  // namespace weigh

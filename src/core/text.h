@@ -25,6 +25,9 @@ inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+// A '*' at either end of `pattern` stands for anything.
+bool matches_wildcard(std::string_view pattern, std::string_view word);
+
 // Empty unless the whole of `text` is a decimal number that fits.
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 

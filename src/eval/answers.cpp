@@ -17,13 +17,12 @@
 #include <thread>
 #include <vector>
 
+#include "cache/store.h"
 #include "core/error.h"
 #include "core/monitor.h"
 #include "core/sizes.h"
 #include "eval/chat_api.h"
 #include "eval/checks.h"
-#include "eval/engine.h"
-#include "eval/store.h"
 #include "fit/plan.h"
 #include "formats/side_files.h"
 #include "io/byte_source.h"
@@ -33,6 +32,7 @@
 #include "io/output_file.h"
 #include "io/process.h"
 #include "model/architecture.h"
+#include "runner/engine.h"
 
 namespace weigh {
 namespace {
@@ -99,7 +99,7 @@ class LocalServer {
   LocalServer(const Runnable& model, const Exam& exam, const Monitor& monitor)
       : port_(free_port()),
         key_(make_key({fmt::format("{} {} {} {}", random_(), random_(), random_(), random_())})),
-        log_(shelf_path(kResultShelf) / "llama-server.log"),
+        log_(cache_path(kResultCache) / "llama-server.log"),
         process_(server_command(model, exam, port_, monitor), log_),
         api_(fmt::format("http://127.0.0.1:{}/v1", port_), key_, monitor) {
     const std::string line = key_ + "\n";
@@ -133,7 +133,7 @@ struct Turn {
     std::string key =
         make_key({identity, fmt::format("{} {} {}", as_chat, seed.value_or(0), question.max_tokens)});
     for (const ChatMessage& message : question.messages) key = make_key({key, message.role, message.content});
-    return shelf_path(kResultShelf) / key;
+    return cache_path(kResultCache) / key;
   }
 };
 
@@ -153,7 +153,7 @@ std::vector<std::string> ask_all(const Exam& exam, const Monitor& monitor,
   std::vector<std::string> answers;
   for (const Turn& turn : turns) {
     answers.push_back(ask(turn));
-    monitor.advance(answers.size(), turns.size());
+    monitor.advance(Stage::kAsking, answers.size(), turns.size());
   }
   return answers;
 }
@@ -166,7 +166,7 @@ std::vector<std::string> answers_of(const Runnable& model, const Exam& exam, con
     const fs::path path = turn.stored_path(model.identity);
     if (const SourcePtr stored = open_local_file(path)) return read_head(*stored, stored->size());
     if (!server) {
-      monitor.begin("putting the checks to " + model.label);
+      monitor.announce(Stage::kAsking, "putting the checks to " + model.label);
       make_folder(path.parent_path());
       server.emplace(model, exam, monitor);
     }
@@ -177,7 +177,7 @@ std::vector<std::string> answers_of(const Runnable& model, const Exam& exam, con
 }
 
 std::vector<std::string> answers_of(const std::string& address, const Exam& exam, const Monitor& monitor) {
-  monitor.begin("putting the checks to " + api_label(address));
+  monitor.announce(Stage::kAsking, "putting the checks to " + api_label(address));
   ChatApi api(address, environment("WEIGH_API_KEY"), monitor);
   return ask_all(exam, monitor,
                  [&](const Turn& turn) { return api.answer(turn.question, turn.as_chat, turn.seed); });

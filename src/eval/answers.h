@@ -7,7 +7,7 @@
 
 #include "core/monitor.h"
 #include "eval/checks.h"
-#include "eval/engine.h"
+#include "runner/engine.h"
 
 namespace weigh {
 

@@ -19,10 +19,10 @@
 #include "core/sizes.h"
 #include "core/text.h"
 #include "eval/checks.h"
-#include "eval/engine.h"
 #include "io/http_client.h"
 #include "io/http_reply.h"
 #include "io/url.h"
+#include "runner/engine.h"
 
 namespace weigh {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "core/pattern.h"
 #include "core/sizes.h"
-#include "eval/engine.h"
+#include "runner/engine.h"
 
 namespace weigh {
 

@@ -10,15 +10,15 @@
 #include <utility>
 #include <vector>
 
+#include "cache/store.h"
 #include "core/error.h"
 #include "core/monitor.h"
 #include "core/units.h"
-#include "eval/engine.h"
-#include "eval/sketch.h"
 #include "eval/statistics.h"
-#include "eval/store.h"
-#include "eval/texts.h"
-#include "eval/windows.h"
+#include "runner/engine.h"
+#include "runner/sketch.h"
+#include "runner/texts.h"
+#include "runner/windows.h"
 
 namespace weigh {
 namespace {
@@ -80,20 +80,21 @@ std::uint64_t Scorer::tokens() const {
 
 void Scorer::advance(std::size_t slice, const Window& window) const {
   const std::vector<Window>& windows = slices_[slice].windows;
-  monitor_.advance(slice * windows.size() + (&window - windows.data()) + 1, slices_.size() * windows.size());
+  monitor_.advance(Stage::kScoring, slice * windows.size() + (&window - windows.data()) + 1,
+                   slices_.size() * windows.size());
 }
 
 std::filesystem::path Scorer::scores_path(std::size_t slice, const std::string& identity) const {
-  return shelf_path(kResultShelf) / make_key({keys_[slice], identity});
+  return cache_path(kResultCache) / make_key({keys_[slice], identity});
 }
 
 void Scorer::run_baseline() {
   std::optional<Engine> engine;
   for (std::size_t s = 0; s < slices_.size(); ++s) {
-    const std::filesystem::path path = shelf_path(kBaselineShelf) / keys_[s];
+    const std::filesystem::path path = cache_path(kBaselineCache) / keys_[s];
     if (is_present(path)) continue;
     if (!engine) {
-      monitor_.begin("running the baseline, " + baseline_.label);
+      monitor_.announce(Stage::kScoring, "running the baseline, " + baseline_.label);
       engine.emplace(monitor_, options_.threads).load(baseline_, engine::Purpose::kScore, context_);
       has_run_baseline_ = true;
     }
@@ -116,7 +117,7 @@ bool Scorer::has_scores(const std::string& identity) const {
 
 void Scorer::run_candidate(const Runnable& candidate) {
   run_baseline();
-  monitor_.begin("running " + candidate.label);
+  monitor_.announce(Stage::kScoring, "running " + candidate.label);
   Engine engine(monitor_, options_.threads);
   engine.load(candidate, engine::Purpose::kScore, context_);
   if (engine.vocabulary() != vocabulary_) {
@@ -127,7 +128,7 @@ void Scorer::run_candidate(const Runnable& candidate) {
   }
   for (std::size_t s = 0; s < slices_.size(); ++s) {
     if (is_present(scores_path(s, candidate.identity))) continue;
-    EntryReader sketches(shelf_path(kBaselineShelf) / keys_[s]);
+    EntryReader sketches(cache_path(kBaselineCache) / keys_[s]);
     EntryWriter entry(scores_path(s, candidate.identity));
     for (const Window& window : slices_[s].windows) {
       const std::vector<TokenScore> scores = score_window(engine, candidate, window, first_scored(window),

@@ -13,18 +13,12 @@
 #include <vector>
 
 #include "core/monitor.h"
-#include "eval/engine.h"
+#include "eval/results.h"
 #include "eval/statistics.h"
-#include "eval/texts.h"
+#include "runner/engine.h"
+#include "runner/texts.h"
 
 namespace weigh {
-
-struct ScoringOptions {
-  std::uint64_t tokens = 16384;  // that each model is run on, shared evenly among the texts
-  std::optional<std::uint64_t> context;
-  bool is_exact = false;
-  int threads = 0;
-};
 
 class Scorer {
  public:

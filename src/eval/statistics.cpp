@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/sizes.h"
-#include "eval/sketch.h"
+#include "runner/sketch.h"
 
 namespace weigh {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "eval/sketch.h"
+#include "runner/sketch.h"
 
 namespace weigh {
 

@@ -28,9 +28,7 @@ constexpr std::uint64_t kVllmBlockTokens = 16;
 
 // llama.cpp runs some architectures without their windows, and then caches every token.
 bool keeps_window(const Architecture& architecture, Runtime runtime) {
-  const std::string& name = architecture.name;
-  return runtime != Runtime::kLlamaCpp ||
-         (usual_window_period(name) != kAlwaysSlides && !name.starts_with("qwen"));
+  return runtime != Runtime::kLlamaCpp || !architecture.traits.llama_cpp_ignores_window;
 }
 
 // Tensor parallelism copies KV heads once there are more cards than heads.

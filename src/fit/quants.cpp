@@ -81,8 +81,8 @@ void add_gguf_quants(const Model& model, PossibleQuants& possible) {
     possible.why_estimated = message.substr(0, std::min(message.find("; "), message.find(". ")));
     layout = std::make_shared<const Layout>(estimated_layout(model));
   }
-  const bool has_mxfp4 =
-      std::ranges::any_of(layout->tensors, &OutputTensor::is_mxfp4) || model.architecture.name == "gpt_oss";
+  const bool has_mxfp4 = std::ranges::any_of(layout->tensors, &OutputTensor::is_mxfp4) ||
+                         model.config.traits.is_released_in_mxfp4;
   for (const Target& target : all_targets()) {
     // The mixes that only llama-quantize writes are always made with an importance matrix.
     QuantWeights weights =
@@ -97,16 +97,17 @@ void add_gguf_quants(const Model& model, PossibleQuants& possible) {
 void add_folder_quants(const Model& model, Runtime runtime, PossibleQuants& possible) {
   const auto layout = std::make_shared<const Layout>(folder_layout(model, runtime));
   if (model.checkpoint.format == Format::kGguf) possible.why_estimated = "the tensors are a GGUF's";
-  for (const FolderTarget& target : all_folder_targets()) {
+  for (const Target& target : all_folder_targets()) {
     if (target.runtime != runtime && target.method != Method::kPlain) continue;
-    const FolderRecipe recipe = make_folder_recipe(
+    const Recipe recipe = make_folder_recipe(
         model, layout, target,
         {.type = target.method == Method::kPlain ? std::optional(DType::kBF16) : std::nullopt});
-    Adder adder(model, target.method == Method::kPlain ? "BF16" : std::string(target.name));
-    for (std::size_t i = 0; i < layout->tensors.size(); ++i)
-      adder.add(layout->tensors[i], recipe.tensor_bytes(i), encoding_name(recipe.encodings[i]));
-    QuantWeights& weights = possible.quants.emplace_back(adder.finish());
-    if (target.method != Method::kPlain) weights.obstacle = recipe.any_obstacle();
+    QuantWeights& weights = possible.quants.emplace_back(recipe_weights(model, recipe));
+    if (target.is_lossy()) {
+      weights.obstacle = recipe.any_obstacle();
+    } else {
+      weights.quant = "BF16";
+    }
     weights.is_written = weights.obstacle.empty();
     // Another tool may know a family that weigh does not, but none can pack a shape that does not fit.
     weights.is_common = target.is_common && recipe.obstacle.empty();
@@ -136,15 +137,18 @@ QuantWeights stored_weights(const Model& model) {
 
 QuantWeights recipe_weights(const Model& model, const Recipe& recipe) {
   Adder adder(model, std::string(recipe.target.name));
-  for (std::size_t i = 0; i < recipe.types.size(); ++i)
-    adder.add(recipe.layout->tensors[i], recipe.tensor_bytes(i), dtype_name(recipe.types[i]));
+  for (std::size_t i = 0; i < recipe.encodings.size(); ++i)
+    adder.add(recipe.layout->tensors[i], recipe.tensor_bytes(i), encoding_name(recipe.encodings[i]));
   return adder.finish();
 }
 
 PossibleQuants possible_quants(const Model& model, Runtime runtime) {
   PossibleQuants possible;
-  runtime == Runtime::kLlamaCpp ? add_gguf_quants(model, possible)
-                                : add_folder_quants(model, runtime, possible);
+  if (runtime == Runtime::kLlamaCpp) {
+    add_gguf_quants(model, possible);
+  } else {
+    add_folder_quants(model, runtime, possible);
+  }
   return possible;
 }
 

@@ -8,8 +8,8 @@
 
 #include "model/census.h"
 #include "model/model.h"
-#include "recipe/folder_layout.h"
 #include "recipe/recipe.h"
+#include "recipe/runtime.h"
 
 namespace weigh {
 

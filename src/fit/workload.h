@@ -6,7 +6,8 @@
 #include <string_view>
 
 #include "core/dtype.h"
-#include "recipe/folder_layout.h"
+#include "core/sizes.h"
+#include "recipe/runtime.h"
 
 namespace weigh {
 

@@ -118,6 +118,16 @@ void Metadata::set(std::string key, MetadataValue value) {
   entries_[position->second].value = std::move(value);
 }
 
+void Metadata::erase_if(const std::function<bool(std::string_view key)>& matches) {
+  std::erase_if(entries_, [&](const MetadataEntry& entry) { return matches(entry.key); });
+  positions_.clear();
+  for (const MetadataEntry& entry : entries_) positions_.emplace(entry.key, positions_.size());
+}
+
+void Metadata::erase(std::string_view key) {
+  erase_if([unwanted = std::string(key)](std::string_view other) { return other == unwanted; });
+}
+
 const MetadataValue* Metadata::find(std::string_view key) const {
   const auto position = positions_.find(key);
   return position == positions_.end() ? nullptr : &entries_[position->second].value;

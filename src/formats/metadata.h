@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -55,6 +56,9 @@ struct MetadataEntry {
 class Metadata {
  public:
   void set(std::string key, MetadataValue value);
+  // Removes the keys that `matches`. The others keep their order.
+  void erase_if(const std::function<bool(std::string_view key)>& matches);
+  void erase(std::string_view key);
   const MetadataValue* find(std::string_view key) const;
   const std::vector<MetadataEntry>& entries() const { return entries_; }
 

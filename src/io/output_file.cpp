@@ -88,7 +88,7 @@ Descriptor lock_partial(const fs::path& partial, const fs::path& path) {
   return file;
 }
 
-fs::path partial_path_of(const fs::path& path) { return path.string() + ".weigh-partial"; }
+fs::path partial_path_of(const fs::path& path) { return path.string() + kPartialEnding; }
 
 // Asked before allocating, because a failing allocation fills the disk for everyone until it is undone.
 void require_free_space(const fs::path& path, std::uint64_t size) {
@@ -132,6 +132,13 @@ ResumeRecord read_record(int descriptor, std::uint64_t& offset) {
 }
 
 }  // namespace
+
+std::optional<std::uint64_t> saved_fingerprint(const fs::path& path) {
+  const Descriptor file(::open(partial_path_of(path).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  std::uint64_t ignored = 0;
+  const ResumeRecord record = file ? read_record(file.get(), ignored) : ResumeRecord();
+  return record.progress > 0 ? std::optional(record.fingerprint) : std::nullopt;
+}
 
 void require_room_for(std::span<const PlannedFile> files, bool overwrite) {
   std::uint64_t needed = 0;

@@ -11,6 +11,8 @@
 
 namespace weigh {
 
+inline constexpr const char* kPartialEnding = ".weigh-partial";
+
 // Writes to a sibling named "NAME.weigh-partial". Unless commit() succeeds, that is removed, or kept for
 // another run if it holds saved progress. Failures throw an Error with the cause and the next step.
 class OutputFile {
@@ -51,6 +53,9 @@ class OutputFile {
   int descriptor_ = -1;
   mutable std::atomic<std::uint64_t> written_bytes_ = 0;
 };
+
+// The fingerprint under which a partial file of `path` has saved some progress, if one has.
+std::optional<std::uint64_t> saved_fingerprint(const std::filesystem::path& path);
 
 struct PlannedFile {
   std::filesystem::path path;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/sizes.h"
+#include "io/output_file.h"
 
 namespace weigh {
 
@@ -25,6 +26,13 @@ void stream_file(const ByteSource& source, std::uint64_t start,
     source.read(offset, buffer);
     visit(offset, buffer);
   }
+}
+
+void copy_into_file(const ByteSource& source, const std::filesystem::path& path, bool overwrite) {
+  OutputFile file(path, source.size(), overwrite);
+  stream_file(source, 0,
+              [&](std::uint64_t offset, std::span<const std::byte> bytes) { file.write(offset, bytes); });
+  file.commit();
 }
 
 }  // namespace weigh

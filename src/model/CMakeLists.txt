@@ -1,8 +1,1 @@
 weigh_layer(model USES formats)
-
-# families/NAME.cpp defines NAME_families(); listing them here is what makes a family one new file.
-file(GLOB families CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/families families/*.cpp)
-list(TRANSFORM families REPLACE "(.*)\\.cpp" "WEIGH_FAMILY_FILE(\\1_families)")
-list(JOIN families "\n" family_lines)
-file(CONFIGURE OUTPUT family_files.inc CONTENT "${family_lines}\n")
-target_include_directories(weigh_model PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

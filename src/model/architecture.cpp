@@ -96,11 +96,10 @@ class LayerReader {
   }
 
   Mixer mixer(std::uint64_t layer) const {
-    // Gemma 4 ends on a full layer, whatever its config says.
-    if (config_["global_head_dim"] && config_.family != nullptr && layer + 1 == count_) return Mixer::kFull;
+    if (config_.traits.ends_on_full_layer && layer + 1 == count_) return Mixer::kFull;
     if (!kinds_.empty()) return layer < kinds_.size() ? mixer_from_word(kinds_[layer]) : Mixer::kUnknown;
     if (layer < compression_.size()) return compression_[layer] == "0" ? Mixer::kSliding : Mixer::kCompressed;
-    if (is_all_recurrent(config_.model_type)) return Mixer::kRecurrent;
+    if (config_.traits.is_all_recurrent) return Mixer::kRecurrent;
     if (!closes_period(layer, figure("full_attention_interval"))) return Mixer::kRecurrent;
     if (!is_on_beat(layer, "attn_layer_period", "attn_layer_offset")) return Mixer::kRecurrent;
     const bool is_placed = figure("full_attention_interval") + figure("attn_layer_period") != 0;
@@ -117,7 +116,7 @@ class LayerReader {
   Mixer windowed_mixer(std::uint64_t layer) const {
     if (figure("sliding_window") == 0 || !flag_or(config_["use_sliding_window"], true)) return Mixer::kFull;
     const std::uint64_t stated = figure("sliding_window_pattern");
-    if (const auto period = stated != 0 ? stated : usual_window_period(config_.model_type)) {
+    if (const auto period = stated != 0 ? stated : config_.traits.window_period) {
       return mixer_in_period(layer, *period);
     }
     if (config_.family == nullptr) return Mixer::kUnknown;
@@ -127,7 +126,7 @@ class LayerReader {
 
   bool has_experts(std::uint64_t layer) const {
     if (config_.experts() == 0 || !flag_or(config_["enable_moe_block"], true)) return false;
-    if (config_.model_type == "nemotron_h")
+    if (config_.traits.has_one_module_per_layer)
       return layer < kinds_.size() && (kinds_[layer] == "E" || kinds_[layer] == "moe");
     if (layer < mlp_kinds_.size()) return mlp_kinds_[layer] != "dense" && mlp_kinds_[layer] != "0";
     const JsonNode leading =
@@ -222,8 +221,8 @@ Architecture architecture_from_config(const Config& config) {
   architecture.expert_width =
       figure_or_zero(config.text.first_of({"moe_intermediate_size", "intermediate_size"}));
   architecture.has_layer_embeddings = figure_or_zero(config["hidden_size_per_layer_input"]) > 0;
-  architecture.is_encoder =
-      flag_or(config.root["is_encoder_decoder"], false) || is_encoder_name(config.model_type);
+  architecture.is_encoder = flag_or(config.root["is_encoder_decoder"], false) || config.traits.is_encoder;
+  architecture.traits = config.traits;
   read_state(config, architecture);
   return architecture;
 }

@@ -57,6 +57,7 @@ struct Architecture {
   std::uint64_t state_values = 0;
   bool has_layer_embeddings = false;
   bool is_encoder = false;  // or an encoder with a decoder
+  Traits traits;
 
   // For Mamba and Gated DeltaNet, in GGUF's terms.
   void set_state(std::uint64_t kernel, std::uint64_t inner, std::uint64_t groups, std::uint64_t state);
@@ -65,6 +66,6 @@ struct Architecture {
 // A layer that the source does not describe beyond doubt is Mixer::kUnknown. Only a figure over a limit
 // throws.
 Architecture architecture_from_config(const Config& config);
-Architecture architecture_from_gguf(const Metadata& metadata);
+Architecture architecture_from_gguf(const Metadata& metadata, const Traits& traits);
 
 }  // namespace weigh

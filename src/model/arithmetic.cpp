@@ -15,7 +15,7 @@ namespace {
 
 std::uint64_t value_of(const Product& product) {
   std::uint64_t value = 1;
-  for (const Factor& factor : product) value *= factor.number;
+  for (const Multiplicand& factor : product) value *= factor.number;
   return value;
 }
 

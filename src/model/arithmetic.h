@@ -12,13 +12,13 @@
 
 namespace weigh {
 
-struct Factor {
+struct Multiplicand {
   std::uint64_t number = 0;
   std::string_view meaning;  // empty where only a guess could name it
 
-  auto operator<=>(const Factor&) const = default;
+  auto operator<=>(const Multiplicand&) const = default;
 };
-using Product = std::vector<Factor>;
+using Product = std::vector<Multiplicand>;
 
 // `weights` are of one group. The products come largest first, and add up to the weights' parameters.
 std::vector<Product> arithmetic_of(std::span<const Weight* const> weights, const Architecture& architecture);

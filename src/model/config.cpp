@@ -4,7 +4,6 @@
 
 #include "core/error.h"
 #include "core/units.h"
-#include "model/family.h"
 
 namespace weigh {
 namespace {
@@ -14,13 +13,6 @@ std::uint64_t figure_within(const JsonNode& node, std::uint64_t limit) {
     fail("{} is {}, over the limit of {}. Mend the config.", node.where(), node.dump(), format_exact(limit));
   }
   return figure_or_zero(node);
-}
-
-JsonNode language_part(const JsonNode& root) {
-  const JsonNode outer = root["thinker_config"].is_object() ? root["thinker_config"] : root;
-  const JsonNode inner =
-      outer.first_of({"text_config", "llm_config", "language_config", "decoder", "generator"});
-  return inner.is_object() ? inner : outer;
 }
 
 }  // namespace
@@ -100,17 +92,11 @@ JsonNode Config::rope(std::string_view key) const {
 
 std::string Config::rope_type() const { return rope("rope_type").text_or(rope("type").text_or("default")); }
 
-Config read_config(const JsonNode& root) {
-  Config config{root, language_part(root)};
-  const JsonNode type = config["model_type"].is_string() ? config["model_type"] : root["model_type"];
-  if (type.is_string()) config.model_type = type.text();
-  config.family = find_family(config.model_type);
-  // A multimodal wrapper need not repeat its language model's type.
-  if (config.family == nullptr) config.family = find_family(config.model_type + "_text");
-  if (config.family != nullptr) {
-    config.text = config.text.over(JsonNode::parse(config.family->defaults, "the family's defaults"));
-  }
-  return config;
+JsonNode language_part(const JsonNode& root) {
+  const JsonNode outer = root["thinker_config"].is_object() ? root["thinker_config"] : root;
+  const JsonNode inner =
+      outer.first_of({"text_config", "llm_config", "language_config", "decoder", "generator"});
+  return inner.is_object() ? inner : outer;
 }
 
 }  // namespace weigh

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/json_node.h"
+#include "model/traits.h"
 
 namespace weigh {
 
@@ -27,6 +28,7 @@ struct Config {
   std::string model_type;          // of the language model
   const Family* family = nullptr;  // null for one that has no formula
   StoredForm form;
+  Traits traits;
 
   JsonNode operator[](std::string_view key) const { return text[key]; }
 
@@ -54,6 +56,7 @@ struct Config {
 std::uint64_t figure_or_zero(const JsonNode& node);
 bool flag_or(const JsonNode& node, bool fallback);
 
-Config read_config(const JsonNode& root);
+// The part of a config that describes its language model.
+JsonNode language_part(const JsonNode& root);
 
 }  // namespace weigh

@@ -1,7 +1,10 @@
 #include "model/formula.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "core/units.h"
+#include "model/layer_patterns.h"
 
 namespace weigh {
 namespace {
@@ -19,7 +22,10 @@ Formula::Formula(const Config& of)
       hidden(of.hidden()),
       type_(declared_type(of)),
       layers_(architecture_from_config(of).layers) {
-  if (hidden == 0 || config.heads() == 0 || config.kv_heads() == 0 || layers_.empty()) {
+  const bool needs_heads = std::ranges::any_of(layers_, [](const LayerFigures& layer) {
+    return attends(layer.mixer) || layer.mixer == Mixer::kUnknown;
+  });
+  if (hidden == 0 || layers_.empty() || (needs_heads && (config.heads() == 0 || config.kv_heads() == 0))) {
     fail("{} gives no hidden size, head counts or layer count above zero. Mend the config.",
          config.text.where());
   }

@@ -11,6 +11,7 @@ namespace {
 struct LayerKeys {
   const Metadata& metadata;
   std::string_view name;
+  const Traits& traits;
   std::uint64_t layer = 0;
 
   const MetadataValue* find(std::string_view key) const {
@@ -25,30 +26,27 @@ Mixer windowed_mixer(const LayerKeys& keys) {
   const MetadataValue* pattern = keys.find("attention.sliding_window_pattern");
   const std::uint64_t stated = keys("attention.sliding_window_pattern");
   if (pattern != nullptr && pattern->is_array) return stated != 0 ? Mixer::kSliding : Mixer::kFull;
-  if (keys.name == "llama4") {
+  if (keys.traits.gguf_chunk > 0) {
     const bool has_chunks = keys("attention.sliding_window", 1) != 0;
     return has_chunks && !closes_period(keys.layer, stated != 0 ? stated : 4) ? Mixer::kChunked
                                                                               : Mixer::kFull;
   }
-  // The first conversions of Gemma 2 left its window out.
-  if (keys("attention.sliding_window") == 0 && keys.name != "gemma2") return Mixer::kFull;
+  if (keys("attention.sliding_window") == 0 && keys.traits.gguf_window == 0) return Mixer::kFull;
   // Which layer of a period is the full one differs between families.
-  const auto usual = usual_window_period(keys.name);
+  const auto usual = keys.traits.window_period;
   return usual ? mixer_in_period(keys.layer, stated != 0 ? stated : *usual) : Mixer::kUnknown;
 }
 
 Mixer mixer_of(const LayerKeys& keys, std::uint64_t kv_heads) {
-  if (is_all_recurrent(keys.name)) return Mixer::kRecurrent;
+  if (keys.traits.is_all_recurrent) return Mixer::kRecurrent;
   const bool has_state = keys("ssm.conv_kernel") != 0;
-  const bool has_period = keys.name == "qwen3next" || keys.name.starts_with("qwen35");
-  const std::uint64_t period = keys("full_attention_interval", has_period ? 4 : 0);
+  const std::uint64_t period = keys("full_attention_interval", keys.traits.gguf_recurrent_period);
   if (!closes_period(keys.layer, period)) return Mixer::kRecurrent;
   const MetadataValue* counts = keys.find("attention.head_count_kv");
   const bool is_by_layer = counts != nullptr && counts->is_array;
   if (kv_heads == 0) {
-    if (keys.name.starts_with("nemotron_h") && keys("feed_forward_length") != 0) return Mixer::kNone;
-    // Pruned Llamas lack attention in some layers.
-    if ((keys.name == "deci" || keys.name == "llama") && is_by_layer) return Mixer::kNone;
+    if (keys.traits.has_one_module_per_layer && keys("feed_forward_length") != 0) return Mixer::kNone;
+    if (keys.traits.may_lack_attention && is_by_layer) return Mixer::kNone;
     if (keys("shortconv.l_cache") != 0) return Mixer::kConvolution;
     return has_state ? Mixer::kRecurrent : Mixer::kUnknown;
   }
@@ -60,7 +58,7 @@ Mixer mixer_of(const LayerKeys& keys, std::uint64_t kv_heads) {
 
 bool has_experts(const LayerKeys& keys, Mixer mixer) {
   if (keys("expert_count") == 0 || keys.layer < keys("leading_dense_block_count")) return false;
-  if (keys.name.starts_with("nemotron_h")) return mixer == Mixer::kNone;
+  if (keys.traits.has_one_module_per_layer) return mixer == Mixer::kNone;
   return closes_period(keys.layer, keys("interleave_moe_layer_step"));
 }
 
@@ -80,8 +78,8 @@ LayerFigures read_layer(const LayerKeys& keys, std::uint64_t layers) {
   layer.key_length = length("attention.key_length");
   layer.value_length = length("attention.value_length");
   if (layer.mixer == Mixer::kSliding)
-    layer.window = keys("attention.sliding_window", keys.name == "gemma2" ? 4096 : 0);
-  if (layer.mixer == Mixer::kChunked) layer.window = 8192;
+    layer.window = keys("attention.sliding_window", keys.traits.gguf_window);
+  if (layer.mixer == Mixer::kChunked) layer.window = keys.traits.gguf_chunk;
   // Older files lack this key, and cache whole keys and values.
   if (layer.mixer == Mixer::kLatent && keys.find("attention.key_length_mla") != nullptr)
     layer.latent_length = keys("attention.kv_lora_rank") + keys("rope.dimension_count");
@@ -91,9 +89,9 @@ LayerFigures read_layer(const LayerKeys& keys, std::uint64_t layers) {
 
 }  // namespace
 
-Architecture architecture_from_gguf(const Metadata& metadata) {
+Architecture architecture_from_gguf(const Metadata& metadata, const Traits& traits) {
   Architecture architecture{metadata.text_or("general.architecture", "")};
-  const LayerKeys keys{metadata, architecture.name};
+  const LayerKeys keys{metadata, architecture.name, traits};
   const MetadataValue* tokens = metadata.find("tokenizer.ggml.tokens");
   architecture.hidden = keys("embedding_length");
   architecture.vocabulary = keys("vocab_size", tokens != nullptr ? tokens->count : 0);
@@ -108,14 +106,16 @@ Architecture architecture_from_gguf(const Metadata& metadata) {
   }
   const std::uint64_t layers = blocks - std::min(blocks, keys("nextn_predict_layers"));
   for (std::uint64_t layer = 0; layer < layers; ++layer) {
-    architecture.layers.push_back(read_layer({metadata, architecture.name, layer}, layers));
+    architecture.layers.push_back(read_layer({metadata, architecture.name, traits, layer}, layers));
     if (architecture.layers.back().has_experts) continue;
-    architecture.feed_forward = std::max(
-        architecture.feed_forward, LayerKeys{metadata, architecture.name, layer}("feed_forward_length"));
+    architecture.feed_forward =
+        std::max(architecture.feed_forward,
+                 LayerKeys{metadata, architecture.name, traits, layer}("feed_forward_length"));
   }
   architecture.expert_width = keys("expert_feed_forward_length", keys("feed_forward_length"));
   architecture.has_layer_embeddings = keys("embedding_length_per_layer_input") > 0;
-  architecture.is_encoder = keys("attention.causal", 1) == 0 || is_encoder_name(architecture.name);
+  architecture.is_encoder = keys("attention.causal", 1) == 0 || traits.is_encoder;
+  architecture.traits = traits;
   architecture.set_state(keys("shortconv.l_cache"), architecture.hidden, 0, 0);
   architecture.set_state(keys("ssm.conv_kernel"), keys("ssm.inner_size"), keys("ssm.group_count"),
                          keys("ssm.state_size"));

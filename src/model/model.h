@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "model/config.h"
 #include "model/packing.h"
 #include "model/roles.h"
+#include "model/view.h"
 
 namespace weigh {
 
@@ -42,11 +44,10 @@ struct Model {
   std::vector<Weight> weights;
 };
 
-Model interpret(Checkpoint checkpoint);
+// True if any matrix has fewer than 16 bits a value.
+bool is_quantized(const Model& model);
 
-// The model that a config describes, with no files behind it. Throws if its family has no formula.
-Model model_from_formula(const JsonNode& config);
-// The same for the config of stored weights, in the form that they are stored in.
-Model implied_model(const Config& config);
+// Weight number `index` as it is.
+View whole_view(const Weight& weight, std::uint32_t index);
 
 }  // namespace weigh

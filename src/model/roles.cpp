@@ -13,39 +13,39 @@
 
 #include "core/text.h"
 #include "model/model.h"
-#include "model/name_parts.h"
+#include "model/name_words.h"
 
 namespace weigh {
 namespace {
 
-using Parts = std::span<const Part>;
+using NameWords = std::span<const NameWord>;
 
-bool has(Parts parts, Part part) { return std::ranges::find(parts, part) != parts.end(); }
+bool has(NameWords parts, NameWord part) { return std::ranges::find(parts, part) != parts.end(); }
 
 // Splits names into parts. A few dozen words make up a million names, so each is looked up once.
 class NameReader {
  public:
   // Valid until the next call. `name` must outlive the reader.
-  Parts read(std::string_view name) {
+  NameWords read(std::string_view name) {
     words_ = split(name, '.');
     parts_.clear();
     for (const std::string_view word : words_) {
       const auto [known, is_new] = known_.try_emplace(word);
-      if (is_new) known->second = part_of(word);
+      if (is_new) known->second = meaning_of(word);
       parts_.push_back(known->second);
     }
     // In these names a word means a tower only at the very start.
-    if (words_[0] == "v") parts_[0] = Part::kVision;
-    if (words_[0] == "a") parts_[0] = Part::kAudio;
-    if (words_[0] == "mm" || words_[0] == "mlp1") parts_[0] = Part::kProjector;
-    if (words_[0] == "fc") parts_[0] = Part::kHead;
+    if (words_[0] == "v") parts_[0] = NameWord::kVision;
+    if (words_[0] == "a") parts_[0] = NameWord::kAudio;
+    if (words_[0] == "mm" || words_[0] == "mlp1") parts_[0] = NameWord::kProjector;
+    if (words_[0] == "fc") parts_[0] = NameWord::kHead;
     return parts_;
   }
 
   // Sets the layer of the name last read, and returns the position of its number.
   std::size_t find_layer(Role& role) const {
     for (std::size_t i = 1; i < parts_.size(); ++i) {
-      if (parts_[i - 1] != Part::kStack || parts_[i] != Part::kNumber) continue;
+      if (parts_[i - 1] != NameWord::kStack || parts_[i] != NameWord::kNumber) continue;
       const std::uint64_t number = parse_unsigned(words_[i]).value_or(kMaxLayers);
       const std::ptrdiff_t length = words_[i].data() - words_[0].data() - 1;
       if (number >= kMaxLayers || length > UINT16_MAX) continue;
@@ -57,42 +57,42 @@ class NameReader {
   }
 
  private:
-  std::unordered_map<std::string_view, Part> known_;
+  std::unordered_map<std::string_view, NameWord> known_;
   std::vector<std::string_view> words_;
-  std::vector<Part> parts_;
+  std::vector<NameWord> parts_;
 };
 
-Group inside_feed_forward(Parts parts) {
-  if (has(parts, Part::kSharedExpert)) return Group::kSharedExpert;
-  if (has(parts, Part::kExperts)) return Group::kExperts;
-  return has(parts, Part::kRouter) || has(parts, Part::kGate) ? Group::kRouter : Group::kMlp;
+Group inside_feed_forward(NameWords parts) {
+  if (has(parts, NameWord::kSharedExpert)) return Group::kSharedExpert;
+  if (has(parts, NameWord::kExperts)) return Group::kExperts;
+  return has(parts, NameWord::kRouter) || has(parts, NameWord::kGate) ? Group::kRouter : Group::kMlp;
 }
 
 // The outermost module that means something decides, so a norm inside attention belongs to attention.
-Group module_group(Parts parts, bool in_layer) {
+Group module_group(NameWords parts, bool in_layer) {
   bool in_mixer = false;
   for (std::size_t i = 0; i < parts.size(); ++i) {
-    const bool has_norm = has(parts.subspan(i), Part::kNorm);
+    const bool has_norm = has(parts.subspan(i), NameWord::kNorm);
     // clang-format off
     switch (parts[i]) {
-      case Part::kMixer: in_mixer = true; break;
-      case Part::kNorm: return in_mixer ? Group::kLinearAttention : Group::kNorm;
-      case Part::kAttention:
-      case Part::kAttentionMatrix: return Group::kAttention;
-      case Part::kRecurrent:
-      case Part::kRecurrentState: return Group::kLinearAttention;
-      case Part::kRecurrentMatrix: if (in_mixer) return Group::kLinearAttention; break;
-      case Part::kGate: if (in_mixer) return Group::kRouter; break;
-      case Part::kProjector:
-      case Part::kMlp:
-      case Part::kExperts:
-      case Part::kSharedExpert:
-      case Part::kRouter: return inside_feed_forward(parts.subspan(i));
-      case Part::kOutput: return has_norm ? Group::kNorm : in_layer ? Group::kMlp : Group::kOutputHead;
-      case Part::kHead: return Group::kOutputHead;
-      case Part::kEmbedding: return has_norm ? Group::kNorm : Group::kEmbedding;
-      case Part::kConvolution: return has_norm ? Group::kNorm : Group::kConvolution;
-      case Part::kHyperConnection: return Group::kHyperConnection;
+      case NameWord::kMixer: in_mixer = true; break;
+      case NameWord::kNorm: return in_mixer ? Group::kLinearAttention : Group::kNorm;
+      case NameWord::kAttention:
+      case NameWord::kAttentionMatrix: return Group::kAttention;
+      case NameWord::kRecurrent:
+      case NameWord::kRecurrentState: return Group::kLinearAttention;
+      case NameWord::kRecurrentMatrix: if (in_mixer) return Group::kLinearAttention; break;
+      case NameWord::kGate: if (in_mixer) return Group::kRouter; break;
+      case NameWord::kProjector:
+      case NameWord::kMlp:
+      case NameWord::kExperts:
+      case NameWord::kSharedExpert:
+      case NameWord::kRouter: return inside_feed_forward(parts.subspan(i));
+      case NameWord::kOutput: return has_norm ? Group::kNorm : in_layer ? Group::kMlp : Group::kOutputHead;
+      case NameWord::kHead: return Group::kOutputHead;
+      case NameWord::kEmbedding: return has_norm ? Group::kNorm : Group::kEmbedding;
+      case NameWord::kConvolution: return has_norm ? Group::kNorm : Group::kConvolution;
+      case NameWord::kHyperConnection: return Group::kHyperConnection;
       default: break;
     }
     // clang-format on
@@ -151,13 +151,13 @@ struct LayerSigns {
   bool has_audio = false;
 };
 
-std::optional<Group> apart_group(Parts before_layer, const LayerSigns& signs) {
-  for (const Part part : before_layer) {
-    if (part == Part::kMtp) return Group::kMtp;
+std::optional<Group> apart_group(NameWords before_layer, const LayerSigns& signs) {
+  for (const NameWord part : before_layer) {
+    if (part == NameWord::kMtp) return Group::kMtp;
     if (!signs.has_language_layers) continue;
-    if (part == Part::kVision) return Group::kVision;
-    if (part == Part::kAudio) return Group::kAudio;
-    if (part == Part::kProjector)
+    if (part == NameWord::kVision) return Group::kVision;
+    if (part == NameWord::kAudio) return Group::kAudio;
+    if (part == NameWord::kProjector)
       return signs.has_audio && !signs.has_vision ? Group::kAudio : Group::kVision;
   }
   return std::nullopt;
@@ -166,17 +166,17 @@ std::optional<Group> apart_group(Parts before_layer, const LayerSigns& signs) {
 LayerSigns read_signs(const Model& model, NameReader& reader) {
   LayerSigns signs;
   for (const Weight& weight : model.weights) {
-    const Parts parts = reader.read(weight.name);
+    const NameWords parts = reader.read(weight.name);
     Role role;
-    const Parts outer = parts.first(reader.find_layer(role));
-    signs.has_vision |= has(outer, Part::kVision);
-    signs.has_audio |= has(outer, Part::kAudio);
+    const NameWords outer = parts.first(reader.find_layer(role));
+    signs.has_vision |= has(outer, NameWord::kVision);
+    signs.has_audio |= has(outer, NameWord::kAudio);
     if (role.layer == kNoLayer || apart_group(outer, {.has_language_layers = true})) continue;
     signs.has_language_layers = true;
-    if (has(parts, Part::kMtpInput)) signs.mtp.insert(role.layer);
-    if (has(parts, Part::kRecurrentState)) signs.recurrent_state.insert(role.layer);
-    signs.has_experts |= has(parts, Part::kExperts);
-    if (contains(weight.name, ".attn_output.") || has(parts, Part::kRecurrent))
+    if (has(parts, NameWord::kMtpInput)) signs.mtp.insert(role.layer);
+    if (has(parts, NameWord::kRecurrentState)) signs.recurrent_state.insert(role.layer);
+    signs.has_experts |= has(parts, NameWord::kExperts);
+    if (contains(weight.name, ".attn_output.") || has(parts, NameWord::kRecurrent))
       signs.true_attention.insert(role.layer);
   }
   return signs;
@@ -191,11 +191,11 @@ bool attention_is_recurrent(const Model& model, const LayerSigns& signs, std::in
 }
 
 Role role_of(const Model& model, const Weight& weight, const LayerSigns& signs, NameReader& reader) {
-  const Parts parts = reader.read(weight.name);
+  const NameWords parts = reader.read(weight.name);
   Role role{.standing = weight.role.standing == Standing::kParameter ? standing_of(weight.name)
                                                                      : weight.role.standing};
   const std::size_t number = reader.find_layer(role);
-  const Parts outer = parts.first(number);
+  const NameWords outer = parts.first(number);
   if (const std::optional<Group> apart = apart_group(outer, signs); apart || signs.mtp.contains(role.layer)) {
     const bool repeats_table = contains(weight.name, ".embed_tokens.") ||
                                contains(weight.name, "shared_head.head.") ||
@@ -203,7 +203,7 @@ Role role_of(const Model& model, const Weight& weight, const LayerSigns& signs, 
     const Group group = apart.value_or(Group::kMtp);
     return {group, group == Group::kMtp && repeats_table ? Standing::kCopy : role.standing};
   }
-  if (role.layer != kNoLayer && has(outer, Part::kHead)) return {Group::kOutputHead, role.standing};
+  if (role.layer != kNoLayer && has(outer, NameWord::kHead)) return {Group::kOutputHead, role.standing};
   role.group =
       role.layer == kNoLayer ? module_group(parts, false) : module_group(parts.subspan(number), true);
   if (role.group == Group::kAttention && attention_is_recurrent(model, signs, role.layer)) {
@@ -211,7 +211,8 @@ Role role_of(const Model& model, const Weight& weight, const LayerSigns& signs, 
   }
   // Without experts beside it, "gate" is a gated MLP's own matrix, and a "shared" MLP the only one.
   const bool needs_experts = role.group == Group::kRouter || role.group == Group::kSharedExpert;
-  if (needs_experts && !signs.has_experts && model.architecture.experts == 0 && !has(parts, Part::kRouter)) {
+  if (needs_experts && !signs.has_experts && model.architecture.experts == 0 &&
+      !has(parts, NameWord::kRouter)) {
     role.group = Group::kMlp;
   }
   // Gemma's per-layer embedding leaves each GGUF layer through a matrix called just "proj".

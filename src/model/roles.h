@@ -30,8 +30,14 @@ inline bool is_backbone(Group group) {
   return group != Group::kMtp && group != Group::kVision && group != Group::kAudio;
 }
 
-// Whether a tensor counts as parameters, and if not, why.
-enum class Standing : std::uint8_t { kParameter, kBuffer, kCopy, kRouterBias, kScale };
+// A tensor's standing is whether it counts as parameters, and if not, why.
+enum class Standing : std::uint8_t {
+  kParameter,
+  kBuffer,      // a mask, a rope table or a running statistic
+  kCopy,        // of another tensor, as a tied head is of the embedding
+  kRouterBias,  // corrects the choice of experts, and is not trained
+  kScale,       // for activations or the cache
+};
 
 inline constexpr std::int32_t kNoLayer = -1;
 

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "core/pattern.h"
-#include "model/weights.h"
+#include "model/companions.h"
 
 namespace weigh {
 namespace {

@@ -12,6 +12,7 @@
 #include "core/text.h"
 #include "core/units.h"
 #include "options/advice.h"
+#include "report/progress.h"
 
 namespace weigh {
 namespace {
@@ -20,6 +21,7 @@ constexpr std::string_view kExampleLabel = "Example: ";
 
 struct Parser {
   CLI::App app{"Tells what is in a language model and what fits your GPU, and writes that quant.", "weigh"};
+  Monitor monitor;
   NetworkHooks network;
   Invocation result;
 };
@@ -44,6 +46,7 @@ std::pair<CLI::App*, Request*> add_command(Parser& parser, const char* name, con
   CLI::App* command = parser.app.add_subcommand(name, summary);
   command->footer(fmt::format("{}weigh {}{}", kExampleLabel, name, example));
   const auto request = std::make_shared<Request>();
+  if constexpr (requires { request->monitor; }) request->monitor = parser.monitor;
   const CLI::Option* json = command->add_flag("--json")->description("Print one JSON object");
   command->callback([command, request, json, &parser] {
     require_values(*command);
@@ -397,8 +400,9 @@ CommandSyntax syntax_of(const CLI::App& command) {
 
 }  // namespace
 
-Invocation parse_command_line(std::vector<std::string> words, const NetworkHooks& network) {
-  Parser parser{.network = network};
+Invocation parse_command_line(std::vector<std::string> words, const Monitor& monitor) {
+  Parser parser{.monitor = monitor};
+  follow_network(parser.network, monitor);
   add_everything(parser);
   if (words.empty() || words.front() == "help") {
     words = {words.size() > 1 ? words[1] : "--help", "--help"};

@@ -6,7 +6,8 @@
 #include <variant>
 #include <vector>
 
-#include "io/network_hooks.h"
+#include "core/monitor.h"
+#include "page/view.h"
 #include "report/cache.h"
 #include "report/calibrate.h"
 #include "report/check.h"
@@ -17,7 +18,6 @@
 #include "report/pick.h"
 #include "report/profiles.h"
 #include "report/quantize.h"
-#include "report/view.h"
 
 namespace weigh {
 
@@ -38,8 +38,9 @@ struct Invocation {
   bool as_json = false;
 };
 
-// `words` leaves out the program's name. Every source in the request gets `network`. Throws a usage Error.
-Invocation parse_command_line(std::vector<std::string> words, const NetworkHooks& network = {});
+// `words` leaves out the program's name. The request reports to `monitor`, and stops when that says so.
+// Throws a usage Error.
+Invocation parse_command_line(std::vector<std::string> words, const Monitor& monitor = {});
 
 struct OptionSyntax {
   std::vector<std::string> names;  // "-o", "--output"; none for a positional argument

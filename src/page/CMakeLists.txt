@@ -1,4 +1,4 @@
-weigh_layer(page USES report)
+weigh_layer(page USES report LIBS JsonCpp::JsonCpp)
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/web web/*.js)
 # A later style sheet overrides an earlier one.
 weigh_embed(weigh_page web_files ${CMAKE_CURRENT_SOURCE_DIR}/web ${modules}

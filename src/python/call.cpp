@@ -32,48 +32,28 @@ std::string answer(const auto& /*request*/) {
 }  // namespace
 
 std::string Call::run(std::vector<std::string> words) {
-  Invocation invocation = parse_command_line(std::move(words), network());
-  return std::visit(
-      [this](auto& request) {
-        if constexpr (requires { request.monitor; }) {
-          request.monitor = monitor();
-          request.run.cancel = &is_cancelled_;
-          request.run.on_progress = [this](const Progress& progress) { advance(progress.share()); };
-        }
-        if constexpr (requires { request.on_download; })
-          request.on_download = [this](double share, std::uint64_t /*bytes*/) { advance(share); };
-        return answer(request);
-      },
-      invocation.request);
+  const Invocation invocation = parse_command_line(std::move(words), monitor());
+  return std::visit([](const auto& request) { return answer(request); }, invocation.request);
 }
 
 TensorReport Call::read(const std::string& source, const std::string& revision, const std::string& name) {
-  return read_tensor({{source, revision, network()}, name, monitor()});
+  return read_tensor({{source, revision}, name, monitor()});
 }
 
-Call::Status Call::status() const {
+std::vector<ProgressEvent> Call::take_events() {
   const std::scoped_lock lock(mutex_);
-  return status_;
-}
-
-void Call::begin(const std::string& stage) {
-  const std::scoped_lock lock(mutex_);
-  status_ = {stage};
-}
-
-void Call::advance(double share) {
-  const std::scoped_lock lock(mutex_);
-  status_.share = share;
-}
-
-NetworkHooks Call::network() {
-  return {[this](const std::string& notice) { begin("waiting: " + notice); },
-          [this] { return is_cancelled_.load(); }};
+  return std::exchange(events_, {});
 }
 
 Monitor Call::monitor() {
-  return {[this](const std::string& stage) { begin(stage); }, [this](double share) { advance(share); },
-          &is_cancelled_};
+  const auto keep = [this](const ProgressEvent& event) {
+    const std::scoped_lock lock(mutex_);
+    const bool supersedes = !events_.empty() && events_.back().note.empty() && event.note.empty() &&
+                            events_.back().stage == event.stage;
+    if (supersedes) events_.pop_back();
+    events_.push_back(event);
+  };
+  return {.cancel = &is_cancelled_, .on_event = keep};
 }
 
 }  // namespace weigh

@@ -7,35 +7,27 @@
 #include <vector>
 
 #include "core/monitor.h"
-#include "io/network_hooks.h"
 #include "report/tensor.h"
 
 namespace weigh {
 
 class Call {
  public:
-  struct Status {
-    std::string stage;
-    double share = 0;  // of the stage
-  };
-
   // `words` are a command line. Returns what --json would print, and writes any page that they ask for.
   std::string run(std::vector<std::string> words);
   TensorReport read(const std::string& source, const std::string& revision, const std::string& name);
 
   // These two may be called from any thread. A cancelled call throws an Error of kind kCancelled.
   void cancel() { is_cancelled_ = true; }
-  Status status() const;
+  // Those since the last call. Of a run of counts in one stage, only the latest is kept.
+  std::vector<ProgressEvent> take_events();
 
  private:
-  void begin(const std::string& stage);
-  void advance(double share);
-  NetworkHooks network();
   Monitor monitor();
 
   std::atomic<bool> is_cancelled_ = false;
-  mutable std::mutex mutex_;
-  Status status_;
+  std::mutex mutex_;
+  std::vector<ProgressEvent> events_;
 };
 
 }  // namespace weigh

@@ -8,20 +8,20 @@
 namespace weigh {
 namespace {
 
-Duty duty_by_role(const Weight& weight) {
+TensorCategory category_by_role(const Weight& weight) {
   const auto is_any = [&](std::initializer_list<std::string_view> parts) {
     return std::ranges::any_of(parts, [&](std::string_view part) { return contains(weight.name, part); });
   };
   const Group group = weight.role.group;
-  if (group == Group::kEmbedding) return Duty::kEmbedding;
-  if (group == Group::kOutputHead) return Duty::kHead;
-  if (is_any({"down_proj", ".w2", "fc2"})) return Duty::kDown;
-  if (is_any({"up_proj", "gate_proj", ".w1", ".w3", "fc1"})) return Duty::kUp;
-  if (group != Group::kAttention) return Duty::kOther;
-  if (is_any({"v_proj", "qkv", "value", ".wv"})) return Duty::kValue;
-  return is_any({"o_proj", "out_proj", ".wo", "dense"}) ? Duty::kAttentionOutput
-         : is_any({"k_proj"})                           ? Duty::kKey
-                                                        : Duty::kQuery;
+  if (group == Group::kEmbedding) return TensorCategory::kEmbedding;
+  if (group == Group::kOutputHead) return TensorCategory::kHead;
+  if (is_any({"down_proj", ".w2", "fc2"})) return TensorCategory::kDown;
+  if (is_any({"up_proj", "gate_proj", ".w1", ".w3", "fc1"})) return TensorCategory::kUp;
+  if (group != Group::kAttention) return TensorCategory::kOther;
+  if (is_any({"v_proj", "qkv", "value", ".wv"})) return TensorCategory::kValue;
+  return is_any({"o_proj", "out_proj", ".wo", "dense"}) ? TensorCategory::kAttentionOutput
+         : is_any({"k_proj"})                           ? TensorCategory::kKey
+                                                        : TensorCategory::kQuery;
 }
 
 }  // namespace
@@ -40,7 +40,7 @@ Layout estimated_layout(const Model& model) {
     const Weight& weight = model.weights[index];
     if (!is_backbone(weight.role.group) || weight.role.standing != Standing::kParameter) continue;
     OutputTensor tensor{
-        .layer = weight.role.layer, .view = whole_view(weight, index), .duty = duty_by_role(weight)};
+        .layer = weight.role.layer, .view = whole_view(weight, index), .category = category_by_role(weight)};
     // A flattened matrix is taken to have rows that suit every type.
     const bool is_flat = weight.packing.scheme == Scheme::kBitsandbytes4 && weight.shape.size() == 1;
     if (!is_flat &&

@@ -6,15 +6,16 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "core/units.h"
+#include "families/common/family.h"
+#include "families/common/formula_check.h"
+#include "families/common/interpret.h"
 #include "model/addresses.h"
-#include "model/family.h"
-#include "model/formula_check.h"
 
 namespace weigh {
 namespace {
 
 // A stored weight that is a tensor of the formula, or a part of one.
-struct Part {
+struct StoredPart {
   std::uint32_t weight = 0;
   std::optional<std::uint64_t> expert;
   Half half = Half::kBoth;
@@ -109,7 +110,7 @@ std::vector<std::uint32_t> every_other(std::uint64_t count, Half half) {
 
 // All experts' gate, up or down matrices as one tensor of `shape`, [experts, outputs, inputs]. `parts` are
 // stored for each expert or stacked, and with gate and up apart or fused.
-View stack_experts(const Model& model, std::span<const Part> parts, Half half, const Shape& shape) {
+View stack_experts(const Model& model, std::span<const StoredPart> parts, Half half, const Shape& shape) {
   const Weight& first = model.weights[parts.front().weight];
   const bool is_fused = half != Half::kBoth && parts.front().half == Half::kBoth;
   const bool interleaves = model.config.family->expert_order == ExpertOrder::kInterleaved;
@@ -121,7 +122,7 @@ View stack_experts(const Model& model, std::span<const Part> parts, Half half, c
   const std::uint64_t stored_rows = view.transposed ? shape[2] : stored_outputs;
   const bool takes_half = is_fused && !interleaves;
   view.pieces.resize(shape[0]);
-  for (const Part& part : parts) {
+  for (const StoredPart& part : parts) {
     if (part.half != half && !is_fused) continue;
     const Weight& weight = model.weights[part.weight];
     if (row_length(weight.shape) != (view.transposed ? stored_outputs : shape[2])) {
@@ -140,10 +141,10 @@ View stack_experts(const Model& model, std::span<const Part> parts, Half half, c
 }
 
 // The same for their biases, [experts, outputs].
-View stack_biases(std::span<const Part> parts, Half half, const Shape& shape) {
+View stack_biases(std::span<const StoredPart> parts, Half half, const Shape& shape) {
   View view{shape};
   view.pieces.resize(parts.front().expert ? shape[0] : 1);
-  for (const Part& part : parts) {
+  for (const StoredPart& part : parts) {
     if (part.half != half && part.half != Half::kBoth) continue;
     view.pieces[part.expert.value_or(0)] = {part.weight, 0, shape[0] / view.pieces.size()};
   }
@@ -152,7 +153,7 @@ View stack_biases(std::span<const Part> parts, Half half, const Shape& shape) {
   return view;
 }
 
-void add_experts(const Model& model, const Weight& implied, std::span<const Part> parts, Layout& layout,
+void add_experts(const Model& model, const Weight& implied, std::span<const StoredPart> parts, Layout& layout,
                  std::uint64_t& listed) {
   Shape shape = implied.shape;
   const bool is_bias = shape.size() == 2;
@@ -181,7 +182,7 @@ Layout layout_from_family(const Model& model) {
   GgufKeys keys(model.config, layout.keys, layout.warnings);
   family.gguf_keys(keys);
   const Model implied = implied_model(model.config);
-  std::unordered_map<std::string, std::vector<Part>> parts;
+  std::unordered_map<std::string, std::vector<StoredPart>> parts;
   for (const Weight& weight : implied.weights) parts[address_of(weight.name).key];
 
   for (std::uint32_t index = 0; index < model.weights.size(); ++index) {
@@ -202,10 +203,13 @@ Layout layout_from_family(const Model& model) {
   std::uint64_t listed = 0;
   for (const Weight& weight : implied.weights) {
     const Address address = address_of(weight.name);
-    const std::vector<Part>& stored = parts[address.key];
+    const std::vector<StoredPart>& stored = parts[address.key];
     if (stored.empty()) continue;
-    address.is_routed ? add_experts(model, weight, stored, layout, listed)
-                      : apply_rules(model, weight, stored.front().weight, layout, listed);
+    if (address.is_routed) {
+      add_experts(model, weight, stored, layout, listed);
+    } else {
+      apply_rules(model, weight, stored.front().weight, layout, listed);
+    }
   }
   if (family.computed_tensors == nullptr) return layout;
   for (NamedView& computed : family.computed_tensors(model.config)) {

@@ -10,9 +10,11 @@
 #include "core/dtype.h"
 #include "core/json_node.h"
 #include "core/text.h"
+#include "families/common/family.h"
+#include "families/common/interpret.h"
 #include "recipe/encoding.h"
-#include "recipe/folder_recipe.h"
 #include "recipe/layout.h"
+#include "recipe/recipe.h"
 
 namespace weigh {
 namespace {
@@ -43,13 +45,13 @@ std::string print(const Json::Value& value) {
 std::string module_of(const OutputTensor& tensor) { return tensor.name.substr(0, tensor.name.rfind('.')); }
 
 // A tied head has no tensor, but loaders would quantize it all the same.
-Json::Value float_modules(const FolderRecipe& recipe) {
+Json::Value float_modules(const Recipe& recipe) {
   std::set<std::string> names = {"lm_head"};
   for (std::size_t i = 0; i < recipe.encodings.size(); ++i) {
     const OutputTensor& tensor = recipe.layout->tensors[i];
     const bool is_matrix = tensor.view.shape.size() == 2 || contains(tensor.name, "{}");
     if (recipe.encodings[i].method != Method::kPlain || !is_matrix || !tensor.name.ends_with(".weight") ||
-        tensor.duty == Duty::kEmbedding)
+        tensor.category == TensorCategory::kEmbedding)
       continue;
     for (std::uint64_t matrix = 0; matrix < recipe.stored_matrices(i); ++matrix)
       names.insert(replace_all(module_of(tensor), "{}", std::to_string(matrix)));
@@ -59,7 +61,7 @@ Json::Value float_modules(const FolderRecipe& recipe) {
   return list;
 }
 
-Json::Value mlx_block(const FolderRecipe& recipe) {
+Json::Value mlx_block(const Recipe& recipe) {
   const auto describe = [](const Encoding& encoding) {
     return parse(
         fmt::format(R"({{"group_size": {}, "bits": {}, "mode": "affine"}})", encoding.group, encoding.bits));
@@ -86,7 +88,7 @@ Json::Value compressed_tensors_block(const Encoding& usual) {
       usual.group == 0 ? "null" : std::to_string(usual.group)));
 }
 
-Json::Value quantization_block(const FolderRecipe& recipe) {
+Json::Value quantization_block(const Recipe& recipe) {
   const Encoding& usual = recipe.usual;
   const auto with_float_modules = [&](const char* key, Json::Value block) {
     block[key] = float_modules(recipe);
@@ -137,24 +139,21 @@ void add_older_names(Json::Value& text) {
     if (rope.get("rope_type", "default") != "default") offer("rope_scaling", rope);
   }
   offer("num_experts", text.get("num_local_experts", {}));
-  offer("n_ctx", text.get("n_positions", {}));
-  // Gemma 4 lists only its global layers here.
-  for (const Json::Value& layer : text.get("per_layer_config", {})) {
-    if (!layer.isObject()) continue;
-    offer("global_head_dim", layer["head_dim"]);
-    offer("num_global_key_value_heads", layer["num_key_value_heads"]);
+}
+
+void add_family_keys(const Config& config, Json::Value& root, Json::Value& text) {
+  const MlxForm& form = family_of(config).mlx;
+  if (form.is_always_wrapped) root["model_type"] = replace_all(root["model_type"].asString(), "_text", "");
+  if (form.config_keys == nullptr) return;
+  const Json::Value needed = parse(form.config_keys(config));
+  for (const std::string& key : needed.getMemberNames()) {
+    if (!text.isMember(key)) text[key] = needed[key];
   }
-  // Two of its models have no default for these.
-  if (text["model_type"] == "glm4_moe" && !text.isMember("rope_scaling"))
-    text["rope_scaling"] = Json::nullValue;
-  if (text["model_type"] == "qwen3_moe")
-    offer("head_dim", text["hidden_size"].asUInt64() /
-                          std::max<std::uint64_t>(text["num_attention_heads"].asUInt64(), 1));
 }
 
 }  // namespace
 
-std::string folder_config(const JsonNode& original, const FolderRecipe& recipe) {
+std::string folder_config(const JsonNode& original, const Recipe& recipe) {
   Json::Value root = parse(original.dump());
   Json::Value& text = root.get("text_config", {}).isObject() ? root["text_config"] : root;
   for (Json::Value* part : {&root, &text}) {
@@ -169,8 +168,7 @@ std::string folder_config(const JsonNode& original, const FolderRecipe& recipe) 
   if (recipe.usual.method == Method::kMlx) {
     root["quantization"] = root["quantization_config"];
     add_older_names(text);
-    if (const std::string type = root["model_type"].asString(); type.starts_with("qwen3_5"))
-      root["model_type"] = replace_all(type, "_text", "");
+    add_family_keys(read_config(original), root, text);
   }
   return print(root);
 }

@@ -4,10 +4,10 @@
 #include <string>
 
 #include "core/json_node.h"
-#include "recipe/folder_recipe.h"
+#include "recipe/recipe.h"
 
 namespace weigh {
 
-std::string folder_config(const JsonNode& original, const FolderRecipe& recipe);
+std::string folder_config(const JsonNode& original, const Recipe& recipe);
 
 }  // namespace weigh

@@ -12,8 +12,8 @@
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "families/common/family.h"
 #include "formats/checkpoint.h"
-#include "model/family.h"
 #include "model/packing.h"
 #include "model/roles.h"
 #include "model/view.h"
@@ -21,8 +21,6 @@
 
 namespace weigh {
 namespace {
-
-constexpr auto kRuntimeNames = std::to_array<std::string_view>({"llama.cpp", "vllm", "mlx"});
 
 std::optional<Layout> gguf_layout_if_any(const Model& model) {
   if (model.checkpoint.format == Format::kGguf) return std::nullopt;
@@ -103,22 +101,13 @@ void link_to_gguf(const Layout& gguf, Layout& layout) {
         twin->view.column_order != tensor.view.column_order)
       continue;
     twin->gguf_name = tensor.name;
-    twin->duty = tensor.duty;
+    twin->category = tensor.category;
     for (const std::size_t index : tensor.input_norm) {
       const OutputTensor* norm = twin_of(gguf.tensors[index]);
       if (norm != nullptr && (norm->view.map == nullptr) == (gguf.tensors[index].view.map == nullptr))
         twin->input_norm.push_back(norm - layout.tensors.data());
     }
   }
-}
-
-// Loaders know Mixtral's separate experts only by the names that it was released with.
-void restore_mixtral_name(std::string& name) {
-  for (const auto& [usual, released] : {std::pair(".mlp.", ".block_sparse_moe."),
-                                        {"{}.gate_proj", "{}.w1"},
-                                        {"{}.down_proj", "{}.w2"},
-                                        {"{}.up_proj", "{}.w3"}})
-    name = replace_all(name, usual, released);
 }
 
 Layout transformers_layout(const Model& model, bool keeps_towers, bool splits_experts) {
@@ -133,26 +122,34 @@ Layout transformers_layout(const Model& model, bool keeps_towers, bool splits_ex
       add_weight(model, index, splits_experts, layout);
     }
   }
-  if (model.config.model_type == "mixtral" && (splits_experts || model.config.form.by_mlx)) {
-    for (OutputTensor& tensor : layout.tensors) restore_mixtral_name(tensor.name);
+  if (!splits_experts && !model.config.form.by_mlx) return layout;
+  for (const auto& [usual, released] : family_of(model.config).folder.released_names) {
+    for (OutputTensor& tensor : layout.tensors) tensor.name = replace_all(tensor.name, usual, released);
   }
   return layout;
 }
 
-}  // namespace
-
-std::string_view runtime_name(Runtime runtime) { return kRuntimeNames[static_cast<std::size_t>(runtime)]; }
-
-Runtime parse_runtime(std::string_view name) {
-  const std::string wanted = to_lower(trim(name));
-  const auto* found = std::ranges::find(kRuntimeNames, wanted.starts_with("llama") ? "llama.cpp" : wanted);
-  if (found == kRuntimeNames.end())
-    fail_usage("there is no runtime '{}'. Choose from llama.cpp, vllm, mlx.", name);
-  return static_cast<Runtime>(found - kRuntimeNames.begin());
+// Packing a matrix of no known role may break the model, and leaving it would give a larger one in silence.
+std::string obstacle_of_unknown_role(const Model& model, const Layout& layout) {
+  for (const OutputTensor& tensor : layout.tensors) {
+    const Role& role = model.weights[tensor.view.pieces.front().weight].role;
+    if (role.group == Group::kOther && tensor.view.shape.size() == 2 && is_weight_matrix(tensor, role))
+      return fmt::format("weigh does not know what tensor {} is for, so it has no rule for packing it",
+                         tensor.name);
+  }
+  return {};
 }
+
+}  // namespace
 
 bool can_hold_weights(DType type) {
   return (type >= DType::kF8_E5M2 && type <= DType::kF64) || is_block_quantized(type);
+}
+
+bool is_weight_matrix(const OutputTensor& tensor, const Role& role) {
+  const Shape& shape = tensor.view.shape;
+  return !tensor.fixed_type && role.standing == Standing::kParameter && tensor.name.ends_with(".weight") &&
+         shape.size() >= 2 && shape.end()[-2] > 1;
 }
 
 Layout folder_layout(const Model& model, Runtime runtime, bool is_packed) {
@@ -163,6 +160,7 @@ Layout folder_layout(const Model& model, Runtime runtime, bool is_packed) {
     layout.obstacle = fmt::format(
         "weigh does not know mlx-lm's form of the model type '{}', or its tensors do not match its config",
         model.config.model_type);
+  if (is_packed && layout.obstacle.empty()) layout.obstacle = obstacle_of_unknown_role(model, layout);
   if (gguf) link_to_gguf(*gguf, layout);
   return layout;
 }

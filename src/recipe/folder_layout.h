@@ -7,16 +7,15 @@
 #include "core/dtype.h"
 #include "model/model.h"
 #include "recipe/layout.h"
+#include "recipe/runtime.h"
 
 namespace weigh {
 
-enum class Runtime : std::uint8_t { kLlamaCpp, kVllm, kMlx };
-std::string_view runtime_name(Runtime runtime);
-// In any letter case. Throws a usage Error that lists the runtimes.
-Runtime parse_runtime(std::string_view name);
-
 // False for the integers and booleans that only masks and tables are made of.
 bool can_hold_weights(DType type);
+
+// True for the weight of a layer that multiplies, or a stack of them: all that a loader can unpack.
+bool is_weight_matrix(const OutputTensor& tensor, const Role& role);
 
 // For MLX, mlx-lm's form. Otherwise transformers', with one weight for each expert if it is to be packed.
 Layout folder_layout(const Model& model, Runtime runtime, bool is_packed = true);

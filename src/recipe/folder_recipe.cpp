@@ -3,36 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "core/error.h"
 #include "core/sizes.h"
 #include "core/text.h"
+#include "families/common/family.h"
 #include "model/packing.h"
 #include "model/roles.h"
 
 namespace weigh {
 namespace {
-
-constexpr auto kFolderTargets = std::to_array<FolderTarget>({
-    {"safetensors", Runtime::kVllm, Method::kPlain, 16, 0},
-    {"gptq-8bit", Runtime::kVllm, Method::kGptq, 8, 128, false},
-    {"int8", Runtime::kVllm, Method::kInt, 8, 0},
-    {"fp8", Runtime::kVllm, Method::kFp8, 8, 0},
-    {"fp8-block", Runtime::kVllm, Method::kFp8Block, 8, 128, false},
-    {"nf4", Runtime::kVllm, Method::kNf4, 4, 64, false},
-    {"gptq", Runtime::kVllm, Method::kGptq, 4, 128, false},
-    {"awq", Runtime::kVllm, Method::kAwq, 4, 128, false},
-    {"nf4-double", Runtime::kVllm, Method::kNestedNf4, 4, 64, false},
-    {"int4", Runtime::kVllm, Method::kInt, 4, 128},
-    {"mlx-8bit", Runtime::kMlx, Method::kMlx, 8, 64},
-    {"mlx-6bit", Runtime::kMlx, Method::kMlx, 6, 64},
-    {"mlx-5bit", Runtime::kMlx, Method::kMlx, 5, 64},
-    {"mlx-4bit", Runtime::kMlx, Method::kMlx, 4, 64},
-    {"mlx-3bit", Runtime::kMlx, Method::kMlx, 3, 64},
-    {"mlx-2bit", Runtime::kMlx, Method::kMlx, 2, 64},
-});
 
 constexpr std::uint32_t kLeastGroup = 32;
 
@@ -40,17 +21,39 @@ const Weight& source_of(const Model& model, const OutputTensor& tensor) {
   return model.weights[tensor.view.pieces.front().weight];
 }
 
-// Routers, gates of a few rows, norms and towers stay in 16 bits. Only MLX packs the tables at either end.
+// There is no default, so that the compiler asks for a rule when a group is added.
+bool packs_group(Group group, const OutputTensor& tensor, Method method) {
+  const bool is_matrix = tensor.view.shape.size() == 2;
+  switch (group) {
+    case Group::kEmbedding:
+    case Group::kOutputHead:
+      return method == Method::kMlx;
+    case Group::kAttention:
+    case Group::kLinearAttention:
+    case Group::kMlp:
+    case Group::kExperts:
+    case Group::kSharedExpert:
+      return is_matrix || method == Method::kMlx || contains(tensor.name, "{}");
+    case Group::kConvolution:  // its projections, and not its kernel
+      return is_matrix;
+    case Group::kRouter:
+    case Group::kNorm:
+    case Group::kHyperConnection:
+    case Group::kMtp:
+    case Group::kVision:
+    case Group::kAudio:
+    case Group::kOther:  // sized as it is; the layout's obstacle keeps it from being written
+      return false;
+  }
+  return false;
+}
+
 bool is_packed(const Model& model, const OutputTensor& tensor, Method method) {
   const Role& role = source_of(model, tensor).role;
-  const Shape& shape = tensor.view.shape;
-  if (method == Method::kPlain || tensor.fixed_type || role.standing != Standing::kParameter ||
-      !tensor.name.ends_with(".weight") || shape.size() < 2 || shape.end()[-2] <= 1)
-    return false;
-  if (contains(tensor.name, ".in_proj_a.") || contains(tensor.name, ".in_proj_b")) return false;
-  if (role.group == Group::kEmbedding || role.group == Group::kOutputHead) return method == Method::kMlx;
-  return role.group <= Group::kSharedExpert &&
-         (shape.size() == 2 || method == Method::kMlx || contains(tensor.name, "{}"));
+  // The gates of a recurrent layer have a few rows, and decide much.
+  const bool is_gate = contains(tensor.name, ".in_proj_a.") || contains(tensor.name, ".in_proj_b");
+  return method != Method::kPlain && !is_gate && is_weight_matrix(tensor, role) &&
+         packs_group(role.group, tensor, method);
 }
 
 DType usual_float(const Model& model, Method method) {
@@ -64,7 +67,7 @@ DType usual_float(const Model& model, Method method) {
              : DType::kBF16;
 }
 
-std::uint32_t largest_dividing_group(const Model& model, const Layout& layout, const FolderTarget& target) {
+std::uint32_t largest_dividing_group(const Model& model, const Layout& layout, const Target& target) {
   std::uint32_t group = target.usual_group;
   for (const OutputTensor& tensor : layout.tensors) {
     const std::uint64_t width = row_length(tensor.view.shape);
@@ -91,37 +94,9 @@ std::string misfit(const Shape& shape, const Encoding& encoding) {
 
 }  // namespace
 
-std::span<const FolderTarget> all_folder_targets() { return kFolderTargets; }
-
-const FolderTarget* find_folder_target(std::string_view name) {
-  const std::string wanted = to_lower(trim(name));
-  const auto* found =
-      std::ranges::find(kFolderTargets, wanted == "gptq-4bit" ? "gptq" : wanted, &FolderTarget::name);
-  return found == kFolderTargets.end() ? nullptr : found;
-}
-
-std::uint64_t FolderRecipe::stored_matrices(std::size_t index) const {
-  const OutputTensor& tensor = layout->tensors[index];
-  return contains(tensor.name, "{}") ? tensor.view.shape.front() : 1;
-}
-
-std::vector<StoredTensor> FolderRecipe::parts(std::size_t index, std::uint64_t matrix) const {
-  const OutputTensor& tensor = layout->tensors[index];
-  const Shape& shape = tensor.view.shape;
-  if (!contains(tensor.name, "{}")) return stored_parts(tensor.name, shape, encodings[index]);
-  return stored_parts(replace_all(tensor.name, "{}", std::to_string(matrix)),
-                      {shape.begin() + 1, shape.end()}, encodings[index]);
-}
-
-std::uint64_t FolderRecipe::tensor_bytes(std::size_t index) const {
-  std::uint64_t bytes = 0;
-  for (const StoredTensor& part : parts(index)) bytes += part.bytes;
-  return checked_mul(bytes, stored_matrices(index));
-}
-
-FolderRecipe make_folder_recipe(const Model& model, std::shared_ptr<const Layout> layout,
-                                const FolderTarget& target, const FolderOptions& options) {
-  FolderRecipe recipe{target, std::move(layout)};
+Recipe make_folder_recipe(const Model& model, std::shared_ptr<const Layout> layout, const Target& target,
+                          const FolderOptions& options) {
+  Recipe recipe{target, std::move(layout)};
   const DType floats = options.type.value_or(usual_float(model, target.method));
   const bool keeps_types =
       target.method == Method::kPlain && !options.type && model.checkpoint.format != Format::kGguf;
@@ -135,7 +110,8 @@ FolderRecipe make_folder_recipe(const Model& model, std::shared_ptr<const Layout
     if (keeps_types && source.packing.scheme == Scheme::kPlain && bits_per_value(stored) >= 16)
       encoding.type = stored;
     if (!is_packed(model, tensor, target.method)) continue;
-    const bool is_turned = model.config.model_type == "gpt2" && target.method != Method::kMlx;
+    const bool is_turned =
+        !family_of(model.config).folder.transposed_matrices.empty() && target.method != Method::kMlx;
     const std::string why = is_turned ? "it is no linear layer, which is all that loaders unpack"
                                       : misfit(tensor.view.shape, recipe.usual);
     // mlx-lm itself leaves such a matrix in floats.

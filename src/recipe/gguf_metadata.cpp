@@ -9,10 +9,10 @@
 
 #include "core/error.h"
 #include "core/text.h"
-#include "model/family.h"
-#include "model/gguf_keys.h"
+#include "families/common/family.h"
 #include "model/model.h"
 #include "recipe/layout.h"
+#include "recipe/names.h"
 
 namespace weigh {
 namespace {
@@ -39,11 +39,11 @@ void fit_to_rows(Tokenizer& tokenizer, std::uint64_t rows, std::vector<std::stri
   std::erase_if(tokenizer.special_ids, [&](const auto& role) { return role.second >= rows; });
   tokenizer.tokens.resize(rows);
   tokenizer.kinds.resize(rows);
-  if (tokenizer.algorithm != "gpt2") tokenizer.scores.resize(rows, -1e9F);
+  if (tokenizer.algorithm != kByteLevelBpe) tokenizer.scores.resize(rows, -1e9F);
 }
 
 void add_vocabulary(Metadata& metadata, Tokenizer& tokenizer) {
-  const bool is_byte_level = tokenizer.algorithm == "gpt2";
+  const bool is_byte_level = tokenizer.algorithm == kByteLevelBpe;
   std::vector<std::int32_t> kinds;
   for (std::string& token : tokenizer.tokens) {
     const TokenKind kind = token.empty() ? TokenKind::kUnused : tokenizer.kinds[kinds.size()];
@@ -56,7 +56,7 @@ void add_vocabulary(Metadata& metadata, Tokenizer& tokenizer) {
   metadata.set("tokenizer.ggml.pre", MetadataValue::string(tokenizer.pre_tokenizer));
   metadata.set("tokenizer.ggml.tokens", MetadataValue::array(tokenizer.tokens));
   metadata.set("tokenizer.ggml.token_type", MetadataValue::array(kinds));
-  if (tokenizer.algorithm != "llama")
+  if (tokenizer.algorithm != kSentencePiece)
     metadata.set("tokenizer.ggml.merges", MetadataValue::array(tokenizer.merges));
   if (is_byte_level) return;
   metadata.set("tokenizer.ggml.scores", MetadataValue::array(tokenizer.scores));
@@ -118,14 +118,31 @@ Metadata model_metadata(const Model& model, const Layout& layout, Tokenizer toke
   return metadata;
 }
 
-Metadata inherited_metadata(const Model& model) {
-  Metadata metadata;
-  for (const auto& [key, value] : model.checkpoint.metadata.entries()) {
-    const bool is_outdated = key == "general.alignment" || key.starts_with("split.") ||
-                             key.starts_with("weigh.") || key.starts_with("quantize.imatrix.");
-    if (!is_outdated) metadata.set(key, value);
-  }
+Metadata inherited_metadata(const Model& model, const std::string& pre_tokenizer) {
+  Metadata metadata = model.checkpoint.metadata;
+  metadata.erase_if([](std::string_view key) {
+    return key == "general.alignment" || key.starts_with("split.") || key.starts_with("weigh.") ||
+           key.starts_with("quantize.imatrix.");
+  });
+  if (!pre_tokenizer.empty()) metadata.set("tokenizer.ggml.pre", MetadataValue::string(pre_tokenizer));
   return metadata;
+}
+
+Metadata source_metadata(const Source& source, const Layout& layout, const std::string& pre_tokenizer,
+                         bool needs_tokenizer, std::vector<std::string>& warnings) {
+  const Model& model = source.model;
+  if (model.checkpoint.format == Format::kGguf) return inherited_metadata(model, pre_tokenizer);
+  Tokenizer tokenizer = read_tokenizer(*source.files, source.folder, model.config, pre_tokenizer);
+  if (tokenizer.tokens.empty()) {
+    if (needs_tokenizer)
+      fail("{} has no tokenizer.json or tokenizer.model. Copy it from the model that this one was made from.",
+           source.label);
+    warnings.push_back(fmt::format(
+        "{} has no tokenizer, so the size leaves it out. Writing the file will need one.", source.label));
+  } else if (const auto adjust = family_of(model.config).adjust_tokenizer) {
+    adjust(tokenizer);
+  }
+  return model_metadata(model, layout, std::move(tokenizer), base_name(source), warnings);
 }
 
 void add_recipe_metadata(Metadata& metadata, const Recipe& recipe, const Provenance& provenance) {

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <string>
-#include <string_view>
+#include <vector>
 
-#include "formats/imatrix.h"
 #include "formats/metadata.h"
-#include "model/tokenizer.h"
+#include "recipe/output.h"
 #include "recipe/recipe.h"
+#include "source/source.h"
+#include "tokenizer/tokenizer.h"
 
 namespace weigh {
 
@@ -16,15 +17,11 @@ Metadata model_metadata(const Model& model, const Layout& layout, Tokenizer toke
                         const std::string& name, std::vector<std::string>& warnings);
 
 // The same for a model that is a GGUF already: its keys, less those about the files that it came in.
-Metadata inherited_metadata(const Model& model);
+Metadata inherited_metadata(const Model& model, const std::string& pre_tokenizer = {});
 
-// Where a file comes from and how it was made.
-struct Provenance {
-  std::string source;
-  std::string revision;
-  std::string options;  // those beside the target that change the bytes, as they are typed
-  const Imatrix* imatrix = nullptr;
-};
+// Whichever of the two suits the source. `pre_tokenizer` may be empty.
+Metadata source_metadata(const Source& source, const Layout& layout, const std::string& pre_tokenizer,
+                         bool needs_tokenizer, std::vector<std::string>& warnings);
 
 // Adds the keys that depend on the target and the run.
 void add_recipe_metadata(Metadata& metadata, const Recipe& recipe, const Provenance& provenance);

@@ -21,10 +21,10 @@ constexpr auto kNeverQuantized = std::to_array<std::string_view>({
     "time_mix_a2.", "time_mix_g1.", "time_mix_g2.", "time_mix_decay_w1.", "time_mix_decay_w2.",
     "time_mix_lerp_fused.", "attn_rel_b.weight", "sam.pos_embd", "sam.neck.", "sam.net_", ".rel_pos",
     ".patch_embd", ".patch_merger"});
-constexpr auto kDuties = std::to_array<std::pair<std::string_view, Duty>>({
-    {"attn_qkv.weight", Duty::kValue}, {"attn_kv_b.weight", Duty::kValue}, {"attn_v.weight", Duty::kValue},
-    {"attn_k.weight", Duty::kKey}, {"attn_q.weight", Duty::kQuery}, {"attn_output.weight", Duty::kAttentionOutput},
-    {"ffn_up", Duty::kUp}, {"ffn_gate", Duty::kGate}, {"ffn_down", Duty::kDown}});
+constexpr auto kCategories = std::to_array<std::pair<std::string_view, TensorCategory>>({
+    {"attn_qkv.weight", TensorCategory::kValue}, {"attn_kv_b.weight", TensorCategory::kValue}, {"attn_v.weight", TensorCategory::kValue},
+    {"attn_k.weight", TensorCategory::kKey}, {"attn_q.weight", TensorCategory::kQuery}, {"attn_output.weight", TensorCategory::kAttentionOutput},
+    {"ffn_up", TensorCategory::kUp}, {"ffn_gate", TensorCategory::kGate}, {"ffn_down", TensorCategory::kDown}});
 // clang-format on
 
 bool is_quantizable(const OutputTensor& tensor) {
@@ -33,12 +33,12 @@ bool is_quantizable(const OutputTensor& tensor) {
                               [&](std::string_view part) { return contains(tensor.name, part); });
 }
 
-Duty duty_of(std::string_view name) {
-  if (name == "output.weight") return Duty::kHead;
-  if (name == "token_embd.weight" || name == "per_layer_token_embd.weight") return Duty::kEmbedding;
+TensorCategory category_of(std::string_view name) {
+  if (name == "output.weight") return TensorCategory::kHead;
+  if (name == "token_embd.weight" || name == "per_layer_token_embd.weight") return TensorCategory::kEmbedding;
   const auto* found =
-      std::ranges::find_if(kDuties, [&](const auto& row) { return contains(name, row.first); });
-  return found == kDuties.end() ? Duty::kOther : found->second;
+      std::ranges::find_if(kCategories, [&](const auto& row) { return contains(name, row.first); });
+  return found == kCategories.end() ? TensorCategory::kOther : found->second;
 }
 
 Layout layout_from_gguf(const Model& model) {
@@ -55,8 +55,10 @@ Layout layout_from_gguf(const Model& model) {
 
 }  // namespace
 
-View whole_view(const Weight& weight, std::uint32_t index) {
-  return {weight.shape, {{index, 0, row_count(weight.shape)}}};
+std::uint64_t Layout::values() const {
+  std::uint64_t sum = 0;
+  for (const OutputTensor& tensor : tensors) sum = checked_add(sum, element_count(tensor.view.shape));
+  return sum;
 }
 
 std::uint64_t Layout::figure(std::string_view key, std::uint64_t fallback) const {
@@ -70,7 +72,7 @@ Layout gguf_layout(const Model& model) {
     const Weight* source =
         tensor.view.pieces.empty() ? nullptr : &model.weights[tensor.view.pieces.front().weight];
     const DType stored = source == nullptr ? DType::kF32 : model.checkpoint.tensors[source->tensor].type;
-    tensor.duty = duty_of(tensor.name);
+    tensor.category = category_of(tensor.name);
     if (!is_quantizable(tensor)) tensor.fixed_type = is_gguf ? stored : DType::kF32;
     tensor.is_mxfp4 = source != nullptr && !source->update && tensor.view.shape.size() == 3 &&
                       !tensor.view.transposed &&

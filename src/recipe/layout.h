@@ -1,4 +1,4 @@
-// The tensors of a model's GGUF form, before any type is chosen. One layout serves every target.
+// The tensors of an output, before any type is chosen. All GGUF targets of a model share one layout.
 #pragma once
 
 #include <cstdint>
@@ -15,8 +15,8 @@
 
 namespace weigh {
 
-// The kinds of tensor that llama-quantize's mixes tell apart.
-enum class Duty : std::uint8_t {
+// The kinds of tensor that llama-quantize's mixes tell apart, under its own name for them.
+enum class TensorCategory : std::uint8_t {
   kOther,
   kEmbedding,
   kHead,
@@ -37,7 +37,7 @@ struct OutputTensor {
   // The scale and bias of the norm that feeds this matrix, as indices into Layout::tensors. They tell which
   // of its inputs are large without running the model.
   std::vector<std::size_t> input_norm;
-  Duty duty = Duty::kOther;
+  TensorCategory category = TensorCategory::kOther;
   bool is_mxfp4 = false;  // experts that were released so, and that GGUF's MXFP4 holds exactly
   std::string gguf_name;  // in a folder's layout, of the GGUF tensor that has the same inputs
 
@@ -59,12 +59,10 @@ struct Layout {
   Metadata keys;         // those under the architecture's prefix
   std::string obstacle;  // why a folder's layout can be sized but not written; empty if it can be
 
+  std::uint64_t values() const;
   // A key's value, for the first layer.
   std::uint64_t figure(std::string_view key, std::uint64_t fallback = 0) const;
 };
-
-// Weight number `index` as it is.
-View whole_view(const Weight& weight, std::uint32_t index);
 
 // Throws for whatever would make an unloadable file: an unknown family, a setting that GGUF cannot
 // express, or a tensor that is unknown, missing or of the wrong shape.

@@ -1,6 +1,9 @@
 #include "recipe/mix.h"
 
 #include <algorithm>
+#include <map>
+
+#include "families/common/family.h"
 
 namespace weigh {
 namespace {
@@ -22,36 +25,38 @@ class MixRules {
   MixRules(const Layout& layout, const Target& target, bool has_importance)
       : target_(target),
         has_importance_(has_importance),
-        is_falcon_(layout.architecture == "falcon"),
-        is_tied_(std::ranges::count(layout.tensors, Duty::kHead, &OutputTensor::duty) == 0),
+        is_lighter_(traits_of(layout.architecture).has_lighter_mixes),
+        is_tied_(std::ranges::count(layout.tensors, TensorCategory::kHead, &OutputTensor::category) == 0),
         blocks_(static_cast<std::int64_t>(layout.figure("block_count"))),
         experts_(layout.figure("expert_count")),
-        value_count_(std::ranges::count(layout.tensors, Duty::kValue, &OutputTensor::duty)) {
+        value_count_(std::ranges::count(layout.tensors, TensorCategory::kValue, &OutputTensor::category)) {
     const std::uint64_t heads = layout.figure("attention.head_count");
     const std::uint64_t kv_heads = layout.figure("attention.head_count_kv", heads);
     shares_values_ = kv_heads > 0 && heads / kv_heads >= 4;
-    const std::string& name = layout.architecture;
-    is_70b_ = blocks_ == 80 && ((name == "llama" && heads != kv_heads) || name == "qwen2" ||
-                                name == "qwen2vl" || name == "deci" || name == "olmo");
+    const LargeModelTest test = traits_of(layout.architecture).large_model_test;
+    is_70b_ = blocks_ == 80 && (test == LargeModelTest::kByDepth ||
+                                (test == LargeModelTest::kByDepthAndSharedHeads && heads != kv_heads));
   }
 
   DType type_of(const OutputTensor& tensor) {
-    const Duty duty = tensor.duty;
+    const TensorCategory category = tensor.category;
     if (!is_block_quantized(target_.base)) return target_.base;
-    if (duty == Duty::kHead || (duty == Duty::kEmbedding && is_tied_)) return head(tensor);
+    if (category == TensorCategory::kHead || (category == TensorCategory::kEmbedding && is_tied_))
+      return head(tensor);
     if (is(Mix::kMXFP4_MOE))
       return tensor.view.shape.size() > 2 && tensor.view.shape.end()[-3] > 1 ? kMXFP4 : kQ8_0;
-    if (duty == Duty::kEmbedding) return is_tiny() || is(Mix::kIQ3_XXS) ? step_up() : target_.base;
-    if (is_tiny()) return tiny(duty);
-    if (duty == Duty::kValue) return value(seen_[duty]++);
-    if (duty == Duty::kKey && experts_ == 8) return kQ8_0;
-    if (duty == Duty::kKey || duty == Duty::kQuery) {
+    if (category == TensorCategory::kEmbedding)
+      return is_tiny() || is(Mix::kIQ3_XXS) ? step_up() : target_.base;
+    if (is_tiny()) return tiny(category);
+    if (category == TensorCategory::kValue) return value(seen_[category]++);
+    if (category == TensorCategory::kKey && experts_ == 8) return kQ8_0;
+    if (category == TensorCategory::kKey || category == TensorCategory::kQuery) {
       return is(Mix::kIQ3_XS) ? kIQ3_XXS : is(Mix::kIQ3_XXS) ? kIQ2_S : target_.base;
     }
-    if (duty == Duty::kAttentionOutput) return attention_output();
-    if (duty == Duty::kOther) return target_.base;
-    const std::int64_t layer = experts_ > 1 ? tensor.layer : seen_[duty]++;
-    if (duty == Duty::kDown) return is_falcon_ ? falcon_down(layer) : down(layer);
+    if (category == TensorCategory::kAttentionOutput) return attention_output();
+    if (category == TensorCategory::kOther) return target_.base;
+    const std::int64_t layer = experts_ > 1 ? tensor.layer : seen_[category]++;
+    if (category == TensorCategory::kDown) return is_lighter_ ? lighter_down(layer) : down(layer);
     return is(Mix::kIQ3_XS) && layer >= blocks_ / 8 && layer < 7 * blocks_ / 8 ? kIQ3_XXS : target_.base;
   }
 
@@ -66,16 +71,16 @@ class MixRules {
   DType step_up() const { return is(Mix::kIQ2_S, Mix::kIQ2_M, Mix::kIQ3_XXS) ? kIQ3_S : kQ2_K; }
 
   DType head(const OutputTensor& tensor) const {
-    if (is(Mix::kMXFP4_MOE, Mix::kQ8_0) || is_falcon_ || !fits_rows(target_.base, tensor.view.shape))
+    if (is(Mix::kMXFP4_MOE, Mix::kQ8_0) || is_lighter_ || !fits_rows(target_.base, tensor.view.shape))
       return kQ8_0;
     return is_tiny() || is(Mix::kIQ3_XXS) ? kQ5_K : kQ6_K;
   }
 
-  DType tiny(Duty duty) {
-    if (duty == Duty::kValue) return shares_values_ || experts_ >= 4 ? kQ4_K : step_up();
-    if (duty == Duty::kKey && experts_ == 8) return kQ4_K;
-    if (duty == Duty::kDown && seen_[duty]++ < blocks_ / 8) return step_up();
-    if (duty != Duty::kAttentionOutput) return target_.base;
+  DType tiny(TensorCategory category) {
+    if (category == TensorCategory::kValue) return shares_values_ || experts_ >= 4 ? kQ4_K : step_up();
+    if (category == TensorCategory::kKey && experts_ == 8) return kQ4_K;
+    if (category == TensorCategory::kDown && seen_[category]++ < blocks_ / 8) return step_up();
+    if (category != TensorCategory::kAttentionOutput) return target_.base;
     if (experts_ == 8) return kQ5_K;
     return is(Mix::kIQ1_S, Mix::kIQ1_M) ? kIQ2_XXS : is(Mix::kIQ2_S, Mix::kIQ2_M) ? kIQ3_S : target_.base;
   }
@@ -95,7 +100,7 @@ class MixRules {
   }
 
   DType attention_output() const {
-    if (is_falcon_) return is(Mix::kQ3_K_L) ? kQ4_K : target_.base;
+    if (is_lighter_) return is(Mix::kQ3_K_L) ? kQ4_K : target_.base;
     if (experts_ == 8) {
       const bool is_lifted =
           is(Mix::kQ2_K, Mix::kQ3_K_S, Mix::kQ3_K_M, Mix::kQ4_K_S, Mix::kQ4_K_M, Mix::kIQ3_XXS, Mix::kIQ3_XS,
@@ -122,7 +127,7 @@ class MixRules {
     return target_.base;
   }
 
-  DType falcon_down(std::int64_t layer) const {
+  DType lighter_down(std::int64_t layer) const {
     const bool is_first = layer < blocks_ / 16;
     if (is(Mix::kQ3_K_M)) return is_first ? kQ5_K : is_favoured(layer, blocks_) ? kQ4_K : kQ3_K;
     if (is(Mix::kQ4_K_M)) return is_first ? kQ6_K : is_favoured(layer, blocks_) ? kQ5_K : kQ4_K;
@@ -131,14 +136,14 @@ class MixRules {
 
   const Target& target_;
   const bool has_importance_;
-  const bool is_falcon_;
+  const bool is_lighter_;
   const bool is_tied_;
   const std::int64_t blocks_;
   const std::uint64_t experts_;
   const std::int64_t value_count_;
   bool shares_values_ = false;  // among four heads or more, which makes them cheap to keep precise
   bool is_70b_ = false;
-  std::map<Duty, std::int64_t> seen_;
+  std::map<TensorCategory, std::int64_t> seen_;
 };
 
 }  // namespace

@@ -11,8 +11,8 @@
 #include "core/dtype.h"
 #include "core/sizes.h"
 #include "core/text.h"
+#include "families/common/family.h"
 #include "model/config.h"
-#include "model/family.h"
 #include "model/model.h"
 #include "model/roles.h"
 #include "model/view.h"
@@ -21,12 +21,9 @@
 namespace weigh {
 namespace {
 
-bool is_hybrid(const Config& config) {
-  return config.model_type == "qwen3_next" || config.model_type.starts_with("qwen3_5");
-}
-
 bool is_offset_norm(const Config& config, std::string_view name) {
-  return is_hybrid(config) && name.ends_with("norm.weight") && !contains(name, "linear_attn.");
+  const MlxForm& form = family_of(config).mlx;
+  return form.adds_one_to != nullptr && form.adds_one_to(name);
 }
 
 // [channels, 1, taps] and [channels, taps, 1] hold the same values, but their rows differ.
@@ -49,31 +46,31 @@ std::string bare_name(std::string_view name) {
 }
 
 std::string mlx_name(const Config& config, const std::string& bare) {
-  const bool is_inside_wrapper = config.root["text_config"] || config.model_type.starts_with("qwen3_5");
-  return fmt::format(
-      "{}{}{}", is_inside_wrapper ? "language_model." : "", bare.starts_with("lm_head.") ? "" : "model.",
-      config.model_type == "mixtral" ? replace_all(bare, ".mlp.", ".block_sparse_moe.") : bare);
+  const MlxForm& form = family_of(config).mlx;
+  const bool is_inside_wrapper = config.root["text_config"] || form.is_always_wrapped;
+  return fmt::format("{}{}{}", is_inside_wrapper ? "language_model." : "",
+                     bare.starts_with("lm_head.") ? "" : "model.",
+                     replace_all(bare, ".mlp.", fmt::format(".{}.", form.mlp)));
 }
 
 // Empty for a tensor that MLX keeps as transformers does.
 std::string name_of_gguf_form(const Config& config, const OutputTensor& tensor) {
   const std::vector<std::string_view> words = split(tensor.name, '.');
   if (words.size() != 4) return {};
+  const MlxForm& form = family_of(config).mlx;
   const std::string_view module = words[2];
   if (module.ends_with("_exps") && words[3] != "scale") {
-    const std::string_view stack = config.model_type == "gpt_oss"            ? "mlp.experts"
-                                   : config.model_type.starts_with("gemma4") ? "experts.switch_glu"
-                                                                             : "mlp.switch_mlp";
-    return fmt::format("layers.{}.{}.{}_proj.{}", tensor.layer, stack, split(module, '_')[1], words[3]);
+    return fmt::format("layers.{}.{}.{}_proj.{}", tensor.layer, form.experts, split(module, '_')[1],
+                       words[3]);
   }
-  if (config.model_type == "deepseek_v2" || (module != "attn_k_b" && module != "attn_v_b")) return {};
+  if (!form.splits_latent || (module != "attn_k_b" && module != "attn_v_b")) return {};
   return fmt::format("layers.{}.self_attn.{}.weight", tensor.layer,
                      module == "attn_k_b" ? "embed_q" : "unembed_out");
 }
 
 View mlx_view(const Model& model, const OutputTensor& tensor) {
   const Config& config = model.config;
-  if (config.model_type == "gpt2") return tensor.view;
+  if (!family_of(config).folder.transposed_matrices.empty()) return tensor.view;
   const std::uint32_t index = tensor.view.pieces.front().weight;
   const Weight& weight = model.weights[index];
   View view = whole_view(weight, index);
@@ -109,12 +106,14 @@ void undo_mlx_form(const Config& config, OutputTensor& tensor, Layout& layout) {
   if (contains(name, ".embed_q.") || contains(name, "experts.gate_proj."))
     layout.obstacle = fmt::format("MLX has split {} in a way that weigh does not put back together", name);
   if (is_offset_norm(config, name)) view.map = [](float value) { return value - 1; };
-  if (config.model_type == "gpt2" && contains(name, ".c_") && view.shape.size() == 2) {
+  const FolderForm& form = family_of(config).folder;
+  if (!form.transposed_matrices.empty() && contains(name, form.transposed_matrices) &&
+      view.shape.size() == 2) {
     std::swap(view.shape[0], view.shape[1]);
     view.transposed = true;
   }
   name = replace_all(replace_all(name, ".switch_mlp.", ".experts."), ".switch_glu.", ".");
-  if (config.model_type == "gpt2") name = "transformer." + bare_name(name);
+  if (!form.prefix.empty()) name = std::string(form.prefix) + bare_name(name);
   if (name.starts_with("language_model."))
     name = (contains(name, "lm_head.")   ? ""
             : config.root["text_config"] ? "model.language_model."

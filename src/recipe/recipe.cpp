@@ -1,85 +1,56 @@
 #include "recipe/recipe.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
 
 #include "core/text.h"
-#include "recipe/mix.h"
 
 namespace weigh {
 namespace {
 
-void apply_overrides(Recipe& recipe, std::span<const TypeOverride> overrides) {
-  std::vector<bool> is_taken(recipe.types.size());
-  for (const TypeOverride& wish : overrides) {
-    std::size_t matches = 0;
-    std::size_t narrow = 0;
-    for (std::size_t index = 0; index < is_taken.size(); ++index) {
-      const OutputTensor& tensor = recipe.layout->tensors[index];
-      if (tensor.fixed_type || is_taken[index] || !wish.pattern.is_found_in(tensor.name)) continue;
-      is_taken[index] = true;
-      recipe.types[index] = wish.type;
-      ++matches;
-      narrow += fitted_to_rows(wish.type, tensor.view.shape) != wish.type ? 1 : 0;
-    }
-    if (matches == 0) {
-      recipe.warnings.push_back(
-          fmt::format("--tensor-type {} changes no tensor. --dry-run lists their names; norms, biases and "
-                      "routers keep their type.",
-                      wish.text));
-    }
-    if (narrow > 0) {
-      recipe.warnings.push_back(
-          fmt::format("The rows of {} tensors under --tensor-type {} do not divide into its blocks. They "
-                      "take a larger type.",
-                      narrow, wish.text));
-    }
-  }
+bool is_numbered(const Recipe& recipe, std::size_t index) {
+  return recipe.target.is_folder() && contains(recipe.layout->tensors[index].name, "{}");
 }
 
-void fit_rows(Recipe& recipe) {
-  const std::uint64_t nominal = recipe.bytes();
-  std::uint64_t width = 0;
-  for (std::size_t index = 0; index < recipe.types.size(); ++index) {
-    const Shape& shape = recipe.layout->tensors[index].view.shape;
-    const DType wished = std::exchange(recipe.types[index], fitted_to_rows(recipe.types[index], shape));
-    if (wished != recipe.types[index]) width = row_length(shape);
-  }
-  const double growth =
-      width == 0 ? 0 : static_cast<double>(recipe.bytes()) / static_cast<double>(nominal) - 1;
-  if (growth < 0.1) return;
-  recipe.warnings.push_back(
-      fmt::format("Rows of {} values are too narrow for the blocks of {}, so it takes {:.2f} bits per "
-                  "weight, {:.0f}% more than its name suggests. "
-                  "IQ4_NL and Q4_0 suit rows that divide by 32.",
-                  width, recipe.target.name, recipe.bits_per_weight(), growth * 100));
+// general.file_type can only name one of llama.cpp's mixes, so a searched mix takes the nearest in size.
+const Target& nearest_named_mix(const Recipe& recipe) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"Q2_K", "Q3_K_S", "Q3_K_M", "IQ4_XS", "Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0", "F16"});
+  return find_target(std::ranges::min(kNames, {}, [&](std::string_view name) {
+    return std::abs(make_recipe(recipe.layout, find_target(name)).bits_per_weight() -
+                    recipe.bits_per_weight());
+  }));
 }
 
 }  // namespace
 
-TypeOverride parse_type_override(std::string_view text) {
-  const std::size_t sign = text.rfind('=');
-  const auto type =
-      sign == std::string_view::npos ? std::nullopt : dtype_from_name(to_upper(trim(text.substr(sign + 1))));
-  if (sign == 0 || !type || dtype_info(*type).ggml_id == kNoGgmlId) {
-    fail_usage("--tensor-type '{}' is not a pattern and one of ggml's types. Write it as in ffn_down=Q6_K.",
-               text);
-  }
-  return {std::string(text), Pattern(trim(text.substr(0, sign)), "--tensor-type", ErrorKind::kUsage), *type};
+std::uint64_t Recipe::stored_matrices(std::size_t index) const {
+  return is_numbered(*this, index) ? layout->tensors[index].view.shape.front() : 1;
+}
+
+std::vector<StoredTensor> Recipe::parts(std::size_t index, std::uint64_t matrix) const {
+  const OutputTensor& tensor = layout->tensors[index];
+  const Shape& shape = tensor.view.shape;
+  if (!is_numbered(*this, index)) return stored_parts(tensor.name, shape, encodings[index]);
+  return stored_parts(replace_all(tensor.name, "{}", std::to_string(matrix)),
+                      {shape.begin() + 1, shape.end()}, encodings[index]);
 }
 
 std::uint64_t Recipe::tensor_bytes(std::size_t index) const {
-  return stored_bytes(types[index], element_count(layout->tensors[index].view.shape));
+  if (encodings[index].method == Method::kPlain)
+    return stored_bytes(encodings[index].type, element_count(layout->tensors[index].view.shape));
+  std::uint64_t bytes = 0;
+  for (const StoredTensor& part : parts(index)) bytes += part.bytes;
+  return checked_mul(bytes, stored_matrices(index));
 }
 
 std::uint64_t Recipe::bytes() const {
   std::uint64_t sum = 0;
-  for (std::size_t index = 0; index < types.size(); ++index) sum = checked_add(sum, tensor_bytes(index));
-  return sum;
-}
-
-std::uint64_t Recipe::values() const {
-  std::uint64_t sum = 0;
-  for (const OutputTensor& tensor : layout->tensors) sum = checked_add(sum, element_count(tensor.view.shape));
+  for (std::size_t index = 0; index < encodings.size(); ++index) sum = checked_add(sum, tensor_bytes(index));
   return sum;
 }
 
@@ -87,21 +58,15 @@ double Recipe::bits_per_weight() const {
   return 8.0 * static_cast<double>(bytes()) / static_cast<double>(std::max<std::uint64_t>(values(), 1));
 }
 
-Recipe make_recipe(std::shared_ptr<const Layout> layout, const Target& target, const MixOptions& options) {
-  Recipe recipe{target, std::move(layout)};
-  recipe.types = mix_types(*recipe.layout, target, options.has_importance);
-  apply_overrides(recipe, options.overrides);
-  fit_rows(recipe);
-  for (std::size_t index = 0; index < recipe.types.size() && target.mix != Mix::kF32; ++index) {
-    if (!recipe.layout->tensors[index].is_mxfp4 ||
-        bits_per_value(recipe.types[index]) <= bits_per_value(DType::kMXFP4))
-      continue;
-    recipe.warnings.push_back(fmt::format(
-        "{} makes this model's MXFP4 experts larger and no better. MXFP4_MOE keeps them without loss.",
-        target.name));
-    break;
-  }
+Recipe with_encodings(Recipe recipe, std::vector<Encoding> encodings) {
+  if (recipe.target.is_folder() && encodings == recipe.encodings) return recipe;
+  recipe.encodings = std::move(encodings);
+  recipe.warnings.clear();
+  recipe.label = (recipe.target.is_folder() ? "mlx-" : "") + bits_label(recipe.bits_per_weight());
+  if (!recipe.target.is_folder()) recipe.target = nearest_named_mix(recipe);
   return recipe;
 }
+
+std::string bits_label(double bits) { return fmt::format("{:.2f}bpw", bits); }
 
 }  // namespace weigh

@@ -11,6 +11,7 @@
 #include "core/error.h"
 #include "core/json_node.h"
 #include "core/sizes.h"
+#include "families/common/interpret.h"
 #include "model/model.h"
 #include "model/roles.h"
 #include "model/view.h"

@@ -1,15 +1,17 @@
 #include "recipe/targets.h"
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <vector>
 
 #include "core/error.h"
 #include "core/text.h"
-#include "recipe/folder_recipe.h"
 
 namespace weigh {
 namespace {
+
+constexpr bool kOnlySized = false;
 
 constexpr auto kTargets = std::to_array<Target>({
     {"F32", DType::kF32, Mix::kF32},
@@ -30,26 +32,68 @@ constexpr auto kTargets = std::to_array<Target>({
     {"MXFP4_MOE", DType::kMXFP4, Mix::kMXFP4_MOE},
     {"Q3_K_L", DType::kQ3_K, Mix::kQ3_K_L},
     {"Q3_K_M", DType::kQ3_K, Mix::kQ3_K_M},
-    {"IQ3_M", DType::kIQ3_S, Mix::kIQ3_M, false},
-    {"IQ3_S", DType::kIQ3_S, Mix::kIQ3_S, false},
+    {"IQ3_M", DType::kIQ3_S, Mix::kIQ3_M, kOnlySized},
+    {"IQ3_S", DType::kIQ3_S, Mix::kIQ3_S, kOnlySized},
     {"Q3_K_S", DType::kQ3_K, Mix::kQ3_K_S},
-    {"IQ3_XS", DType::kIQ3_S, Mix::kIQ3_XS, false},
-    {"IQ3_XXS", DType::kIQ3_XXS, Mix::kIQ3_XXS, false},
+    {"IQ3_XS", DType::kIQ3_S, Mix::kIQ3_XS, kOnlySized},
+    {"IQ3_XXS", DType::kIQ3_XXS, Mix::kIQ3_XXS, kOnlySized},
     {"Q2_K", DType::kQ2_K, Mix::kQ2_K},
     {"Q2_K_S", DType::kQ2_K, Mix::kQ2_K_S},
-    {"IQ2_M", DType::kIQ2_S, Mix::kIQ2_M, false},
-    {"IQ2_S", DType::kIQ2_XS, Mix::kIQ2_S, false},
-    {"IQ2_XS", DType::kIQ2_XS, Mix::kIQ2_XS, false},
-    {"IQ2_XXS", DType::kIQ2_XXS, Mix::kIQ2_XXS, false},
-    {"IQ1_M", DType::kIQ1_M, Mix::kIQ1_M, false},
-    {"IQ1_S", DType::kIQ1_S, Mix::kIQ1_S, false},
+    {"IQ2_M", DType::kIQ2_S, Mix::kIQ2_M, kOnlySized},
+    {"IQ2_S", DType::kIQ2_XS, Mix::kIQ2_S, kOnlySized},
+    {"IQ2_XS", DType::kIQ2_XS, Mix::kIQ2_XS, kOnlySized},
+    {"IQ2_XXS", DType::kIQ2_XXS, Mix::kIQ2_XXS, kOnlySized},
+    {"IQ1_M", DType::kIQ1_M, Mix::kIQ1_M, kOnlySized},
+    {"IQ1_S", DType::kIQ1_S, Mix::kIQ1_S, kOnlySized},
 });
+
+constexpr Target folder(std::string_view name, Method method, std::uint8_t bits, std::uint32_t usual_group) {
+  return {.name = name,
+          .runtime = method == Method::kMlx ? Runtime::kMlx : Runtime::kVllm,
+          .method = method,
+          .bits = bits,
+          .usual_group = usual_group};
+}
+
+constexpr Target rare(Target target) {
+  target.is_common = false;
+  return target;
+}
+
+constexpr std::array kFolderTargets{
+    folder("safetensors", Method::kPlain, 16, 0),
+    rare(folder("gptq-8bit", Method::kGptq, 8, 128)),
+    folder("int8", Method::kInt, 8, 0),
+    folder("fp8", Method::kFp8, 8, 0),
+    rare(folder("fp8-block", Method::kFp8Block, 8, 128)),
+    rare(folder("nf4", Method::kNf4, 4, 64)),
+    rare(folder("gptq", Method::kGptq, 4, 128)),
+    rare(folder("awq", Method::kAwq, 4, 128)),
+    rare(folder("nf4-double", Method::kNestedNf4, 4, 64)),
+    folder("int4", Method::kInt, 4, 128),
+    folder("mlx-8bit", Method::kMlx, 8, 64),
+    folder("mlx-6bit", Method::kMlx, 6, 64),
+    folder("mlx-5bit", Method::kMlx, 5, 64),
+    folder("mlx-4bit", Method::kMlx, 4, 64),
+    folder("mlx-3bit", Method::kMlx, 3, 64),
+    folder("mlx-2bit", Method::kMlx, 2, 64),
+};
 
 }  // namespace
 
 std::span<const Target> all_targets() { return kTargets; }
 
+std::span<const Target> all_folder_targets() { return kFolderTargets; }
+
+const Target* find_folder_target(std::string_view name) {
+  const std::string wanted = to_lower(trim(name));
+  const auto* found =
+      std::ranges::find(kFolderTargets, wanted == "gptq-4bit" ? "gptq" : wanted, &Target::name);
+  return found == kFolderTargets.end() ? nullptr : found;
+}
+
 const Target& find_target(std::string_view name) {
+  if (const Target* target = find_folder_target(name)) return *target;
   std::string wanted = to_upper(trim(name));
   if (wanted == "Q3_K" || wanted == "Q4_K" || wanted == "Q5_K") wanted += "_M";  // as in llama-quantize
   std::vector<std::string> names;
@@ -57,7 +101,7 @@ const Target& find_target(std::string_view name) {
     if (target.name == wanted) return target;
     if (target.is_written) names.emplace_back(target.name);
   }
-  for (const FolderTarget& target : all_folder_targets()) names.emplace_back(target.name);
+  for (const Target& target : all_folder_targets()) names.emplace_back(target.name);
   fail_usage("there is no target '{}'. Choose from {}.", name, join(names, ", "));
 }
 

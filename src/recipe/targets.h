@@ -6,6 +6,8 @@
 #include <string_view>
 
 #include "core/dtype.h"
+#include "recipe/encoding.h"
+#include "recipe/runtime.h"
 
 namespace weigh {
 
@@ -18,16 +20,30 @@ enum class Mix : std::uint8_t {
 };
 // clang-format on
 
+// What --to names: GGUF for llama.cpp, or a folder of safetensors for any other runtime.
 struct Target {
   std::string_view name;
-  DType base;
-  Mix mix;
+  DType base = DType::kF32;  // these two are GGUF's
+  Mix mix = Mix::kF32;
   bool is_written = true;  // false for those that weigh only sizes
+  Runtime runtime = Runtime::kLlamaCpp;
+  Method method = Method::kPlain;  // these four are a folder's
+  std::uint8_t bits = 0;
+  std::uint32_t usual_group = 0;
+  bool is_common = true;  // shown by default in `fit`
+
+  bool is_folder() const { return runtime != Runtime::kLlamaCpp; }
+  bool is_lossy() const { return method != Method::kPlain || is_block_quantized(base); }
+  bool needs_calibration() const { return method == Method::kGptq || method == Method::kAwq; }
 };
 
-// From the most precise to the least.
+// Those of GGUF, and those of folders. Each list runs from the most precise to the least.
 std::span<const Target> all_targets();
-// In any letter case. Throws a usage Error that lists the targets.
+std::span<const Target> all_folder_targets();
+
+// Either kind, in any letter case. Throws a usage Error that lists the targets.
 const Target& find_target(std::string_view name);
+// Null when no folder target has that name.
+const Target* find_folder_target(std::string_view name);
 
 }  // namespace weigh

@@ -1,2 +1,2 @@
-weigh_layer(report USES search LIBS JsonCpp::JsonCpp)
+weigh_layer(report USES pick LIBS JsonCpp::JsonCpp)
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS WEIGH_VERSION="${PROJECT_VERSION}")

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "core/error.h"
-#include "eval/store.h"
 #include "hub/settings.h"
 #include "report/json_output.h"
 
@@ -16,24 +15,24 @@ namespace fs = std::filesystem;
 
 CacheReport manage_cache(const CacheRequest& request) {
   for (const std::string& name : request.cleared) {
-    if (name != "all" && std::ranges::count(kShelves, name, &Shelf::name) == 0)
+    if (name != "all" && std::ranges::count(kCacheKinds, name, &CacheKind::name) == 0)
       fail_usage("the cache has no '{}'. Choose from all, headers, models, baselines, results, calibration.",
                  name);
   }
   CacheReport report{weigh_cache_folder()};
   // Only our own folders: WEIGH_CACHE may hold other things.
-  for (const Shelf& shelf : kShelves) {
-    ShelfUsage& usage = report.shelves.emplace_back(ShelfUsage{shelf});
+  for (const CacheKind& kind : kCacheKinds) {
+    CacheUsage& usage = report.shelves.emplace_back(CacheUsage{kind});
     usage.is_cleared = std::ranges::any_of(
-        request.cleared, [&](const std::string& name) { return name == "all" || name == shelf.name; });
+        request.cleared, [&](const std::string& name) { return name == "all" || name == kind.name; });
     std::error_code error;
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(shelf_path(shelf), error)) {
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(cache_path(kind), error)) {
       if (entry.is_symlink() || !entry.is_regular_file()) continue;
       ++usage.files;
       usage.bytes += entry.file_size();
     }
-    if (usage.is_cleared && (fs::remove_all(shelf_path(shelf), error), error))
-      fail("cannot clear {}: {}. Check its permissions.", shelf_path(shelf).string(), error.message());
+    if (usage.is_cleared && (fs::remove_all(cache_path(kind), error), error))
+      fail("cannot clear {}: {}. Check its permissions.", cache_path(kind).string(), error.message());
   }
   return report;
 }
@@ -42,7 +41,7 @@ std::string to_json(const CacheReport& report) {
   Json::Value root;
   root["folder"] = report.folder;
   std::uint64_t kept = 0;
-  for (const ShelfUsage& usage : report.shelves) {
+  for (const CacheUsage& usage : report.shelves) {
     Json::Value& object = root["kinds"][std::string(usage.shelf.name)];
     object["files"] = json(usage.files);
     object["bytes"] = json(usage.bytes);

@@ -5,17 +5,17 @@
 #include <string>
 #include <vector>
 
-#include "eval/store.h"
+#include "cache/kinds.h"
 
 namespace weigh {
 
 struct CacheRequest {
-  // "all", or names of shelves.
+  // "all", or names of kinds.
   std::vector<std::string> cleared;
 };
 
-struct ShelfUsage {
-  Shelf shelf;
+struct CacheUsage {
+  CacheKind shelf;  // the kind that is counted
   std::uint64_t files = 0;
   std::uint64_t bytes = 0;  // before any clearing
   bool is_cleared = false;
@@ -23,7 +23,7 @@ struct ShelfUsage {
 
 struct CacheReport {
   std::string folder;
-  std::vector<ShelfUsage> shelves;
+  std::vector<CacheUsage> shelves;  // one for each kind
   std::vector<std::string> warnings;
 };
 

@@ -1,26 +1,27 @@
 #include "report/calibrate.h"
 
-#include <span>
 #include <string>
 #include <utility>
 
-#include "convert/importance.h"
+#include "calibrate/calibration.h"
+#include "calibrate/tuning.h"
 #include "core/text.h"
-#include "eval/calibration.h"
 #include "formats/imatrix.h"
 #include "io/output_file.h"
 #include "io/stream.h"
 #include "recipe/layout.h"
+#include "recipe/names.h"
 #include "report/json_output.h"
-#include "report/output_names.h"
-#include "report/reference.h"
-#include "report/source.h"
-#include "report/tuning.h"
-#include "report/weights_source.h"
+#include "report/progress.h"
+#include "rounding/importance.h"
+#include "runner/reference.h"
+#include "source/source.h"
+#include "source/weights.h"
 
 namespace weigh {
 
-CalibrateReport calibrate(const CalibrateRequest& request) {
+CalibrateReport calibrate(const CalibrateRequest& asked) {
+  const CalibrateRequest request = with_one_monitor(asked);
   CalibrationOptions options = request.calibration.options(request.run.threads);
   options.with_factors = false;
   const Source source = open_weights(request.source);
@@ -37,10 +38,7 @@ CalibrateReport calibrate(const CalibrateRequest& request) {
   const Layout layout = gguf_layout(source.model);
   const Importance importance = tuning.importance(source.model, layout, report.warnings);
   const Imatrix& imatrix = *importance.measured();
-  OutputFile output(report.path, imatrix.source->size(), request.overwrite);
-  stream_file(*imatrix.source, 0,
-              [&](std::uint64_t offset, std::span<const std::byte> bytes) { output.write(offset, bytes); });
-  output.commit();
+  copy_into_file(*imatrix.source, report.path, request.overwrite);
   report.bytes = imatrix.source->size();
   report.tokens = tuning.calibration()->tokens();
   report.matrices = imatrix.entries.size();

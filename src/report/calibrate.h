@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "convert/pipeline.h"
+#include "calibrate/request.h"
+#include "convert/run_options.h"
 #include "core/monitor.h"
-#include "report/source.h"
-#include "report/tuning.h"
+#include "source/source.h"
 
 namespace weigh {
 

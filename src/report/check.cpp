@@ -1,64 +1,17 @@
 #include "report/check.h"
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 
+#include "compare/checks.h"
 #include "core/error.h"
-#include "core/units.h"
-#include "model/formula_check.h"
-#include "report/check_parts.h"
 #include "report/json_output.h"
+#include "report/progress.h"
 
 namespace weigh {
-namespace {
 
-// The readers have refused anything worse.
-Finding check_structure(const Checkpoint& checkpoint) {
-  if (checkpoint.tensors.empty()) return {Outcome::kWarn, "the header is sound, but lists no tensors"};
-  return {Outcome::kPass, fmt::format("the headers are sound, and every tensor ({}) lies inside its file",
-                                      format_exact(checkpoint.tensors.size()))};
-}
-
-Finding check_index(const Checkpoint& checkpoint) {
-  if (!checkpoint.index_faults.empty())
-    return {Outcome::kFail, "the index and the shards disagree", checkpoint.index_faults};
-  const bool has_index = checkpoint.set.path.ends_with(".json");
-  return has_index ? Finding{Outcome::kPass, "the index and the shards agree"}
-                   : Finding{Outcome::kSkip, "there is no index"};
-}
-
-Finding check_config(const Model& model) {
-  const FormulaCheck formula = compare_with_formula(model);
-  if (formula.status == FormulaStatus::kNoFormula) return {Outcome::kSkip, formula.reason};
-  if (formula.status == FormulaStatus::kBadConfig) return {Outcome::kFail, formula.reason};
-  if (formula.status == FormulaStatus::kAgrees) {
-    return {Outcome::kPass, fmt::format("the tensors hold the {} parameters that the config implies",
-                                        format_exact(formula.formula_parameters))};
-  }
-  Finding finding{
-      Outcome::kFail,
-      fmt::format("the config implies {} parameters and the tensors hold {}; tensors that differ: {}",
-                  format_exact(formula.formula_parameters), format_exact(formula.header_parameters),
-                  format_exact(formula.difference_count))};
-  for (const TensorDifference& difference : formula.differences)
-    finding.details.push_back(describe(difference));
-  return finding;
-}
-
-}  // namespace
-
-std::string_view outcome_name(Outcome outcome) {
-  constexpr std::array kNames = {"pass", "warn", "fail", "skip"};
-  return kNames.at(static_cast<std::size_t>(outcome));
-}
-
-std::size_t CheckReport::count(Outcome outcome) const {
-  return static_cast<std::size_t>(
-      std::ranges::count(checks, outcome, [](const Check& check) { return check.finding.outcome; }));
-}
-
-CheckReport check(const CheckRequest& request) {
+CheckReport check(const CheckRequest& asked) {
+  const CheckRequest request = with_one_monitor(asked);
   Source source;
   try {
     source = open_source(request.source);
@@ -84,7 +37,7 @@ CheckReport check(const CheckRequest& request) {
   const Finding not_asked{Outcome::kSkip, "needs --data"};
   report.checks.push_back({"sha256", request.with_data ? check_hashes(source, request) : not_asked});
   report.checks.push_back(
-      {"values", request.with_data ? check_values(source.model, request.on_progress) : not_asked});
+      {"values", request.with_data ? check_values(source.model, request.monitor) : not_asked});
   return report;
 }
 

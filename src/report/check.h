@@ -1,46 +1,11 @@
 // weigh check: whether a model is whole and consistent.
 #pragma once
 
-#include <cstdint>
 #include <string>
-#include <string_view>
-#include <vector>
 
-#include "report/source.h"
-#include "report/values.h"
+#include "compare/findings.h"
 
 namespace weigh {
-
-struct CheckRequest {
-  SourceRequest source;
-  bool with_data = false;
-  std::string against;  // the Hub repository whose hashes a local copy should have
-  OnProgress on_progress;
-};
-
-enum class Outcome : std::uint8_t { kPass, kWarn, kFail, kSkip };
-
-std::string_view outcome_name(Outcome outcome);
-
-struct Finding {
-  Outcome outcome = Outcome::kSkip;
-  std::string summary;
-  std::vector<std::string> details;  // one for each file or tensor at fault
-};
-
-struct Check {
-  std::string name;
-  Finding finding;
-};
-
-struct CheckReport {
-  std::string source;
-  std::string revision;
-  std::vector<Check> checks;
-  std::vector<std::string> warnings;
-
-  std::size_t count(Outcome outcome) const;
-};
 
 // Local files that cannot be read fail the first check. A remote model throws instead, since the fault may
 // be the network's.

@@ -7,13 +7,15 @@
 
 #include "core/error.h"
 #include "eval/chat_api.h"
-#include "report/judge.h"
-#include "report/source.h"
-#include "report/weights_source.h"
+#include "eval/judge.h"
+#include "report/progress.h"
+#include "source/source.h"
+#include "source/weights.h"
 
 namespace weigh {
 
-EvalReport evaluate(const EvalRequest& request) {
+EvalReport evaluate(const EvalRequest& asked) {
+  const EvalRequest request = with_one_monitor(asked);
   if (request.candidates.empty()) fail_usage("no candidate is given. Name one after the baseline.");
   Judge judge(request.measure, request.run, request.monitor);
   const auto open = [&](const SourceRequest& name) {

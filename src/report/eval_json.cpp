@@ -2,11 +2,11 @@
 #include <string>
 #include <utility>
 
+#include "eval/assessment.h"
 #include "eval/statistics.h"
 #include "report/eval.h"
 #include "report/json_output.h"
 #include "report/pick.h"
-#include "search/verdict.h"
 
 namespace weigh {
 namespace {

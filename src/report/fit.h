@@ -8,32 +8,11 @@
 #include <vector>
 
 #include "fit/devices.h"
-#include "fit/overhead.h"
-#include "fit/plan.h"
-#include "fit/workload.h"
-#include "model/architecture.h"
-#include "report/source.h"
+#include "fit/model_fit.h"
+#include "fit/setting.h"
+#include "source/source.h"
 
 namespace weigh {
-
-// The machine and the work, as the user names them.
-struct SettingRequest {
-  std::string gpu;  // without this and vram_bytes, this machine
-  std::optional<std::uint64_t> vram_bytes;
-  std::optional<std::uint64_t> gpus;
-  std::uint64_t ram_bytes = 0;
-  std::optional<std::uint64_t> context_tokens;
-  std::uint64_t sequences = 1;
-  std::string runtime = "llama.cpp";
-  std::string cache_type = "f16";
-  std::uint64_t micro_batch = Workload().micro_batch;
-  bool has_flash_attention = true;
-  double utilization = Workload().utilization;
-};
-
-// Throws a usage Error for a request that contradicts itself.
-Setting resolve_setting(const SettingRequest& request, const Architecture& architecture,
-                        std::vector<std::string>& warnings);
 
 struct FitRequest {
   // One of these two.
@@ -43,27 +22,6 @@ struct FitRequest {
   SettingRequest setting;
   bool lists_all = false;  // in the text; the JSON always has every quant, and the terms
   bool explains = false;
-};
-
-struct ModelFit {
-  std::string source;  // empty when only a parameter count was given
-  std::string revision;
-  std::uint64_t parameters = 0;
-  bool weights_only = false;
-  bool is_estimate = false;
-  std::optional<Setting> setting;
-  std::vector<FitOption> options;  // from the most precise to the least
-  std::string recommended;         // empty when nothing is known to fit
-  std::string reason;
-  std::vector<std::string> commands;
-  std::vector<std::string> remedies;
-  std::vector<std::string> assumptions;
-  std::string explained;  // the quant that `terms` add up to
-  std::vector<Term> terms;
-
-  bool nothing_fits() const;
-  // The most precise option of 4 to 8 bits that fits; null if there is none.
-  const FitOption* best_from_4_to_8_bits() const;
 };
 
 struct FitReport {

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "families/common/formula_check.h"
 #include "model/census.h"
-#include "model/formula_check.h"
 #include "model/name_check.h"
-#include "report/source.h"
+#include "source/source.h"
 
 namespace weigh {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "model/census.h"
-#include "model/profiles.h"
+#include "source/profiles.h"
 
 namespace weigh {
 

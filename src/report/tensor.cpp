@@ -4,12 +4,13 @@
 #include <cstring>
 #include <span>
 
-#include "convert/rows.h"
-#include "convert/stored.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "decode/batches.h"
+#include "decode/rows.h"
+#include "decode/stored.h"
 #include "model/weights.h"
-#include "report/values.h"
+#include "report/progress.h"
 
 namespace weigh {
 namespace {
@@ -48,7 +49,8 @@ bool keeps_its_type(const Checkpoint& checkpoint, const Weight& weight) {
 
 }  // namespace
 
-TensorReport read_tensor(const TensorRequest& request) {
+TensorReport read_tensor(const TensorRequest& asked) {
+  const TensorRequest request = with_one_monitor(asked);
   Source source = open_source(request.source);
   Model& model = source.model;
   if (model.checkpoint.files.empty())
@@ -69,13 +71,12 @@ TensorReport read_tensor(const TensorRequest& request) {
   const ViewGroup group = {whole_weight(model, index)};
   if (const std::string reason = reason_undecodable(group.front()); !reason.empty())
     fail("cannot read {}: {}. Start from the model's 16-bit safetensors.", request.name, reason);
-  const std::uint64_t total = checked_mul(element_count(weight.shape), sizeof(float));
-  report.bytes.reserve(total);
-  for_each_batch({&group, 1}, {}, [&](std::size_t /*group*/, std::span<const std::vector<float>> values) {
-    const std::span<const std::byte> bytes = std::as_bytes(std::span(values.front()));
-    report.bytes.insert(report.bytes.end(), bytes.begin(), bytes.end());
-    request.monitor.advance(report.bytes.size(), total);
-  });
+  report.bytes.reserve(checked_mul(element_count(weight.shape), sizeof(float)));
+  for_each_batch({&group, 1}, request.monitor,
+                 [&](std::size_t /*group*/, std::span<const std::vector<float>> values) {
+                   const std::span<const std::byte> bytes = std::as_bytes(std::span(values.front()));
+                   report.bytes.insert(report.bytes.end(), bytes.begin(), bytes.end());
+                 });
   return report;
 }
 

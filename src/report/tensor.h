@@ -8,7 +8,7 @@
 #include "core/dtype.h"
 #include "core/monitor.h"
 #include "core/sizes.h"
-#include "report/source.h"
+#include "source/source.h"
 
 namespace weigh {
 

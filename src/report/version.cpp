@@ -5,7 +5,7 @@
 #include "codecs/codec.h"
 #include "core/error.h"
 #include "core/text.h"
-#include "eval/engine.h"
+#include "runner/engine.h"
 
 namespace weigh {
 

@@ -1,1 +1,1 @@
-weigh_layer(search USES eval LIBS TBB::tbb)
+weigh_layer(search USES calibrate LIBS TBB::tbb)

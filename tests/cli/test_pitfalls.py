@@ -1,7 +1,4 @@
-"""Faults that users have reported against other tools, each on the smallest input that shows it.
-
-ELSEWHERE names the tests of those that belong to another file's subject.
-"""
+"""Faults that users have reported against other tools, each on the smallest input that shows it."""
 
 import json
 import os
@@ -10,7 +7,6 @@ import struct
 import pytest
 
 from checkpoints import (
-    ROOT,
     TINY_LLAMA,
     safetensors_header,
     write_sharded,
@@ -19,34 +15,6 @@ from checkpoints import (
     write_tiny_model,
 )
 from mock_hub import Injection, MockHub, Reply
-
-ELSEWHERE = {
-    "GPTQ and MLX words counted as weights": "cli/test_packed.py::test_packed_values_count_and_scales_do_not",
-    "a shard lacks a listed tensor": "cli/test_weight_sets.py::test_an_index_that_disagrees",
-    "partial offload charges other layers": "cli/test_fit.py::test_offload_moves_experts_first",
-    "a large index is cut": "cli/test_limits.py::test_half_a_million_names",
-    "a fine-tuned tokenizer is refused": "peers/test_tokenizers.py::test_the_splitting_of_a_class",
-    "a template in its own file is lost": "cli/test_quantize.py::test_the_chat_template_is_carried",
-    "the RoPE base changes long positions": "peers/test_pitfalls.py::test_the_rope_base",
-    "a sparse config gets generic defaults": "peers/test_families.py::test_a_sparse_config",
-    "norms get +1 twice": "peers/test_pitfalls.py::test_a_norm_of_zeros",
-    "an MTP layer is declared but not stored": "peers/test_pitfalls.py::test_an_mtp_layer",
-    "a quantized embedding ruins the model": "peers/test_pitfalls.py::test_a_ruined_embedding",
-    "an imatrix lacks a tensor": "cli/test_quantize.py::test_an_imatrix_with_gaps_is_used_and_said",
-    "memory follows the model's size": "cli/test_quantize.py::test_memory_does_not_follow",
-    "the disk fills midway": "cli/test_quantize.py::test_free_disk_is_checked_first",
-    "context x vocabulary overflows, or is held": "peers/test_pitfalls.py::test_a_long_context",
-    "half a body is taken for the whole": "cli/test_hub.py::test_cut_bodies_resume_where_they_stopped",
-    "a short cached file is trusted": "cli/test_hub_caches.py::test_a_short_download_is_passed_over",
-    "a mirror's 308 is not followed": "cli/test_hub.py::test_a_mirror_that_redirects_everything",
-    "a signature is tied to the first Range": "cli/test_hub.py::test_signed_addresses_are_asked",
-}  # fmt: skip
-
-
-def test_the_tests_named_elsewhere_exist():
-    for place in ELSEWHERE.values():
-        path, name = place.split("::")
-        assert f"def {name}" in (ROOT / "tests" / path).read_text()
 
 
 def configure(folder, config):

@@ -10,6 +10,7 @@
 #include "core/text.h"
 #include "core/units.h"
 #include "eval/checks.h"
+#include "families/common/interpret.h"
 #include "fit/devices.h"
 #include "fit/workload.h"
 #include "formats/imatrix.h"
@@ -20,11 +21,11 @@
 #include "io/http_reply.h"
 #include "io/url.h"
 #include "memory_folder.h"
-#include "model/tokenizer.h"
 #include "recipe/gguf_metadata.h"
 #include "recipe/part.h"
 #include "recipe/recipe.h"
 #include "recipe/saved_recipe.h"
+#include "tokenizer/tokenizer.h"
 #include "use_model.h"
 
 namespace weigh {

@@ -4,17 +4,17 @@
 #include <memory>
 #include <vector>
 
-#include "convert/rows.h"
-#include "convert/view_reader.h"
+#include "decode/rows.h"
+#include "decode/view_reader.h"
+#include "families/common/formula_check.h"
 #include "fit/plan.h"
 #include "fit/quants.h"
 #include "model/census.h"
 #include "model/folding.h"
-#include "model/formula_check.h"
 #include "model/weights.h"
 #include "recipe/folder_recipe.h"
-#include "recipe/gguf_files.h"
 #include "recipe/gguf_metadata.h"
+#include "recipe/gguf_output.h"
 
 namespace weigh {
 namespace {
@@ -54,7 +54,7 @@ void count_and_plan(const Model& model) {
   allow_refusal([&] { make_recipe(std::make_shared<Layout>(estimated_layout(model)), find_target("Q2_K")); });
   if (model.checkpoint.format == Format::kGguf) return;
   for (const char* name : {"int4", "mlx-4bit"}) {
-    const FolderTarget& target = *find_folder_target(name);
+    const Target& target = *find_folder_target(name);
     allow_refusal([&] {
       make_folder_recipe(model, std::make_shared<Layout>(folder_layout(model, target.runtime)), target);
       plan(model, stored_weights(model), target.runtime);

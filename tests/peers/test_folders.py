@@ -10,9 +10,9 @@ from mlx.utils import tree_flatten
 from mlx_lm import generate, load
 from mlx_lm.utils import dequantize_model, load_model
 from safetensors.torch import load_file
-from tiny_models import CASES, logits_of, random_ids, save, tiny_model
+from tiny_models import CASES, SMALL, logits_of, random_ids, save, tiny_model
 from tokenizers import Tokenizer
-from transformers import AutoModelForCausalLM, AutoTokenizer, GPTQConfig
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GPTQConfig
 
 import llama_cpp
 
@@ -85,6 +85,16 @@ def test_transformers_loads_experts_and_hybrids(weigh, tmp_path, case):
         weigh, save(tiny_model(case), tmp_path / "m", save_original_format=False), "int8", "--dtype", "f32"
     )
     assert distance(logits_of(in_transformers(folder), IDS), own_logits(weigh, folder)) < 0.02
+
+
+def test_the_projections_of_a_convolution_are_packed(weigh, tmp_path):
+    torch.manual_seed(0)
+    settings = SMALL | WIDE | {"layer_types": ["conv", "full_attention"], "block_auto_adjust_ff_dim": False}
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model("lfm2", **settings)).eval()
+    folder = write(weigh, save(model, tmp_path / "m"), "int4", "--dtype", "f32", "--group-size", 32)
+    names = {name.removeprefix("model.layers.0.conv.") for name in load_file(folder / "model.safetensors")}
+    assert {"in_proj.weight_packed", "out_proj.weight_packed", "conv.weight"} <= names
+    assert 0 < distance(logits_of(in_transformers(folder), IDS), logits_of(model, IDS)) < 0.3
 
 
 @pytest.mark.parametrize("bits", [2, 3, 4, 5, 6, 8])

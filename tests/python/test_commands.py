@@ -74,6 +74,18 @@ def test_evaluate_and_pick_find_the_engine(model):
     assert conforms(report, results.Pick)
 
 
+@pytest.mark.filterwarnings("ignore::weigh.WeighWarning")
+def test_events_are_typed(model):
+    events = []
+    weigh.quantize(model, "Q8_0", "m.gguf", on_event=events.append)
+    values = weigh.inspect(model)["parameters"]["total"]
+    assert events[-1] == weigh.Event("converting", values, values, "values", "")
+    events.clear()
+    weigh.evaluate(model, "m.gguf", context=64, on_event=events.append, **SHORT)
+    scoring = [event for event in events if event.stage == "scoring"]
+    assert "baseline" in scoring[0].note and (scoring[-1].unit, scoring[-1].share) == ("windows", 1)
+
+
 @pytest.mark.parametrize(
     ("command", "declared", "elsewhere"),
     [
@@ -89,7 +101,7 @@ def test_the_declared_options_are_the_programs(program, command, declared, elsew
     assert {name.replace("-", "_") for name in listed} - {
         "help",
         "json",
-    } - elsewhere == declared.__optional_keys__ - {"progress"}
+    } - elsewhere == declared.__optional_keys__ - {"progress", "on_event"}
 
 
 def test_errors_are_exceptions_and_warnings_are_warnings(model):

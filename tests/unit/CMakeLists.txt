@@ -13,6 +13,10 @@ foreach(layer ${folders})
   # Test bodies gain nothing from optimisation, and compile twice as fast without it.
   target_compile_options(${layer}_test PRIVATE -O0)
   target_link_libraries(${layer}_test PRIVATE weigh_${layer} GTest::gtest_main)
+  # The tests of the layers that take a Model make theirs as the product does.
+  if(layer MATCHES "^(model|decode)$")
+    target_link_libraries(${layer}_test PRIVATE weigh_families)
+  endif()
   add_dependencies(unit_tests ${layer}_test)
   add_test(NAME ${layer} COMMAND ${layer}_test)
 endforeach()

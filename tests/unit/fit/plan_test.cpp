@@ -1,6 +1,6 @@
 #include "fit/plan.h"
 
-#include "model/profiles.h"
+#include "source/profiles.h"
 #include "support/errors.h"
 
 namespace weigh {

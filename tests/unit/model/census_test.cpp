@@ -1,6 +1,6 @@
 #include "model/census.h"
 
-#include "model/profiles.h"
+#include "families/common/interpret.h"
 #include "support/errors.h"
 
 namespace weigh {
@@ -36,12 +36,6 @@ TEST(Census, ActiveLeavesOutUnusedExpertsAndMtp) {
   EXPECT_EQ(census.parameters.backbone, 240U);
   EXPECT_EQ(census.parameters.active, 90U);
   EXPECT_EQ(census.parameters.mtp, 200U);
-}
-
-TEST(Profiles, Qwen3MatchesItsHeaders) {
-  const Model model = model_from_profile(*find_profile("Qwen3-8B"));
-  EXPECT_EQ(model.weights.size(), 399U);
-  EXPECT_EQ(take_census(model).bytes, 16'381'470'720U);
 }
 
 TEST(Config, AnAbsurdLayerCountIsRefusedAtOnce) {

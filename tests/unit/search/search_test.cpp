@@ -4,7 +4,7 @@
 #include <random>
 
 #include "search/knapsack.h"
-#include "search/ladder.h"
+#include "search/trials.h"
 
 namespace weigh {
 namespace {
@@ -41,17 +41,17 @@ TEST(Knapsack, StaysWithinTheBudgetAndNearTheOptimum) {
   }
 }
 
-TEST(Ladder, FindsTheLightestThatPassesInFewTrials) {
+TEST(Trials, FindsTheLightestThatPassesInFewTrials) {
   std::vector<double> bits(30);
   for (std::size_t i = 0; i < bits.size(); ++i) bits[i] = 2.6 + 0.2 * static_cast<double>(i);
   for (const double slope : {0.0, 0.8, 1.4, 2.5}) {
     for (std::size_t answer = 0; answer <= bits.size(); ++answer) {
       std::vector<Trial> trials;
       std::size_t lightest = bits.size();
-      while (const std::optional<std::size_t> rung = next_rung(bits, trials)) {
-        const double margin = 0.2 * (static_cast<double>(*rung) - static_cast<double>(answer) + 0.5);
-        trials.push_back({*rung, margin > 0, slope == 0 ? 0 : std::exp(-slope * margin)});
-        if (margin > 0) lightest = std::min(lightest, *rung);
+      while (const std::optional<std::size_t> size = next_trial(bits, trials)) {
+        const double margin = 0.2 * (static_cast<double>(*size) - static_cast<double>(answer) + 0.5);
+        trials.push_back({*size, margin > 0, slope == 0 ? 0 : std::exp(-slope * margin)});
+        if (margin > 0) lightest = std::min(lightest, *size);
       }
       EXPECT_EQ(lightest, answer);
       EXPECT_LE(trials.size(), slope == 0 ? 6U : 4U);

@@ -1,0 +1,79 @@
+#include "cache/store.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "core/digest.h"
+#include "core/error.h"
+#include "hub/settings.h"
+#include "io/descriptor.h"
+#include "io/output_file.h"
+
+namespace weigh {
+
+namespace fs = std::filesystem;
+
+fs::path cache_path(const CacheKind& kind) { return fs::path(weigh_cache_folder()) / kind.folder; }
+
+std::string make_key(std::initializer_list<std::string_view> parts) {
+  Digest digest("SHA256");
+  for (const std::string_view part : parts) {
+    digest.add(fmt::format("{}:", part.size()));
+    digest.add(part);
+  }
+  return digest.hex().substr(0, 32);
+}
+
+bool is_present(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+EntryWriter::EntryWriter(fs::path path)
+    : path_(std::move(path)), partial_path_(fmt::format("{}.{}.weigh-partial", path_.string(), ::getpid())) {
+  make_folder(path_.parent_path());
+  file_.open(partial_path_, std::ios::binary);
+  check();
+}
+
+EntryWriter::~EntryWriter() {
+  std::error_code ignored;
+  fs::remove(partial_path_, ignored);
+}
+
+void EntryWriter::check() {
+  if (!file_)
+    fail("cannot write {}: {}. Free some space, or set WEIGH_CACHE to another folder.", path_.string(),
+         errno_text(errno));
+}
+
+void EntryWriter::append(std::string_view bytes) {
+  file_.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+  check();
+}
+
+void EntryWriter::commit() {
+  file_.close();
+  check();
+  fs::rename(partial_path_, path_);
+}
+
+void write_entry(const fs::path& path, std::string_view bytes) {
+  EntryWriter writer(path);
+  writer.append(bytes);
+  writer.commit();
+}
+
+void EntryReader::reject() const {
+  std::error_code ignored;
+  fs::remove(path_, ignored);
+  fail("{} in the cache was damaged, and is now removed. Run the same command again.", path_.string());
+}
+
+}  // namespace weigh

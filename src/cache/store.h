@@ -1,0 +1,58 @@
+// Names, writes and reads the entries of the cache.
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "cache/kinds.h"
+
+namespace weigh {
+
+// A name for what depends on exactly these.
+std::string make_key(std::initializer_list<std::string_view> parts);
+
+bool is_present(const std::filesystem::path& path);
+
+// A file of unknown length that appears only when whole. Several processes may write the same one.
+class EntryWriter {
+ public:
+  explicit EntryWriter(std::filesystem::path path);
+  EntryWriter(const EntryWriter&) = delete;
+  EntryWriter& operator=(const EntryWriter&) = delete;
+  ~EntryWriter();
+
+  void append(std::string_view bytes);
+  void commit();
+
+ private:
+  void check();
+
+  std::filesystem::path path_;
+  std::filesystem::path partial_path_;
+  std::ofstream file_;
+};
+
+void write_entry(const std::filesystem::path& path, std::string_view bytes);
+
+class EntryReader {
+ public:
+  explicit EntryReader(std::filesystem::path path) : path_(std::move(path)), file_(path_, std::ios::binary) {}
+
+  template <typename Item>
+  void read(std::span<Item> items) {
+    if (!file_.read(reinterpret_cast<char*>(items.data()), static_cast<std::streamsize>(items.size_bytes())))
+      reject();
+  }
+  // Removes the entry, and throws.
+  [[noreturn]] void reject() const;
+
+ private:
+  std::filesystem::path path_;
+  std::ifstream file_;
+};
+
+}  // namespace weigh

@@ -1,0 +1,1 @@
+weigh_layer(calibrate USES runner LIBS TBB::tbb)

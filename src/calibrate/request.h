@@ -1,0 +1,22 @@
+// What the user asks of calibration.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace weigh {
+
+struct CalibrationOptions;
+
+struct CalibrationRequest {
+  std::optional<std::string> text;  // asks for calibration; empty takes the built-in texts
+  std::string effort = "normal";
+  std::uint64_t memory_bytes = 0;
+  std::string baseline;
+
+  // Reads the text.
+  CalibrationOptions options(int threads) const;
+};
+
+}  // namespace weigh

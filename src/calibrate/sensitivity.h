@@ -1,0 +1,34 @@
+// Measures how much KL divergence an error in each matrix causes.
+//
+// A probe rounds one kind of matrix in one band of layers inside the running model. Its members share the
+// divergence that follows in proportion to their predicted errors.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "calibrate/calibration.h"
+#include "core/monitor.h"
+#include "model/model.h"
+#include "recipe/layout.h"
+#include "rounding/importance.h"
+#include "runner/engine.h"
+
+namespace weigh {
+
+// For each weight's GGUF name, the divergence for each unit of predict_errors.
+using Sensitivities = std::map<std::string, double, std::less<>>;
+
+// The GGUF that is run, opened to be read.
+struct ProbedModel {
+  const Runnable& runnable;
+  const Model& model;
+  const Layout& layout;
+  const Importance& importance;
+};
+
+// Each probe's result is stored beside the calibration, and not run again.
+Sensitivities measure_sensitivities(const ProbedModel& subject, const Calibration& calibration,
+                                    const CalibrationOptions& options, const Monitor& monitor);
+
+}  // namespace weigh

@@ -1,0 +1,79 @@
+#include "calibrate/tuning.h"
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "calibrate/calibration.h"
+#include "calibrate/effort.h"
+#include "calibrate/sensitivity.h"
+#include "core/text.h"
+#include "formats/imatrix.h"
+#include "io/local_file.h"
+#include "model/architecture.h"
+#include "model/census.h"
+#include "model/model.h"
+#include "recipe/layout.h"
+#include "rounding/covariance.h"
+#include "rounding/importance.h"
+#include "runner/engine.h"
+#include "runner/reference.h"
+#include "runner/texts.h"
+#include "source/source.h"
+
+namespace weigh {
+
+CalibrationOptions CalibrationRequest::options(int threads) const {
+  const Effort& known = find_effort(effort);
+  const bool is_built_in = text.value_or("").empty();
+  return {.texts = is_built_in ? calibration_texts() : std::vector{read_corpus(*text, known.tokens)},
+          .dataset = is_built_in ? "built-in" : std::filesystem::path(*text).filename(),
+          .effort = known,
+          .memory_bytes = memory_bytes,
+          .threads = threads};
+}
+
+Tuning::Tuning(const Source& source, const CalibrationOptions& options, const ReferenceRequest& request,
+               std::vector<std::string>& warnings)
+    : options_(options), monitor_(request.monitor), is_reduced_(request.is_reduced) {
+  require_engine();
+  require_room_to_run(source, is_reduced_);
+  reference_ = make_reference(source, request, warnings);
+  calibration_ = calibrate_model(reference_->runnable, gguf_layout(reference_->gguf.model), options_,
+                                 monitor_, warnings);
+  imatrix_ = read_imatrix(open_local_file(calibration_->imatrix()));
+}
+
+Importance Tuning::importance(const Model& model, const Layout& layout,
+                              std::vector<std::string>& warnings) const {
+  const std::filesystem::path factors = calibration_ && options_.with_factors ? calibration_->folder : "";
+  Importance importance(model, layout, imatrix_, factors);
+  for (const std::string& warning : importance.warnings())
+    warnings.push_back(calibration_ ? replace_all(warning, imatrix_->source->name(), "The calibration")
+                                    : warning);
+  return importance;
+}
+
+Sensitivities Tuning::sensitivities() const {
+  if (!calibration_) return {};
+  const Model& model = reference_->gguf.model;
+  const Layout layout = gguf_layout(model);
+  const Importance measured(model, layout, imatrix_, calibration_->folder);
+  return measure_sensitivities({reference_->runnable, model, layout, measured}, *calibration_, options_,
+                               monitor_);
+}
+
+double seconds_to_tune(const Model& model, const CalibrationOptions& options, bool with_probes) {
+  return seconds_to_run(
+      take_census(model).parameters.active,
+      calibration_cost(options) + (with_probes ? probing_cost(options.effort, model.architecture) : 0),
+      options.threads);
+}
+
+std::uint64_t calibration_bytes(const Architecture& architecture) {
+  return architecture.layers.size() *
+         (3 * Factor::stored_size(architecture.hidden) + Factor::stored_size(architecture.feed_forward) +
+          architecture.experts * Factor::stored_size(architecture.expert_width));
+}
+
+}  // namespace weigh

@@ -1,0 +1,55 @@
+// What is known of how a model uses its weights: nothing, an imatrix, or a calibration.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "calibrate/calibration.h"
+#include "calibrate/request.h"
+#include "calibrate/sensitivity.h"
+#include "core/monitor.h"
+#include "formats/imatrix.h"
+#include "model/architecture.h"
+#include "model/model.h"
+#include "recipe/layout.h"
+#include "rounding/importance.h"
+#include "runner/reference.h"
+#include "source/source.h"
+
+namespace weigh {
+
+class Tuning {
+ public:
+  explicit Tuning(std::optional<Imatrix> imatrix = std::nullopt) : imatrix_(std::move(imatrix)) {}
+  // Runs the model, unless the cache has the result.
+  Tuning(const Source& source, const CalibrationOptions& options, const ReferenceRequest& request,
+         std::vector<std::string>& warnings);
+
+  // Null without calibration.
+  const Calibration* calibration() const { return calibration_ ? &*calibration_ : nullptr; }
+  // The model that was run, if it can stand in for the source, which then need not be fetched again.
+  const Source* local_copy() const { return reference_ && !is_reduced_ ? &reference_->gguf : nullptr; }
+
+  // The model and layout must outlive it.
+  Importance importance(const Model& model, const Layout& layout, std::vector<std::string>& warnings) const;
+  // Empty without calibration.
+  Sensitivities sensitivities() const;
+
+ private:
+  std::optional<Imatrix> imatrix_;
+  std::optional<Reference> reference_;
+  std::optional<Calibration> calibration_;
+  CalibrationOptions options_;
+  Monitor monitor_;
+  bool is_reduced_ = false;
+};
+
+// A rough guess at calibrating and, if asked, probing.
+double seconds_to_tune(const Model& model, const CalibrationOptions& options, bool with_probes);
+// In the cache.
+std::uint64_t calibration_bytes(const Architecture& architecture);
+
+}  // namespace weigh

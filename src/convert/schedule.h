@@ -1,0 +1,52 @@
+// The order of the work, which lets outputs of unlike layouts share one read of the source.
+//
+// The first layout is converted in its own order. Each later one has its rows done beside the rows of an
+// earlier one that come from the same weights; whatever is left, such as a tower that only a folder keeps,
+// comes after. Nothing here depends on threads or memory, so a position in the order means the same to every
+// run.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "convert/job.h"
+#include "decode/view_reader.h"
+#include "recipe/layout.h"
+#include "rounding/importance.h"
+
+namespace weigh {
+
+// A layout, and where its tensors go.
+struct Track {
+  const Layout* layout = nullptr;
+  const Importance* importance = nullptr;
+  std::vector<std::vector<Destination>> destinations;  // for each tensor; none if no file holds it
+};
+
+// Rows of a later track, spread evenly over the rows of a stretch that read the same weights.
+struct Rider {
+  Job work;
+  RowRange beside;
+};
+
+// Rows of one tensor that no earlier track has read.
+struct Stretch {
+  Job work;
+  std::uint64_t position = 0;  // of the tensor's first value, counting through all layouts in turn
+  std::vector<Rider> riders;
+};
+
+// The tracks must outlive the result.
+std::vector<Stretch> plan_stretches(std::span<const Track> tracks);
+
+// The first rows of `work` that make one job of about `values` values.
+RowRange first_job_of(const Job& work, std::uint64_t values);
+
+// The last row at or before `row` at which a job may start.
+std::uint64_t job_start_before(const Job& work, std::uint64_t row);
+
+// The riders' work that goes with `rows` of the stretch, as jobs of about `values` values.
+std::vector<Job> riding_jobs(const Stretch& stretch, RowRange rows, std::uint64_t values);
+
+}  // namespace weigh

@@ -1,0 +1,43 @@
+// Writes any number of outputs, GGUF and folders alike, from one reading of their source.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "convert/run_options.h"
+#include "core/monitor.h"
+#include "recipe/output.h"
+#include "rounding/importance.h"
+#include "source/source.h"
+
+namespace weigh {
+
+struct Conversion {
+  const Source* source = nullptr;
+  // For the output's layout. Conversions that share one also share their decoding and their encoded rows.
+  std::shared_ptr<const Importance> importance;
+  Output output;
+};
+
+struct WriteOptions {
+  bool overwrite = false;
+  RunOptions run;
+  Monitor monitor;
+};
+
+struct WriteResult {
+  std::uint64_t values = 0;
+  std::uint64_t resumed_values = 0;  // of those, what earlier runs had finished
+  bool replaced_other_work = false;  // a partial file from another source or other options
+};
+
+// Throws for whatever write_outputs would refuse to encode. Reads nothing.
+void require_convertible(const Model& model, const Recipe& recipe, std::size_t first_tensor,
+                         std::size_t end_tensor);
+
+// The outputs appear only when all are whole. After a failure that another try could overcome, partial files
+// stay beside them, and the same call continues from there.
+WriteResult write_outputs(std::span<const Conversion> conversions, const WriteOptions& options);
+
+}  // namespace weigh

@@ -1,0 +1,1 @@
+weigh_layer(decode USES model codecs)

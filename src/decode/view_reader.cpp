@@ -1,0 +1,126 @@
+#include "decode/view_reader.h"
+
+#include <algorithm>
+
+#include "core/sizes.h"
+#include "decode/rows.h"
+
+namespace weigh {
+namespace {
+
+const Piece& piece_at(const View& view, RowRange rows) {
+  return view.pieces[rows.first / rows_per_piece(view)];
+}
+
+// For each of `rows`, the row of its piece (the column, if transposed) that it comes from.
+std::vector<std::uint64_t> origins(const View& view, RowRange rows) {
+  const std::uint64_t first = rows.first % rows_per_piece(view);
+  std::vector<std::uint64_t> indices(rows.count);
+  for (std::uint64_t i = 0; i < rows.count; ++i) {
+    indices[i] = view.row_order.empty() ? first + i : view.row_order[first + i];
+  }
+  return indices;
+}
+
+// The runs of rows that cover `indices`. Reading every other row costs less than a read for each.
+std::vector<Piece> runs_of(const Piece& piece, std::vector<std::uint64_t> indices) {
+  std::ranges::sort(indices);
+  std::vector<Piece> runs;
+  for (const std::uint64_t index : indices) {
+    const std::uint64_t row = piece.first_row + index;
+    if (runs.empty() || row > runs.back().first_row + runs.back().rows + 1)
+      runs.push_back({piece.weight, row, 0});
+    runs.back().rows = row + 1 - runs.back().first_row;
+  }
+  return runs;
+}
+
+void read_straight(const Model& model, const Piece& piece, const std::vector<std::uint64_t>& indices,
+                   std::span<float> out) {
+  const std::uint64_t width = out.size() / indices.size();
+  if (std::ranges::is_sorted(indices) && indices.back() - indices.front() + 1 == indices.size()) {
+    return read_rows(model, {piece.weight, piece.first_row + indices.front(), indices.size()}, out);
+  }
+  std::vector<float> rows;
+  for (const Piece& run : runs_of(piece, indices)) {
+    rows.resize(run.rows * width);
+    read_rows(model, run, rows);
+    for (std::size_t i = 0; i < indices.size(); ++i) {
+      const std::uint64_t within =
+          piece.first_row + indices[i] - run.first_row;  // wraps around before the run
+      if (within < run.rows) std::copy_n(&rows[within * width], width, &out[i * width]);
+    }
+  }
+}
+
+void read_transposed(const Model& model, const Piece& piece, const std::vector<std::uint64_t>& columns,
+                     std::span<float> out) {
+  // A strip this high fills whole cache lines of the result.
+  const std::uint64_t strip_rows = is_costly_to_start(model, model.weights[piece.weight]) ? 256 : 16;
+  const std::uint64_t width = row_length(model.weights[piece.weight].shape);
+  std::vector<float> strip(strip_rows * width);
+  for (std::uint64_t top = 0; top < piece.rows; top += strip_rows) {
+    const std::uint64_t height = std::min(strip_rows, piece.rows - top);
+    read_rows(model, {piece.weight, piece.first_row + top, height}, std::span(strip).first(height * width));
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      for (std::uint64_t row = 0; row < height; ++row)
+        out[i * piece.rows + top + row] = strip[row * width + columns[i]];
+    }
+  }
+}
+
+}  // namespace
+
+std::uint64_t rows_per_piece(const View& view) {
+  return row_count(view.shape) / std::max<std::size_t>(view.pieces.size(), 1);
+}
+
+std::uint64_t rows_per_matrix(const Shape& shape) {
+  return shape.size() < 2 ? 1 : std::max<std::uint64_t>(shape[shape.size() - 2], 1);
+}
+
+std::vector<Piece> sources_of(const View& view, RowRange rows) {
+  if (view.pieces.empty()) return {};
+  const Piece& piece = piece_at(view, rows);
+  return view.transposed ? std::vector{piece} : runs_of(piece, origins(view, rows));
+}
+
+bool prefers_long_reads(const Model& model, const View& view) {
+  return view.transposed ||
+         (!view.pieces.empty() && is_costly_to_start(model, model.weights[view.pieces.front().weight]));
+}
+
+void read_view(const Model& model, const View& view, RowRange rows, std::span<float> out) {
+  const std::uint64_t width = row_length(view.shape);
+  if (view.pieces.empty()) {
+    std::ranges::copy(std::span(view.constants).subspan(rows.first * width, out.size()), out.begin());
+    return;
+  }
+  const Piece& piece = piece_at(view, rows);
+  const auto read = view.transposed ? read_transposed : read_straight;
+  if (view.column_order.empty()) {
+    read(model, piece, origins(view, rows), out);
+  } else {
+    const std::uint64_t source_width =
+        view.transposed ? piece.rows : row_length(model.weights[piece.weight].shape);
+    std::vector<float> unordered(rows.count * source_width);
+    read(model, piece, origins(view, rows), unordered);
+    for (std::uint64_t row = 0; row < rows.count; ++row) {
+      for (std::uint64_t column = 0; column < width; ++column) {
+        out[row * width + column] = unordered[row * source_width + view.column_order[column]];
+      }
+    }
+  }
+  if (view.map != nullptr) std::ranges::transform(out, out.begin(), view.map);
+  for (std::uint64_t row = 0; view.is_scaled() && row < rows.count; ++row) {
+    const float row_scale = view.row_scales.empty() ? 1 : view.row_scales[rows.first + row];
+    for (std::uint64_t column = 0; column < width; ++column) {
+      float& value = out[row * width + column];
+      value = (value - view.scale_origin) * row_scale *
+                  (view.column_scales.empty() ? 1 : view.column_scales[column]) +
+              view.scale_origin;
+    }
+  }
+}
+
+}  // namespace weigh

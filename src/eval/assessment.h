@@ -1,0 +1,59 @@
+// The limits that a candidate must keep, and how it did.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "eval/statistics.h"
+
+namespace weigh {
+
+// Any one slice may reach this many times the limit on the mean divergence.
+inline constexpr double kSliceAllowance = 2;
+
+struct Thresholds {
+  double max_divergence = 0.05;
+  std::optional<double> min_agreement;
+  std::optional<double> max_check_drop;  // in shares of the checks, not of the baseline's passes
+};
+
+struct SliceQuality {
+  std::string name;
+  Quality quality;
+  bool passes = true;
+};
+
+struct PassRate {
+  std::string name;  // empty for all checks together
+  std::uint64_t asked = 0;
+  std::uint64_t passed = 0;
+  std::uint64_t baseline_passed = 0;
+  bool passes = true;
+
+  double rate() const { return static_cast<double>(passed) / static_cast<double>(asked); }
+  double baseline_rate() const { return static_cast<double>(baseline_passed) / static_cast<double>(asked); }
+};
+
+// An answer that passes for one model and fails for the other.
+struct ChangedAnswer {
+  std::uint64_t line = 0;
+  std::string prompt;
+  std::string baseline;
+  std::string answer;
+  bool passes = false;
+};
+
+struct Assessment {
+  std::optional<Quality> quality;
+  std::vector<SliceQuality> slices;
+  std::vector<PassRate> rates;  // all checks, then each slice
+  std::vector<ChangedAnswer> changed;
+  std::uint64_t reworded = 0;         // answers that differ, but have the same outcome
+  std::vector<std::string> failures;  // a phrase each
+  // The largest divergence as a share of its limit.
+  double strain = 0;
+};
+
+}  // namespace weigh

@@ -1,0 +1,55 @@
+// Measures candidates against one baseline, for eval and pick.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "convert/run_options.h"
+#include "core/monitor.h"
+#include "eval/answers.h"
+#include "eval/results.h"
+#include "eval/scorer.h"
+#include "runner/engine.h"
+#include "runner/reference.h"
+#include "runner/texts.h"
+#include "source/source.h"
+
+namespace weigh {
+
+// A model, or else the address of a server.
+struct Subject {
+  std::optional<Source> source;
+  std::string address;
+  // For a file that pick made and will remove: its name, and a hash of its content.
+  std::string label;
+  std::string identity;
+};
+
+class Judge {
+ public:
+  // Reads the texts and checks, and throws for any fault in them. Runs nothing.
+  Judge(const MeasureRequest& request, RunOptions run, Monitor monitor);
+
+  void set_baseline(const Subject& baseline, bool with_scores);
+  // A failure of the engine or a server becomes the candidate's error.
+  Candidate& measure(const Subject& subject);
+  EvalReport finish();
+
+ private:
+  void assess(const Subject& subject, Candidate& candidate);
+  void assess_checks(const Subject& subject, const Runnable* model, Candidate& candidate);
+
+  const MeasureRequest& request_;
+  RunOptions run_;
+  Monitor monitor_;
+  std::vector<Corpus> texts_;
+  Exam exam_;
+  std::string baseline_address_;
+  std::optional<Reference> baseline_;
+  std::optional<Scorer> scorer_;
+  std::vector<std::string> baseline_answers_;
+  EvalReport report_;
+};
+
+}  // namespace weigh

@@ -1,0 +1,33 @@
+// Turns the machine and the work, as the user names them, into a Setting.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fit/plan.h"
+#include "fit/workload.h"
+#include "model/architecture.h"
+
+namespace weigh {
+
+struct SettingRequest {
+  std::string gpu;  // without this and vram_bytes, this machine
+  std::optional<std::uint64_t> vram_bytes;
+  std::optional<std::uint64_t> gpus;
+  std::uint64_t ram_bytes = 0;
+  std::optional<std::uint64_t> context_tokens;
+  std::uint64_t sequences = 1;
+  std::string runtime = "llama.cpp";
+  std::string cache_type = "f16";
+  std::uint64_t micro_batch = Workload().micro_batch;
+  bool has_flash_attention = true;
+  double utilization = Workload().utilization;
+};
+
+// Throws a usage Error for a request that contradicts itself.
+Setting resolve_setting(const SettingRequest& request, const Architecture& architecture,
+                        std::vector<std::string>& warnings);
+
+}  // namespace weigh

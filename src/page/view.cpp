@@ -1,0 +1,76 @@
+#include "page/view.h"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ctime>
+#include <utility>
+
+#include "core/error.h"
+#include "core/sizes.h"
+#include "fit/overhead.h"
+#include "formats/checkpoint.h"
+#include "model/model.h"
+#include "recipe/runtime.h"
+#include "source/profiles.h"
+#include "source/source.h"
+#include "source/weights.h"
+
+namespace weigh {
+namespace {
+
+void add_fits(ViewedModel& viewed) {
+  const Model& model = viewed.contents.source.model;
+  if (const std::string obstacle = obstacle_to_planning(model.architecture); !obstacle.empty()) {
+    viewed.fit_obstacle = fmt::format("No estimate of the cache and buffers is possible: {}.", obstacle);
+    return;
+  }
+  std::vector<std::string> unshown_warnings;
+  for (const Runtime runtime : {Runtime::kLlamaCpp, Runtime::kVllm, Runtime::kMlx}) {
+    if (model.checkpoint.format == Format::kGguf && runtime != Runtime::kLlamaCpp) continue;
+    // Any card will do, since the quants do not depend on it.
+    const SettingRequest setting{.vram_bytes = kGiB, .runtime = std::string(runtime_name(runtime))};
+    try {
+      viewed.fits.push_back(fit_model(viewed.contents.source, setting, unshown_warnings));
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kCancelled) throw;
+      viewed.fit_obstacle = error.what();  // the other views are still of use
+    }
+  }
+  if (!viewed.fits.empty()) viewed.fit_obstacle.clear();
+}
+
+std::string distinct_name(const std::string& wanted, const std::vector<ViewedModel>& others) {
+  std::string name = wanted;
+  for (int copy = 2; std::ranges::count(others, name, &ViewedModel::name) > 0; ++copy)
+    name = fmt::format("{} ({})", wanted, copy);
+  return name;
+}
+
+}  // namespace
+
+ViewReport view(const ViewRequest& request) {
+  if (!request.revision.empty() && request.sources.size() != 1)
+    fail_usage("--revision is for a single source. For several, write each as owner/name@revision.");
+  std::vector<std::string> names = request.sources;
+  if (names.empty()) {
+    for (const Profile& profile : all_profiles()) names.emplace_back(profile.name);
+  }
+  ViewReport report{.date = fmt::format("{:%F}", fmt::gmtime(std::time(nullptr))), .output = request.output};
+  for (const std::string& name : names) {
+    const SourceRequest source{name, request.revision, request.network};
+    ViewedModel viewed{.contents = inspect({.source = source})};
+    viewed.name = distinct_name(short_name(viewed.contents.source), report.models);
+    require_apart_from(viewed.contents.source, request.output);
+    add_fits(viewed);
+    for (const std::string& warning : viewed.contents.warnings)
+      report.warnings.push_back(names.size() == 1 ? warning : viewed.name + ": " + warning);
+    report.models.push_back(std::move(viewed));
+  }
+  if (report.output.empty())
+    report.output = (names.size() == 1 ? report.models.front().name : "models") + ".html";
+  return report;
+}
+
+}  // namespace weigh

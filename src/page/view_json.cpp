@@ -1,0 +1,89 @@
+#include <string>
+
+#include "core/text.h"
+#include "families/common/formula_check.h"
+#include "formats/checkpoint.h"
+#include "model/architecture.h"
+#include "model/roles.h"
+#include "page/view.h"
+#include "page/view_parts.h"
+#include "report/inspect.h"
+#include "report/json_output.h"
+#include "source/profiles.h"
+#include "source/source.h"
+
+namespace weigh {
+namespace {
+
+Json::Value formula_json(const FormulaCheck& formula) {
+  Json::Value object;
+  object["status"] = json(status_name(formula.status));
+  object["reason"] = printable(formula.reason);
+  object["groups"] = json_list(formula.groups, [](const GroupComparison& row) {
+    Json::Value group;
+    group["group"] = json(group_name(row.group));
+    group["formula"] = json(row.formula);
+    group["headers"] = json(row.headers);
+    return group;
+  });
+  object["difference_count"] = json(formula.difference_count);
+  object["differences"] = json_list(formula.differences, [](const TensorDifference& difference) {
+    return printable(describe(difference));
+  });
+  return object;
+}
+
+Json::Value architecture_json(const Architecture& architecture) {
+  Json::Value object;
+  object["name"] = printable(architecture.name);
+  object["hidden_size"] = json(architecture.hidden);
+  object["vocabulary"] = json(architecture.vocabulary);
+  object["context"] = json(architecture.context);
+  object["experts"] = json(architecture.experts);
+  object["experts_used"] = json(architecture.experts_used);
+  return object;
+}
+
+Json::Value model_json(const ViewedModel& viewed) {
+  const InspectReport& contents = viewed.contents;
+  const Source& source = contents.source;
+  const Checkpoint& checkpoint = source.model.checkpoint;
+  Json::Value object;
+  object["name"] = printable(viewed.name);
+  object["source"] = printable(source.label);
+  object["revision"] = text_or_null(printable(source.revision));
+  object["profile"] = Json::Value();
+  if (const Profile* profile = source.files ? nullptr : find_profile(source.label)) {
+    object["profile"]["repository"] = json(profile->repository);
+    object["profile"]["checked"] = json(profile->checked);
+  }
+  object["format"] = json(format_name(checkpoint.format));
+  object["estimate"] = checkpoint.format == Format::kFormula;
+  object["tensor_count"] = json(checkpoint.tensors.size());
+  object["bytes"] = json(contents.census.bytes);
+  object["parameters"]["total"] = json(contents.census.parameters.total);
+  object["parameters"]["backbone"] = json(contents.census.parameters.backbone);
+  object["parameters"]["active"] = json(contents.census.parameters.active);
+  object["architecture"] = architecture_json(source.model.architecture);
+  object["formula"] = formula_json(contents.formula);
+  object["warnings"] = json_list(contents.warnings, printable);
+  add_contents(contents, object);
+  return object;
+}
+
+}  // namespace
+
+std::string to_json(const ViewReport& report) {
+  Json::Value root;
+  root["schema"] = 1;
+  root["warnings"] = json(report.warnings);
+  root["date"] = report.date;
+  root["models"] = json_list(report.models, model_json);
+  add_fit_terms(report, root);
+  // Not finish_json: the page needs every digit of a fraction, and no indentation.
+  Json::StreamWriterBuilder builder;
+  builder["indentation"] = "";
+  return Json::writeString(builder, root) + '\n';
+}
+
+}  // namespace weigh

@@ -1,0 +1,1 @@
+weigh_layer(pick USES quantize eval)

@@ -1,0 +1,222 @@
+#include "pick/picker.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cache/store.h"
+#include "calibrate/effort.h"
+#include "calibrate/tuning.h"
+#include "convert/output_folder.h"
+#include "core/digest.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "core/units.h"
+#include "eval/judge.h"
+#include "fit/advice.h"
+#include "fit/plan.h"
+#include "fit/quants.h"
+#include "io/local_file.h"
+#include "io/output_file.h"
+#include "io/stream.h"
+#include "model/census.h"
+#include "model/model.h"
+#include "quantize/driver.h"
+#include "recipe/names.h"
+#include "runner/engine.h"
+#include "runner/reference.h"
+#include "search/planned_quants.h"
+#include "search/sizing.h"
+#include "search/trials.h"
+#include "source/kept_copy.h"
+#include "source/source.h"
+#include "source/weights.h"
+
+namespace weigh {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The same bytes keep their scores, whenever and wherever they are made.
+std::string content_hash(const fs::path& path) {
+  std::set<fs::path> files = {path};
+  if (fs::is_directory(path)) files = {fs::directory_iterator(path), fs::directory_iterator()};
+  Digest digest("SHA256");
+  for (const fs::path& file : files) {
+    if (fs::is_regular_file(file))
+      stream_file(*open_local_file(file), 0,
+                  [&](std::uint64_t /*offset*/, std::span<const std::byte> bytes) { digest.add(bytes); });
+  }
+  return digest.hex();
+}
+
+class Picker {
+ public:
+  explicit Picker(const PickRequest& request)
+      : request_(request),
+        judge_(request.measure, request.run, request.monitor),
+        baseline_{open_weights(request.source)},
+        setting_(resolve_setting(request.setting, model().architecture, warnings_)),
+        names_file_(!request.output.empty() && fs::path(request.output).has_filename() &&
+                    (!fs::is_directory(request.output) || is_written_by_weigh(request.output))),
+        folder_(names_file_ ? fs::path(request.output).parent_path() : fs::path(request.output)),
+        workshop_(folder_ / (base_name(*baseline_.source) + ".weigh-pick")) {}
+
+  PickReport run() {
+    const std::vector<PlannedQuant> quants = fitting_quants(model(), setting_, request_.targets);
+    if (!quants.empty()) {
+      prepare(quants);
+      search(quants);
+    }
+    PickReport report{judge_.finish(), setting_.device.name, weights_limit(model(), setting_)};
+    if (report.chosen) {
+      keep(report.candidates[*report.chosen].source, report);
+    } else {
+      report.reason =
+          quants.empty()
+              ? fmt::format("Nothing fits: {} are left for the weights. `weigh fit` says what would help.",
+                            format_bytes(report.limit_bytes))
+              : explain_failure(report.candidates);
+    }
+    std::error_code ignored;
+    fs::remove_all(workshop_, ignored);
+    std::ranges::copy(warnings_, std::back_inserter(report.warnings));
+    remove_repeats(report.warnings);
+    return report;
+  }
+
+ private:
+  const Model& model() const { return baseline_.source->model; }
+  bool makes_gguf() const { return setting_.workload.runtime == Runtime::kLlamaCpp; }
+  bool prefers_quality() const { return request_.preference == "quality"; }
+
+  void prepare(std::span<const PlannedQuant> quants) {
+    const bool is_reduced = is_reduced_baseline(request_.measure.baseline);
+    require_engine();
+    require_room_to_run(*baseline_.source, is_reduced);
+    if (names_file_) require_folder_apart_from(*baseline_.source, request_.output);
+    if (names_file_) require_apart_from(*baseline_.source, request_.output);
+    if (names_file_ && !request_.overwrite && is_present(request_.output))
+      fail("{} exists. Add --force to replace it, or choose another name with -o.", request_.output);
+    make_folder(workshop_);
+
+    const std::uint64_t trials = prefers_quality() ? 1 : std::min<std::uint64_t>(quants.size(), 4);
+    const bool is_calibrated = request_.targets.empty() || request_.calibration.text;
+    const std::uint64_t tokens = request_.measure.scoring.tokens;
+    const double seconds =
+        seconds_to_run(take_census(model()).parameters.active, (trials + 1) * tokens, request_.run.threads) +
+        (is_calibrated ? seconds_to_tune(model(), request_.calibration.options(request_.run.threads),
+                                         request_.targets.empty())
+                       : 0);
+    const std::uint64_t cached = reference_bytes(*baseline_.source, is_reduced) + 4000 * tokens +
+                                 (is_calibrated ? calibration_bytes(model().architecture) : 0);
+    request_.monitor.announce(
+        Stage::kPlanning,
+        fmt::format("{} candidates fit, from {} to {}. Trying about {} should take {} beside any download, "
+                    "up to {} in the cache and {} here",
+                    quants.size(), format_bytes(quants.front().bytes), format_bytes(quants.back().bytes),
+                    trials, format_duration(seconds), format_bytes(cached),
+                    format_bytes(2 * quants.back().bytes)));
+    // Calibrated GGUF files are made from the baseline's own GGUF, and all else from the source.
+    if (!is_calibrated || is_reduced || !makes_gguf())
+      keep_for_rereading(*baseline_.source, cached, request_.monitor, warnings_);
+    judge_.set_baseline(baseline_, /*with_scores=*/true);
+  }
+
+  QuantizeOutput make(const PlannedQuant& quant, std::size_t trials_done) {
+    const std::string label = quant.bits ? bits_label(*quant.bits) : quant.target;
+    QuantizeRequest request{.source = request_.source,
+                            .targets = {quant.target},
+                            .output = workshop_.string() + "/",
+                            .overwrite = true,
+                            .run = request_.run,
+                            .calibration = request_.calibration,
+                            .size = {.bits = quant.bits},
+                            .monitor = request_.monitor,
+                            .states_cost = false};
+    request.calibration.baseline = request_.measure.baseline;
+    if (request_.targets.empty()) request.calibration.text = request.calibration.text.value_or("");
+    if (!makes_gguf())
+      request.output += fmt::format("{}-{}{}", base_name(*baseline_.source), quant.bits ? "mlx-" : "", label);
+
+    request_.monitor.announce(Stage::kSearching, "making " + label, trials_done);
+    QuantizeReport report = quantize_source(request, read_order(request), *baseline_.source);
+    std::ranges::copy(report.warnings, std::back_inserter(warnings_));
+    return std::move(report.outputs.front());
+  }
+
+  void search(std::span<const PlannedQuant> quants) {
+    std::vector<double> bits(quants.size());
+    std::ranges::transform(quants, bits.begin(), &PlannedQuant::bits_per_weight);
+    std::vector<Trial> trials;
+    for (std::optional<std::size_t> next = prefers_quality() ? quants.size() - 1 : next_trial(bits, trials);
+         next; next = prefers_quality() ? std::nullopt : next_trial(bits, trials)) {
+      const QuantizeOutput output = make(quants[*next], trials.size());
+      const fs::path path = output.path();
+      Candidate& candidate = judge_.measure({open_weights({path}), "", output.target, content_hash(path)});
+      if (!candidate.error.empty()) fail("{} The same command resumes the search.", candidate.error);
+      candidate.source =
+          names_file_ ? request_.output + "#" + output.target : (folder_ / path.filename()).string();
+      request_.monitor.announce(
+          Stage::kSearching,
+          fmt::format("{} {}", output.target,
+                      candidate.passes() ? "passes" : "fails: " + candidate.assessment.failures.front()),
+          trials.size() + 1);
+      trials.push_back({*next, candidate.passes(), candidate.assessment.strain});
+      // Each one that passes is lighter than those before it.
+      const fs::path loser = candidate.passes() ? std::exchange(best_, path) : path;
+      if (!loser.empty() && loser != best_) fs::remove_all(loser);
+    }
+  }
+
+  void keep(std::string& path, PickReport& report) {
+    path = names_file_ ? request_.output : (folder_ / best_.filename()).string();
+    const bool may_replace = request_.overwrite && (!fs::is_directory(path) || is_written_by_weigh(path));
+    // The name is known only now, and the search must not be lost over it.
+    const auto is_taken = [&] {
+      return !may_replace && is_present(path) && content_hash(path) != content_hash(best_);
+    };
+    const std::string wanted = path;
+    const std::string_view ending = fs::is_directory(best_) || !wanted.ends_with(".gguf") ? "" : ".gguf";
+    for (int number = 2; is_taken(); ++number)
+      path = fmt::format("{}-{}{}", wanted.substr(0, wanted.size() - ending.size()), number, ending);
+    if (path != wanted)
+      warnings_.push_back(fmt::format("{} exists, so the chosen quant is {}.", wanted, path));
+    if (fs::is_directory(path) && may_replace) fs::remove_all(path);
+    if (!fs::is_directory(path)) fs::rename(best_, path);
+    const Source chosen = open_source({path});
+    report.command = serve_command(
+        path, plan_option(stored_weights(chosen.model), chosen.model.architecture, setting_), setting_);
+  }
+
+  static std::string explain_failure(std::span<const Candidate> candidates) {
+    const Candidate& best = *std::ranges::max_element(candidates, {}, &Candidate::bytes);
+    return fmt::format(
+        "None passes. The nearest is {}, the largest that was tried and fits: {}. Allow more memory, a "
+        "shorter context, more --effort or looser thresholds.",
+        best.label, join(best.assessment.failures, "; "));
+  }
+
+  const PickRequest& request_;
+  std::vector<std::string> warnings_;
+  Judge judge_;
+  Subject baseline_;
+  Setting setting_;
+  bool names_file_;
+  fs::path folder_;
+  fs::path workshop_;  // beside the output, so that the winner is only renamed
+  fs::path best_;
+};
+
+}  // namespace
+
+PickReport pick_quant(const PickRequest& request) { return Picker(request).run(); }
+
+}  // namespace weigh

@@ -1,0 +1,243 @@
+#include "quantize/driver.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "convert/output_folder.h"
+#include "convert/write_outputs.h"
+#include "core/text.h"
+#include "io/output_file.h"
+#include "quantize/output_paths.h"
+#include "quantize/provenance.h"
+#include "quantize/tunings.h"
+#include "recipe/gguf_output.h"
+#include "rounding/channel_scales.h"
+#include "search/allocation.h"
+#include "search/sizing.h"
+#include "source/weights.h"
+
+namespace weigh {
+namespace {
+
+QuantizeOutput describe(const Output& output) {
+  QuantizeOutput described{.target = output.recipe.name(),
+                           .bits_per_weight = output.recipe.bits_per_weight(),
+                           .folder = output.folder};
+  for (const TensorFile& file : output.own_files())
+    described.files.push_back({output.folder / file.path, file.bytes, file.parts});
+  for (const auto& [name, file] : output.small_files) {
+    if (output.folder.empty()) {
+      described.modelfile = name;
+    } else if (output.owns_small_files()) {
+      described.files.push_back({output.folder / name, file->size()});
+    }
+  }
+  return described;
+}
+
+class Driver {
+ public:
+  Driver(const QuantizeRequest& request, const Order& order, Source& source)
+      : request_(request),
+        order_(order),
+        source_(source),
+        report_{.source = source.label,
+                .revision = source.revision,
+                .dry_run = request.dry_run,
+                .warnings = source.warnings,
+                .part = request.part} {}
+
+  QuantizeReport run() {
+    std::ranges::copy(order_.warnings, std::back_inserter(report_.warnings));
+    warn_of_requantizing();
+    const std::vector<Draft> drafts =
+        draft_outputs(source_, order_.targets, order_.options, report_.warnings);
+    report_.dropped = drafts.back().recipe.layout->dropped;
+    report_.keys = drafts.front().recipe.layout->keys;
+    for (const Draft& draft : drafts) refuse_early(draft);
+
+    const Tunings tunings(request_, order_, source_, report_.warnings);
+    report_.calibration_tokens = tunings.calibration_tokens();
+    std::vector<Conversion> conversions;
+    for (const Draft& draft : drafts) {
+      const Tuning& tuning = tunings.of(draft.recipe.target);
+      conversions.push_back(start_conversion(draft, tuning, conversions));
+      settle_recipe(conversions.back(), *draft.side, tuning);
+      lay_out(conversions.back(), *draft.side, tuning);
+    }
+    std::erase_if(conversions,
+                  [](const Conversion& conversion) { return conversion.output.own_files().empty(); });
+    for (const Conversion& conversion : conversions) report_.outputs.push_back(describe(conversion.output));
+
+    if (conversions.empty()) {
+      warn(
+          "This part has no file, since there are more parts than files. Use fewer parts or a smaller "
+          "--split-size.");
+    } else if (!request_.dry_run) {
+      write(conversions);
+    }
+    remove_repeats(report_.warnings);
+    return std::move(report_);
+  }
+
+ private:
+  void warn(std::string warning) { report_.warnings.push_back(std::move(warning)); }
+
+  bool chooses_encodings() const { return order_.saved || request_.size.is_given(); }
+
+  void warn_of_requantizing() {
+    if (is_quantized(source_.model) &&
+        (chooses_encodings() || std::ranges::any_of(order_.targets, &Target::is_lossy)))
+      warn(
+          fmt::format("{} is quantized already, and quantizing it again compounds the loss. Start from its "
+                      "16-bit weights if they exist.",
+                      source_.label));
+  }
+
+  Provenance provenance(const Conversion& conversion, const Tuning& tuning) const {
+    const std::optional<Imatrix>& imatrix = conversion.importance->measured();
+    return provenance_of(request_, source_, imatrix ? &*imatrix : nullptr, tuning.calibration() != nullptr);
+  }
+
+  SizingProblem sizing_problem(const Model& model, const Recipe& recipe, const SideData& side,
+                               const Provenance& origin) const {
+    const std::optional<std::uint64_t>& bytes = request_.size.bytes;
+    return {model, *recipe.layout, encoding_choices(recipe, order_.options.mix.overrides),
+            bytes || !recipe.target.is_folder()
+                ? bytes_beside_tensors(recipe, side, origin, bytes.value_or(0), request_.split_bytes)
+                : 0};
+  }
+
+  // Whatever can be refused is, before minutes go into calibration.
+  void refuse_early(const Draft& draft) {
+    const Recipe& recipe = draft.recipe;
+    const Target& target = recipe.target;
+    const bool is_sized = request_.size.is_given();
+    require_apart_from(source_, request_.recipe_output);
+    if (is_sized)
+      size_budget(sizing_problem(source_.model, recipe, *draft.side, {}), request_.size, report_.warnings);
+    if (!chooses_encodings() && !request_.part)
+      require_convertible(source_.model, recipe, 0, recipe.encodings.size());
+
+    // A searched mix is named after its size, which is not yet known.
+    const PlannedFile place{
+        output_path(request_, source_, target, chooses_encodings() ? "mix" : recipe.name())};
+    if (target.is_folder()) require_folder_apart_from(source_, place.path);
+    if (request_.dry_run || request_.part) return;
+    if (target.is_folder()) return require_free_for_folder(place.path, request_.overwrite);
+    if (!is_sized && !request_.calibration.text &&
+        std::ranges::none_of(order_.targets, &Target::needs_calibration))
+      return;
+    make_output_folder(request_);
+    require_room_for({&place, 1}, request_.overwrite);
+  }
+
+  // GGUF outputs share their layout and importance. Calibrated ones are made from the GGUF that was run.
+  Conversion start_conversion(const Draft& draft, const Tuning& tuning, std::span<const Conversion> earlier) {
+    const Target& target = draft.recipe.target;
+    if (!target.is_folder() && !earlier.empty()) {
+      const Conversion& first = earlier.front();
+      return {first.source,
+              first.importance,
+              {make_recipe(first.output.recipe.layout, target, order_.options.mix)}};
+    }
+    Conversion conversion{&source_, nullptr, {draft.recipe}};
+    if (!target.is_folder() && tuning.local_copy() != nullptr) {
+      conversion.source = tuning.local_copy();
+      conversion.output.recipe = make_recipe(
+          std::make_shared<const Layout>(gguf_layout(conversion.source->model)), target, order_.options.mix);
+    }
+    set_importance(conversion, tuning);
+    return conversion;
+  }
+
+  void set_importance(Conversion& conversion, const Tuning& tuning) {
+    conversion.importance = std::make_shared<const Importance>(
+        tuning.importance(conversion.source->model, *conversion.output.recipe.layout, report_.warnings));
+  }
+
+  void settle_recipe(Conversion& conversion, const SideData& side, const Tuning& tuning) {
+    Recipe& recipe = conversion.output.recipe;
+    if (chooses_encodings()) {
+      const SizingProblem problem =
+          sizing_problem(conversion.source->model, recipe, side, provenance(conversion, tuning));
+      recipe = with_encodings(recipe, order_.saved ? encodings_from(*order_.saved, problem)
+                                                   : search(problem, *conversion.importance, tuning));
+    }
+    if (recipe.target.method == Method::kAwq && tuning.calibration() != nullptr)
+      scale_channels(conversion, tuning);
+    std::ranges::copy(recipe.warnings, std::back_inserter(report_.warnings));
+    if (request_.recipe_output.empty()) return;
+    const SavedRecipe saved =
+        save_encodings(*recipe.layout, recipe.encodings,
+                       recipe.target.is_folder() ? std::string(recipe.target.name) : "gguf",
+                       tuning.calibration() != nullptr);
+    write_whole_file(request_.recipe_output, saved_recipe_text(saved), request_.overwrite);
+  }
+
+  std::vector<Encoding> search(const SizingProblem& problem, const Importance& importance,
+                               const Tuning& tuning) {
+    const std::uint64_t budget = size_budget(problem, request_.size, report_.warnings);
+    return allocate(problem.model, problem.layout, importance, tuning.sensitivities(), problem.choices,
+                    budget);
+  }
+
+  void scale_channels(Conversion& conversion, const Tuning& tuning) {
+    Recipe& recipe = conversion.output.recipe;
+    const auto scaled = std::make_shared<Layout>(*recipe.layout);
+    const std::size_t unscaled =
+        fold_channel_scales(source_.model, *scaled, *conversion.importance, recipe.encodings);
+    recipe.layout = scaled;
+    set_importance(conversion, tuning);
+    if (unscaled > 0)
+      warn(
+          fmt::format("{} matrices or stacks of experts have no layer before them to fold channel scales "
+                      "into. They get error feedback alone.",
+                      unscaled));
+  }
+
+  void lay_out(Conversion& conversion, const SideData& side, const Tuning& tuning) {
+    Output& output = conversion.output;
+    output = plan_output(output.recipe, side, provenance(conversion, tuning),
+                         output_path(request_, source_, output.recipe.target, output.recipe.name()),
+                         request_.split_bytes);
+    output.part = request_.part;
+    if (request_.with_modelfile) add_modelfile(output);
+    if (!output.folder.empty()) require_folder_apart_from(source_, output.folder);
+    for (const TensorFile& file : output.own_files()) {
+      require_convertible(conversion.source->model, output.recipe, file.first_tensor, file.end_tensor);
+      if (!output.folder.empty()) continue;
+      require_apart_from(source_, file.path);
+      if (request_.split_bytes > 0 && file.bytes > request_.split_bytes)
+        warn(
+            "Some parts exceed --split-size, since a tensor or the metadata cannot be cut. Choose a larger "
+            "size to avoid that.");
+    }
+  }
+
+  void write(std::span<const Conversion> conversions) {
+    if (conversions.front().output.folder.empty()) make_output_folder(request_);
+    const WriteResult result =
+        write_outputs(conversions, {request_.overwrite, request_.run, request_.monitor});
+    report_.resumed_share = static_cast<double>(result.resumed_values) /
+                            static_cast<double>(std::max<std::uint64_t>(result.values, 1));
+    if (result.replaced_other_work)
+      warn("The source or the options differ from those of an unfinished run. Its work was not used.");
+  }
+
+  const QuantizeRequest& request_;
+  const Order& order_;
+  Source& source_;
+  QuantizeReport report_;
+};
+
+}  // namespace
+
+QuantizeReport quantize_source(const QuantizeRequest& request, const Order& order, Source& source) {
+  return Driver(request, order, source).run();
+}
+
+}  // namespace weigh

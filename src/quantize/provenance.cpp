@@ -1,0 +1,42 @@
+#include "quantize/provenance.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <string>
+
+#include "calibrate/effort.h"
+#include "core/text.h"
+
+namespace weigh {
+namespace {
+
+std::string quoted_name(const std::string& path) {
+  return shell_quote(std::filesystem::path(path).filename().string());
+}
+
+}  // namespace
+
+Provenance provenance_of(const QuantizeRequest& request, const Source& source, const Imatrix* imatrix,
+                         bool is_calibrated) {
+  // A local path would give away the maker's machine.
+  const bool is_public =
+      !source.revision.empty() || source.model.checkpoint.files.front().source->is_remote();
+  Provenance provenance{is_public ? source.label : short_name(source), source.revision, "", imatrix};
+  if (is_calibrated) {
+    const std::string text = request.calibration.text.value_or("");
+    provenance.options =
+        fmt::format(" --calibrate{} --effort {}", text.empty() ? "" : " " + quoted_name(text),
+                    find_effort(request.calibration.effort).name);
+  } else if (imatrix != nullptr) {
+    provenance.options = " --imatrix " + quoted_name(imatrix->source->name());
+  }
+  for (const std::string& text : request.tensor_types)
+    provenance.options += " --tensor-type " + shell_quote(text);
+  if (!request.adapter.empty())
+    provenance.options += " --lora " + shell_quote(short_name({.label = request.adapter}));
+  if (!request.pre_tokenizer.empty()) provenance.options += " --pre-tokenizer " + request.pre_tokenizer;
+  return provenance;
+}
+
+}  // namespace weigh

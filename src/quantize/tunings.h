@@ -1,0 +1,36 @@
+// Decides what each output of a run is rounded with: nothing, an imatrix, or a calibration.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "calibrate/tuning.h"
+#include "quantize/order.h"
+#include "quantize/request.h"
+#include "source/source.h"
+
+namespace weigh {
+
+class Tunings {
+ public:
+  // Calibrates, if any output is to be. It keeps a remote source on disk first if that has to be read again.
+  Tunings(const QuantizeRequest& request, const Order& order, Source& source,
+          std::vector<std::string>& warnings);
+
+  const Tuning& of(const Target& target) const { return is_calibrated(target) ? calibrated_ : plain_; }
+  // Zero without calibration.
+  std::uint64_t calibration_tokens() const;
+
+ private:
+  // gptq and awq calibrate unasked, which must not change the bytes of the run's other outputs.
+  bool is_calibrated(const Target& target) const {
+    return calibrated_.calibration() != nullptr && (is_for_all_ || target.needs_calibration());
+  }
+
+  bool is_for_all_;
+  Tuning plain_;
+  Tuning calibrated_;
+};
+
+}  // namespace weigh

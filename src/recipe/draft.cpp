@@ -1,0 +1,108 @@
+#include "recipe/draft.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "formats/side_files.h"
+#include "hub/locate.h"
+#include "recipe/gguf_metadata.h"
+#include "recipe/restored_layout.h"
+#include "source/weights.h"
+
+namespace weigh {
+namespace {
+
+// Where a folder's config and tokenizer come from.
+struct Origin {
+  std::shared_ptr<FileSet> files;
+  std::string folder;
+  JsonNode config;
+};
+
+Origin find_origin(const Source& source, const Target& target, const DraftOptions& options) {
+  if (source.model.checkpoint.format != Format::kGguf) {
+    if (target.method != Method::kPlain) require_sound_config(source);
+    if (!source.model.config.root && target.method != Method::kPlain)
+      fail("{} has no config.json, which loaders need. Put it beside the weights.", source.label);
+    return {source.files, source.folder, source.model.config.root};
+  }
+  if (target.method != Method::kPlain)
+    fail_usage("a GGUF cannot become {} at once. Write --to safetensors first, or start from the original.",
+               target.name);
+  if (options.original.empty())
+    fail_usage(
+        "a GGUF lacks the config and tokenizer files that a folder needs. Name the model that it was made "
+        "from with --original.");
+  const Location location = locate(options.original, "", options.network);
+  const std::string folder = folder_of(location.file);
+  const JsonNode config = read_json(open_whole(*location.files, {folder + "config.json"}).front());
+  if (!config) fail("{} has no config.json. Name the original model's folder or repository.", location.label);
+  return {location.files, folder, config};
+}
+
+// Beside the tokenizer's, the licence and any code that the config names.
+SmallFiles unchanged_files(const Origin& origin) {
+  std::vector<std::string> paths = side_file_paths(*origin.files, origin.folder);
+  for (const FileEntry& file : origin.files->list().value_or(std::vector<FileEntry>())) {
+    if (folder_of(file.path) != origin.folder) continue;
+    const std::string name = to_upper(file.path.substr(origin.folder.size()));
+    const bool is_code = name.ends_with(".PY") && origin.config["auto_map"];
+    if (is_code || name.starts_with("LICENSE") || name.starts_with("NOTICE") || name.ends_with(".TIKTOKEN") ||
+        name == "TEKKEN.JSON")
+      paths.push_back(file.path);
+  }
+  const std::vector<SourcePtr> sources = open_whole(*origin.files, paths);
+  SmallFiles files;
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    if (sources[i]) files[paths[i].substr(origin.folder.size())] = sources[i];
+  }
+  for (const char* outdated : {"config.json", "hf_quant_config.json", "quantize_config.json"})
+    files.erase(outdated);
+  return files;
+}
+
+Draft draft_folder(const Source& source, const Target& target, const DraftOptions& options) {
+  const Model& model = source.model;
+  const Origin origin = find_origin(source, target, options);
+  const auto layout = std::make_shared<const Layout>(
+      model.checkpoint.format == Format::kGguf ? restored_layout(model, origin.config)
+                                               : folder_layout(model, target.runtime, target.is_lossy()));
+  Recipe recipe = make_folder_recipe(model, layout, target, options.folder);
+  if (const std::string& obstacle = recipe.any_obstacle(); !obstacle.empty())
+    fail("{} cannot become {}: {}. Choose another target{}.", source.label, target.name, obstacle,
+         layout->obstacle.empty() && options.folder.group > 0 ? " or --group-size" : "");
+  return {std::move(recipe), std::make_shared<const SideData>(
+                                 SideData{.config = origin.config, .files = unchanged_files(origin)})};
+}
+
+Draft draft_gguf(const Source& source, const Target& target, const DraftOptions& options,
+                 std::vector<std::string>& warnings) {
+  require_sound_config(source);
+  const auto layout = std::make_shared<const Layout>(gguf_layout(source.model));
+  SideData side{source_metadata(source, *layout, options.pre_tokenizer, options.needs_tokenizer, warnings)};
+  return {make_recipe(layout, target, options.mix), std::make_shared<const SideData>(std::move(side))};
+}
+
+}  // namespace
+
+std::vector<Draft> draft_outputs(const Source& source, std::span<const Target> targets,
+                                 const DraftOptions& options, std::vector<std::string>& warnings) {
+  std::vector<Draft> drafts;
+  for (const Target& target : targets) {
+    const auto gguf =
+        std::ranges::find_if(drafts, [](const Draft& draft) { return !draft.recipe.target.is_folder(); });
+    if (!target.is_folder() && gguf != drafts.end()) {
+      drafts.push_back({make_recipe(gguf->recipe.layout, target, options.mix), gguf->side});
+      continue;
+    }
+    drafts.push_back(target.is_folder() ? draft_folder(source, target, options)
+                                        : draft_gguf(source, target, options, warnings));
+    std::ranges::copy(drafts.back().recipe.layout->warnings, std::back_inserter(warnings));
+  }
+  return drafts;
+}
+
+}  // namespace weigh

@@ -1,0 +1,19 @@
+// Activation-aware scaling (Lin and others, "AWQ", 2023). A matrix's columns with large inputs are scaled up,
+// so that they are rounded more finely, and the layer that makes those inputs is scaled down to match.
+#pragma once
+
+#include <span>
+
+#include "model/model.h"
+#include "recipe/encoding.h"
+#include "recipe/layout.h"
+#include "rounding/importance.h"
+
+namespace weigh {
+
+// Changes the views of `layout`, a copy of the one that `importance` was made for. Returns how many packed
+// matrices have no such layer before them, and so keep their scale.
+std::size_t fold_channel_scales(const Model& model, Layout& layout, const Importance& importance,
+                                std::span<const Encoding> encodings);
+
+}  // namespace weigh

@@ -1,0 +1,166 @@
+#include "rounding/importance.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "core/error.h"
+#include "core/fingerprint.h"
+#include "core/sizes.h"
+#include "core/units.h"
+#include "decode/rows.h"
+#include "decode/view_reader.h"
+#include "io/byte_source.h"
+#include "model/model.h"
+#include "model/roles.h"
+#include "model/view.h"
+#include "rounding/factors.h"
+#include "rounding/rounding.h"
+
+namespace weigh {
+namespace {
+
+bool is_usable(float value) { return value >= 0 && value < 1e30F; }
+
+// llama-imatrix measures the tables at either end only on request.
+bool is_usually_measured(const OutputTensor& tensor) {
+  return tensor.layer != kNoLayer && tensor.measured_name().starts_with("blk.");
+}
+
+// A column that is scaled up gets inputs that are scaled down.
+std::vector<float> after_scaling(std::vector<float> costs, const View& view) {
+  for (std::size_t i = 0; i < std::min(costs.size(), view.column_scales.size()); ++i)
+    costs[i] /= view.column_scales[i] * view.column_scales[i];
+  return costs;
+}
+
+}  // namespace
+
+Importance::Importance(const Model& model, const Layout& layout, std::optional<Imatrix> measured,
+                       std::filesystem::path factors)
+    : model_(model),
+      layout_(layout),
+      measured_(std::move(measured)),
+      factors_(std::make_shared<Factors>(std::move(factors))),
+      fingerprint_(has_feedback() ? 1 : 0) {
+  if (measured_) check_coverage();
+}
+
+void Importance::check_coverage() {
+  const std::string& file = measured_->source->name();
+  std::vector<std::string_view> missing;
+  std::uint64_t covered = 0;
+  std::uint64_t unreached = 0;
+  for (const OutputTensor& tensor : layout_.tensors) {
+    if (tensor.fixed_type) continue;
+    const auto entry = measured_->entries.find(tensor.measured_name());
+    if (entry == measured_->entries.end()) {
+      if (is_usually_measured(tensor)) missing.push_back(tensor.name);
+      continue;
+    }
+    const Shape& shape = tensor.view.shape;
+    const std::uint64_t columns = element_count(shape) / rows_per_matrix(shape);
+    if (entry->second.length != columns * sizeof(float)) {
+      fail("{} has {} values for {}, which needs {}. It was measured on another model; use this one's.", file,
+           entry->second.length / sizeof(float), tensor.name, columns);
+    }
+    const Lease lease = measured_->source->prefetch(entry->second);
+    for (std::uint64_t row = 0; row < row_count(shape); row += rows_per_matrix(shape)) {
+      const std::vector<float> values = read_measured(tensor, *measured_range(tensor, row));
+      unreached += values.empty() ? 1 : 0;
+      fingerprint_ = extend_fingerprint(fingerprint_, std::as_bytes(std::span(values)));
+    }
+    ++covered;
+  }
+  if (covered == 0)
+    fail("{} covers none of this model's tensors. Use an importance matrix measured on it.", file);
+  if (!missing.empty()) {
+    warnings_.push_back(fmt::format("{} lacks {} of the matrices, such as {}. They are quantized without it.",
+                                    file, format_exact(missing.size()), missing.front()));
+  }
+  if (unreached > 0) {
+    warnings_.push_back(
+        fmt::format("{} has no data for {} expert matrices, which are quantized without it. "
+                    "Measure it on a longer, more varied text.",
+                    file, format_exact(unreached)));
+  }
+}
+
+std::optional<ByteRange> Importance::measured_range(const OutputTensor& tensor, std::uint64_t row) const {
+  if (!measured_ || tensor.fixed_type) return std::nullopt;
+  const auto entry = measured_->entries.find(tensor.measured_name());
+  if (entry == measured_->entries.end()) return std::nullopt;
+  const std::uint64_t length = row_length(tensor.view.shape) * sizeof(float);
+  return ByteRange{entry->second.offset + row / rows_per_matrix(tensor.view.shape) * length, length};
+}
+
+std::vector<float> Importance::read_measured(const OutputTensor& tensor, ByteRange range) const {
+  std::vector<float> values(range.length / sizeof(float));
+  measured_->source->read(range.offset, std::as_writable_bytes(std::span(values)));
+  if (!std::ranges::all_of(values, is_usable)) {
+    fail("{} holds a negative or infinite importance for {}. Measure it again.", measured_->source->name(),
+         tensor.name);
+  }
+  if (std::ranges::all_of(values, [](float value) { return value == 0; })) values.clear();
+  return values;
+}
+
+// A norm's output has about the mean square scale^2 + bias^2.
+std::vector<float> Importance::estimate_from_norm(const OutputTensor& tensor) const {
+  if (tensor.input_norm.empty()) return {};
+  std::vector<float> importance(row_length(tensor.view.shape));
+  std::vector<float> part(importance.size());
+  for (const std::size_t norm : tensor.input_norm) {
+    read_view(model_, layout_.tensors[norm].view, {0, 1}, part);
+    for (std::size_t column = 0; column < part.size(); ++column)
+      importance[column] += part[column] * part[column];
+  }
+  // A damaged norm is reported when its own turn comes.
+  if (!std::ranges::all_of(importance, is_usable)) importance.clear();
+  return importance;
+}
+
+std::vector<float> Importance::of(const OutputTensor& tensor, std::uint64_t row) const {
+  if (const std::optional<ByteRange> range = measured_range(tensor, row)) {
+    if (std::vector<float> values = read_measured(tensor, *range); !values.empty())
+      return after_scaling(std::move(values), tensor.view);
+  }
+  return estimate_from_norm(tensor);
+}
+
+std::vector<float> Importance::from_factor(ColumnList list, const OutputTensor& tensor,
+                                           std::uint64_t row) const {
+  const Shape& shape = tensor.view.shape;
+  std::vector<float> values =
+      factors_->by_column(list, tensor.measured_name(), row_length(shape), row / rows_per_matrix(shape));
+  return values.empty() ? of(tensor, row) : after_scaling(std::move(values), tensor.view);
+}
+
+Guide Importance::guide(const OutputTensor& tensor, std::uint64_t row) const {
+  const Shape& shape = tensor.view.shape;
+  // Feedback would only disturb values that MXFP4 holds exactly.
+  std::shared_ptr<const Factor> factor =
+      tensor.is_mxfp4
+          ? nullptr
+          : factors_->factor(tensor.measured_name(), row_length(shape), row / rows_per_matrix(shape));
+  if (factor && !tensor.view.column_scales.empty())
+    factor = std::make_shared<Factor>(factor->with_columns_scaled(tensor.view.column_scales));
+  return Guide(costs(tensor, row), std::move(factor));
+}
+
+void Importance::prefetch(const OutputTensor& tensor, std::uint64_t row, std::vector<Lease>& leases) const {
+  if (const std::optional<ByteRange> range = measured_range(tensor, row)) {
+    leases.push_back(measured_->source->prefetch(*range));
+    return;
+  }
+  for (const std::size_t norm : tensor.input_norm) {
+    for (const Piece& piece : layout_.tensors[norm].view.pieces) prefetch_rows(model_, piece, leases);
+  }
+}
+
+}  // namespace weigh

@@ -1,0 +1,64 @@
+// How much an error in each column of a matrix matters: the mean square of the input that it multiplies.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/sizes.h"
+#include "formats/imatrix.h"
+#include "io/byte_source.h"
+#include "model/model.h"
+#include "recipe/layout.h"
+#include "rounding/factors.h"
+#include "rounding/rounding.h"
+
+namespace weigh {
+
+// Safe to use concurrently. The model and layout must outlive it.
+class Importance {
+ public:
+  // Reads all of `measured` once, and throws if it is damaged or belongs to another model.
+  Importance(const Model& model, const Layout& layout, std::optional<Imatrix> measured,
+             std::filesystem::path factors = {});
+
+  // For the matrix (the expert, in a stack) that holds `row`. Where nothing was measured, it is estimated
+  // from the norm that feeds the matrix; where there is none either, it is empty.
+  std::vector<float> of(const OutputTensor& tensor, std::uint64_t row) const;
+  // The same from the covariance, where there is a factor.
+  std::vector<float> energies(const OutputTensor& tensor, std::uint64_t row) const {
+    return from_factor(ColumnList::kEnergies, tensor, row);
+  }
+  // What is left of that once error feedback has done its part.
+  std::vector<float> costs(const OutputTensor& tensor, std::uint64_t row) const {
+    return from_factor(ColumnList::kCosts, tensor, row);
+  }
+  Guide guide(const OutputTensor& tensor, std::uint64_t row) const;
+  bool has_feedback() const { return !factors_->is_empty(); }
+  void prefetch(const OutputTensor& tensor, std::uint64_t row, std::vector<Lease>& leases) const;
+
+  const std::optional<Imatrix>& measured() const { return measured_; }
+  std::uint64_t fingerprint() const { return fingerprint_; }
+  // What the measurements leave out.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  std::vector<float> from_factor(ColumnList list, const OutputTensor& tensor, std::uint64_t row) const;
+  std::optional<ByteRange> measured_range(const OutputTensor& tensor, std::uint64_t row) const;
+  // Empty for an expert that no token reached.
+  std::vector<float> read_measured(const OutputTensor& tensor, ByteRange range) const;
+  std::vector<float> estimate_from_norm(const OutputTensor& tensor) const;
+  void check_coverage();
+
+  const Model& model_;
+  const Layout& layout_;
+  std::optional<Imatrix> measured_;
+  std::shared_ptr<const Factors> factors_;
+  std::uint64_t fingerprint_ = 0;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace weigh

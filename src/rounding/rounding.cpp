@@ -1,0 +1,48 @@
+#include "rounding/rounding.h"
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "codecs/codec.h"
+#include "codecs/lattice.h"
+#include "core/dtype.h"
+#include "recipe/encoding.h"
+#include "rounding/feedback.h"
+#include "rounding/fitting.h"
+
+namespace weigh {
+
+std::span<const float> Guide::costs(std::size_t values) {
+  if (width_ == 0) return {};
+  const std::size_t known = costs_.size();
+  costs_.resize(std::max(known, values));
+  for (std::size_t at = known; at < values; at += width_) std::copy_n(costs_.data(), width_, &costs_[at]);
+  return std::span(costs_).first(values);
+}
+
+bool encode_rows(DType type, std::span<const float> values, Guide& guide, std::span<std::byte> out) {
+  if (!is_block_quantized(type)) return encode(type, values, out);
+  if (!encode(type, values, out, guide.costs(values.size()))) return false;
+  if (guide.factor() == nullptr) return true;
+  Lattice lattice = lattice_of(type, out);
+  round_with_feedback(values, *guide.factor(), lattice);
+  set_codes(type, lattice.codes, out);
+  return true;
+}
+
+bool round_rows(const Encoding& encoding, std::span<const float> values, std::size_t width, Guide& guide,
+                std::span<float> out) {
+  if (encoding.method != Method::kPlain) {
+    const std::optional<Lattice> lattice = fit_rows(encoding, values, width, guide);
+    if (lattice) lattice->decode(out);
+    return lattice.has_value();
+  }
+  std::vector<std::byte> bytes(stored_bytes(encoding.type, values.size()));
+  if (!encode_rows(encoding.type, values, guide, bytes)) return false;
+  decode(encoding.type, bytes, out);
+  return true;
+}
+
+}  // namespace weigh

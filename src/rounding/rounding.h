@@ -1,0 +1,39 @@
+// Rounds whole rows of a matrix to any encoding, as well as what is known of its inputs allows.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "core/dtype.h"
+#include "recipe/encoding.h"
+#include "rounding/covariance.h"
+
+namespace weigh {
+
+// Steers the rounding of one matrix.
+class Guide {
+ public:
+  // `columns` is empty, or what an error in each costs. `factor` may be null.
+  explicit Guide(std::vector<float> columns = {}, std::shared_ptr<const Factor> factor = nullptr)
+      : width_(columns.size()), costs_(std::move(columns)), factor_(std::move(factor)) {}
+
+  // One for each of that many values; empty when all count alike.
+  std::span<const float> costs(std::size_t values);
+  const Factor* factor() const { return factor_.get(); }
+
+ private:
+  std::size_t width_;
+  std::vector<float> costs_;
+  std::shared_ptr<const Factor> factor_;
+};
+
+// Both return false if a value is NaN, infinite or too large.
+[[nodiscard]] bool encode_rows(DType type, std::span<const float> values, Guide& guide,
+                               std::span<std::byte> out);
+// Gives what the stored rows would decode to.
+[[nodiscard]] bool round_rows(const Encoding& encoding, std::span<const float> values, std::size_t width,
+                              Guide& guide, std::span<float> out);
+
+}  // namespace weigh

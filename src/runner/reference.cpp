@@ -1,0 +1,126 @@
+#include "runner/reference.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "cache/store.h"
+#include "convert/write_outputs.h"
+#include "core/error.h"
+#include "core/text.h"
+#include "core/units.h"
+#include "fit/devices.h"
+#include "fit/plan.h"
+#include "fit/quants.h"
+#include "formats/checkpoint.h"
+#include "io/output_file.h"
+#include "recipe/draft.h"
+#include "recipe/gguf_output.h"
+#include "recipe/layout.h"
+#include "recipe/recipe.h"
+#include "recipe/targets.h"
+#include "rounding/importance.h"
+#include "runner/engine.h"
+#include "source/fingerprint.h"
+#include "source/source.h"
+#include "source/weights.h"
+
+namespace weigh {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_gguf(const Source& source) { return source.model.checkpoint.format == Format::kGguf; }
+
+bool is_local(const Source& source) { return !source.model.checkpoint.files.front().source->is_remote(); }
+
+// F16 is nearer to any other type than BF16 is, and released weights are within its range.
+const Target& target_for(const Source& source, bool is_reduced) {
+  const QuantWeights stored = stored_weights(source.model);
+  return find_target(is_reduced ? "Q8_0" : stored.quant == "BF16" ? "BF16" : "F16");
+}
+
+// A remote GGUF is copied with its own types and keys.
+Output plan_copy(const Model& model, Recipe recipe, const Metadata& metadata) {
+  for (std::size_t i = 0; i < recipe.encodings.size(); ++i) {
+    const Weight& weight = model.weights[recipe.layout->tensors[i].view.pieces.front().weight];
+    recipe.encodings[i].type = model.checkpoint.tensors[weight.tensor].type;
+  }
+  return {.recipe = recipe, .files = plan_gguf_files(recipe, metadata, "", 0)};
+}
+
+fs::path decode_into_cache(const Source& source, const ReferenceRequest& request,
+                           std::vector<std::string>& warnings) {
+  const Draft draft = draft_outputs(source, {&target_for(source, request.is_reduced), 1},
+                                    {.pre_tokenizer = request.pre_tokenizer}, warnings)
+                          .front();
+  Output output = is_gguf(source) && !request.is_reduced
+                      ? plan_copy(source.model, draft.recipe, draft.side->metadata)
+                      : plan_output(draft.recipe, *draft.side, {short_name(source), source.revision}, "", 0);
+  // The header holds the tokenizer and the template, which may change apart from the weights.
+  TensorFile& file = output.files.front();
+  file.path = cache_path(kModelCache) / (make_key({identity_of(source), file.header}) + ".gguf");
+  if (is_present(file.path)) return file.path;
+
+  require_convertible(source.model, output.recipe, file.first_tensor, file.end_tensor);
+  request.monitor.announce(Stage::kConverting, fmt::format("putting {} into the cache as a GGUF of {}",
+                                                           source.label, format_bytes(file.bytes)));
+  make_folder(cache_path(kModelCache));
+  const Conversion conversion{
+      &source, std::make_shared<Importance>(source.model, *draft.recipe.layout, std::nullopt), output};
+  write_outputs({&conversion, 1}, {.overwrite = true, .run = request.run, .monitor = request.monitor});
+  return file.path;
+}
+
+}  // namespace
+
+Reference make_reference(const Source& source, const ReferenceRequest& request,
+                         std::vector<std::string>& warnings) {
+  const bool is_ready = is_gguf(source) && is_local(source) && !request.is_reduced;
+  const fs::path path = is_ready ? fs::path(source.model.checkpoint.files.front().source->name())
+                                 : decode_into_cache(source, request, warnings);
+  Source gguf = open_weights({fs::absolute(path)});
+  Runnable runnable{source.label, fs::absolute(path), is_ready ? identity_of(source) : path.stem().string(),
+                    stored_weights(gguf.model), gguf.model.architecture};
+  return {std::move(gguf), std::move(runnable), !is_gguf(source)};
+}
+
+std::uint64_t reference_bytes(const Source& source, bool is_reduced) {
+  if (is_gguf(source) && !is_reduced) return stored_weights(source.model).bytes;
+  return make_recipe(std::make_shared<const Layout>(gguf_layout(source.model)),
+                     target_for(source, is_reduced))
+      .bytes();
+}
+
+void require_room_to_run(const Source& source, bool is_reduced) {
+  const Device device = detect_device();
+  const std::uint64_t memory =
+      system_memory_bytes() + (device.kind == MemoryKind::kCard ? device.usable_bytes() : 0);
+  const auto fits = [&](bool as_q8) {
+    return verdict_for(reference_bytes(source, as_q8), memory) == Verdict::kYes;
+  };
+  if (fits(is_reduced)) return;
+  fail("running {} takes {}, and this machine has {} of memory. {}", source.label,
+       format_binary_bytes(reference_bytes(source, is_reduced)), format_binary_bytes(memory),
+       fits(/*as_q8=*/true)
+           ? fmt::format("Add --baseline Q8_0 to measure against that instead, which takes {}.",
+                         format_binary_bytes(reference_bytes(source, /*is_reduced=*/true)))
+           : "Even --baseline Q8_0 would not fit: use a larger machine, or `weigh fit` and `weigh "
+             "quantize --to`.");
+}
+
+bool is_reduced_baseline(std::string_view name) {
+  const std::string wanted = to_upper(trim(name));
+  if (!wanted.empty() && wanted != "Q8_0" && wanted != "ORIGINAL")
+    fail_usage("there is no baseline '{}'. Choose original or Q8_0.", name);
+  return wanted == "Q8_0";
+}
+
+}  // namespace weigh

@@ -1,0 +1,40 @@
+// Any model as a GGUF on this machine, which is all that the engine runs.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "convert/run_options.h"
+#include "core/monitor.h"
+#include "runner/engine.h"
+#include "source/source.h"
+
+namespace weigh {
+
+struct ReferenceRequest {
+  bool is_reduced = false;  // Q8_0, for a machine that 16 bits do not fit
+  std::string pre_tokenizer;
+  RunOptions run;
+  Monitor monitor;
+};
+
+struct Reference {
+  Source gguf;
+  Runnable runnable;
+  bool is_decoded = false;  // from another format, into the cache
+};
+
+Reference make_reference(const Source& source, const ReferenceRequest& request,
+                         std::vector<std::string>& warnings);
+
+// What running it takes, from the headers alone.
+std::uint64_t reference_bytes(const Source& source, bool is_reduced);
+// Throws, offering Q8_0 if that would do, unless this machine's memory holds it.
+void require_room_to_run(const Source& source, bool is_reduced);
+
+// Reads the value of --baseline: true for Q8_0.
+bool is_reduced_baseline(std::string_view name);
+
+}  // namespace weigh

@@ -1,0 +1,1 @@
+weigh_layer(source USES cache decode families)

@@ -1,0 +1,89 @@
+#include "source/source.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "families/common/interpret.h"
+#include "formats/read_checkpoint.h"
+#include "formats/weight_sets.h"
+#include "hub/locate.h"
+#include "source/profiles.h"
+
+namespace weigh {
+namespace {
+
+// Counting needs only headers, so a config that makes no sense is set aside. The headers are then read
+// again, which spares every other model a copy of its tensors.
+Model interpret_despite_config(Checkpoint checkpoint, const Location& location) {
+  if (!checkpoint.config) return interpret(std::move(checkpoint));
+  try {
+    return interpret(std::move(checkpoint));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kInput) throw;
+    Checkpoint bare = read_checkpoint(*location.files, location.file, location.quant);
+    bare.config = {};
+    bare.warnings.push_back(fmt::format("{} The tensors are counted without the config.", error.what()));
+    return interpret(std::move(bare));
+  }
+}
+
+void read_model(const Location& location, Source& source) {
+  Checkpoint checkpoint = read_checkpoint(*location.files, location.file, location.quant);
+  source.folder = config_folder(checkpoint.set.path);
+  if (checkpoint.format == Format::kFormula) {
+    source.model = model_from_formula(checkpoint.config);
+    source.warnings.push_back(
+        fmt::format("{} has no weights, so this is an estimate from the config alone. For an exact count, "
+                    "name the weights.",
+                    source.label));
+  } else {
+    source.model = interpret_despite_config(std::move(checkpoint), location);
+  }
+  std::ranges::copy(source.model.checkpoint.warnings, std::back_inserter(source.warnings));
+}
+
+}  // namespace
+
+Source open_source(const SourceRequest& request) {
+  std::error_code ignored;
+  const Profile* profile =
+      std::filesystem::exists(request.name, ignored) ? nullptr : find_profile(request.name);
+  if (profile != nullptr) {
+    if (!request.revision.empty()) {
+      fail_usage("{} is a built-in profile and has no revisions. Name {} instead.", profile->name,
+                 profile->repository);
+    }
+    return {.label = std::string(profile->name), .model = model_from_profile(*profile)};
+  }
+  Location location = locate(request.name, request.revision, request.network);
+  Source source{location.label, location.revision, location.files};
+  source.warnings = std::move(location.warnings);
+  source.is_picked = !location.file.empty() || !location.quant.empty();
+  read_model(location, source);
+  return source;
+}
+
+std::string short_name(const Source& source) {
+  std::error_code ignored;
+  std::filesystem::path path = std::filesystem::absolute(source.label, ignored).lexically_normal();
+  // Generic names say nothing, so the folder above speaks for them.
+  const auto is_generic = [](const std::string& name) {
+    return name.empty() || name.starts_with("model.") || name == "config.json" ||
+           name.starts_with("pytorch_model.");
+  };
+  if (is_generic(path.filename())) path = path.parent_path();
+  // The Hugging Face cache keeps a model under models--OWNER--NAME/snapshots/COMMIT.
+  if (path.parent_path().filename() == "snapshots") {
+    const std::string folder = path.parent_path().parent_path().filename();
+    if (folder.starts_with("models--")) return folder.substr(folder.rfind("--") + 2);
+  }
+  const bool has_ending = path.extension() == ".gguf" || path.extension() == ".safetensors";
+  const std::string name = has_ending ? path.stem() : path.filename();
+  if (const std::optional<PartName> part = parse_part_name(name))
+    return part->prefix.substr(0, part->prefix.size() - 1);
+  return replace_all(name, ":", "-");
+}
+
+}  // namespace weigh

@@ -1,0 +1,40 @@
+// Opens whatever the user named as a model. Only headers are read.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "io/file_set.h"
+#include "io/network_hooks.h"
+#include "model/model.h"
+
+namespace weigh {
+
+struct SourceRequest {
+  std::string name;      // a path, a Hub name, an address or a built-in profile
+  std::string revision;  // optional
+  NetworkHooks network;
+};
+
+struct Source {
+  std::string label;
+  std::string revision;            // the commit that was read, if there is one
+  std::shared_ptr<FileSet> files;  // null for a profile
+  std::string folder;              // where in `files` the config and tokenizer are; empty or ending in '/'
+  Model model;
+  std::vector<std::string> warnings;
+  bool is_picked = false;  // one file or weight set was named, not a whole folder
+  // When it was opened. Where nothing tells whether its files have changed, only this opening counts as the
+  // same.
+  std::int64_t opened_at = std::chrono::system_clock::now().time_since_epoch().count();
+};
+
+Source open_source(const SourceRequest& request);
+
+// The model's own name, without owner or folders: "Qwen3-8B".
+std::string short_name(const Source& source);
+
+}  // namespace weigh
