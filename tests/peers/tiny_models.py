@@ -47,6 +47,7 @@ CASES: dict[str, tuple[str, Config]] = {
     "llama-linear-rope": ("llama", {"rope_parameters": LINEAR}),
     "mistral": ("mistral", {}),
     "mixtral": ("mixtral", {"num_local_experts": 4}),
+    "smollm3": ("smollm3", {"num_hidden_layers": 5}),
     "qwen2": ("qwen2", {}),
     "qwen3": ("qwen3", {"head_dim": 32}),
     "qwen3-yarn": ("qwen3", {"rope_parameters": YARN}),
