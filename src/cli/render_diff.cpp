@@ -65,7 +65,8 @@ void print_tensors(const DiffReport& report) {
                     format_bytes(sum.bytes_b)});
   }
   print_section({"Tensor", "A", "B"}, std::move(listed), report.request.lists_all);
-  print_section({"Type in A", "Type in B", ">Tensors", ">Bytes in A", ">Bytes in B"}, std::move(sums), true);
+  print_section({"Type in A", "Type in B", ">Tensors", ">Bytes in A", ">Bytes in B"}, std::move(sums),
+                /*lists_all=*/true);
 }
 
 void print_errors(const DiffReport& report) {
@@ -111,8 +112,8 @@ void render(const DiffReport& report) {
   print_tensors(report);
   print_errors(report);
   print_settings("Metadata", report.metadata, report.request.lists_all);
-  print_settings("Tokenizer", report.tokenizer, true);
-  print_settings("Chat template", report.chat_templates, true);
+  print_settings("Tokenizer", report.tokenizer, /*lists_all=*/true);
+  print_settings("Chat template", report.chat_templates, /*lists_all=*/true);
   const auto differing = static_cast<std::uint64_t>(std::ranges::count_if(
       report.tensors, [](const TensorDiff& tensor) { return !tensor.changes().empty(); }));
   print_line();

@@ -15,7 +15,7 @@ void formula(Formula& model) {
   const std::uint64_t shared = figure_or_zero(model.config["n_shared_experts"]);
   model.decoder([&](std::uint64_t) {
     model.layer_norms();
-    model.attention(model.flag("attention_bias"), false);
+    model.attention(model.flag("attention_bias"), /*has_output_bias=*/false);
     if (model.flag("use_qk_norm")) model.head_norms();
     if (model.layer().has_experts) {
       const std::uint64_t width = model.figure("moe_intermediate_size");

@@ -19,7 +19,7 @@ void formula(Formula& model) {
     model.layer_norms();
     model.attention(model.flag("attention_bias"), model.flag("attention_bias"));
     model.tensor("self_attn.sinks", {model.layer().heads});
-    model.linear("mlp.router", experts, model.hidden, true);
+    model.linear("mlp.router", experts, model.hidden, /*has_bias=*/true);
     // Unlike other families' experts, these are [E, inputs, outputs].
     model.tensor("mlp.experts.gate_up_proj", {experts, model.hidden, 2 * width});
     model.tensor("mlp.experts.gate_up_proj_bias", {experts, 2 * width});

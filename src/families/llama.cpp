@@ -32,7 +32,7 @@ void llama_formula(Formula& model) {
 void mistral_formula(Formula& model) {
   model.decoder([&](std::uint64_t) {
     model.layer_norms();
-    model.attention(false, false);
+    model.attention(/*has_qkv_bias=*/false, /*has_output_bias=*/false);
     model.gated_mlp("mlp", model.figure("intermediate_size"));
   });
 }
@@ -40,7 +40,7 @@ void mistral_formula(Formula& model) {
 void mixtral_formula(Formula& model) {
   model.decoder([&](std::uint64_t) {
     model.layer_norms();
-    model.attention(false, false);
+    model.attention(/*has_qkv_bias=*/false, /*has_output_bias=*/false);
     model.experts(model.figure("intermediate_size"));
   });
 }

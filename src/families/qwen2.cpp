@@ -19,7 +19,7 @@ constexpr std::string_view kVlDefaults = R"({
 void formula(Formula& model) {
   model.decoder([&](std::uint64_t) {
     model.layer_norms();
-    model.attention(true, false);
+    model.attention(/*has_qkv_bias=*/true, /*has_output_bias=*/false);
     model.gated_mlp("mlp", model.figure("intermediate_size"));
   });
 }

@@ -17,7 +17,7 @@ MetadataValue from_numbers(ValueType type, bool is_array, std::span<const Number
 
 template <typename Number>
 MetadataValue from_number(ValueType type, Number number) {
-  return from_numbers(type, false, std::span<const Number>(&number, 1));
+  return from_numbers(type, /*is_array=*/false, std::span<const Number>(&number, 1));
 }
 
 // Calls `convert` with item `index` in its own type.
@@ -74,11 +74,11 @@ MetadataValue MetadataValue::string(std::string_view value) {
 }
 
 MetadataValue MetadataValue::array(std::span<const std::int32_t> values) {
-  return from_numbers(ValueType::kI32, true, values);
+  return from_numbers(ValueType::kI32, /*is_array=*/true, values);
 }
 
 MetadataValue MetadataValue::array(std::span<const float> values) {
-  return from_numbers(ValueType::kF32, true, values);
+  return from_numbers(ValueType::kF32, /*is_array=*/true, values);
 }
 
 MetadataValue MetadataValue::array(std::span<const std::string> values) {

@@ -38,8 +38,9 @@ std::string small_members(dom::object object, bool is_model) {
   std::vector<std::string> members;
   for (const dom::key_value_pair member : object) {
     if (is_model && (member.key == "vocab" || member.key == "merges")) continue;
-    members.push_back(!is_model && member.key == "model" ? "\"model\":" + small_members(member.value, true)
-                                                         : simdjson::minify(member));
+    members.push_back(!is_model && member.key == "model"
+                          ? "\"model\":" + small_members(member.value, /*is_model=*/true)
+                          : simdjson::minify(member));
   }
   return '{' + join(members, ",") + '}';
 }
@@ -54,7 +55,7 @@ TokenizerJson read_tokenizer_json(const ByteSource& source) {
     dom::parser parser;
     const simdjson::padded_string_view json = without_bom(text);
     const dom::object root = parser.parse(json.data(), json.size(), false);
-    tokenizer.settings = JsonNode::parse(small_members(root, false), source.name());
+    tokenizer.settings = JsonNode::parse(small_members(root, /*is_model=*/false), source.name());
     const dom::object model = root["model"];
     if (model["vocab"].is_object()) read_vocabulary(model["vocab"], source, tokenizer.tokens);
     if (model["vocab"].is_array()) {  // Unigram: pairs of token and score

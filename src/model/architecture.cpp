@@ -114,7 +114,8 @@ class LayerReader {
   }
 
   Mixer windowed_mixer(std::uint64_t layer) const {
-    if (figure("sliding_window") == 0 || !flag_or(config_["use_sliding_window"], true)) return Mixer::kFull;
+    if (figure("sliding_window") == 0 || !flag_or(config_["use_sliding_window"], /*fallback=*/true))
+      return Mixer::kFull;
     const std::uint64_t stated = figure("sliding_window_pattern");
     if (const auto period = stated != 0 ? stated : config_.traits.window_period) {
       return mixer_in_period(layer, *period);
@@ -125,7 +126,7 @@ class LayerReader {
   }
 
   bool has_experts(std::uint64_t layer) const {
-    if (config_.experts() == 0 || !flag_or(config_["enable_moe_block"], true)) return false;
+    if (config_.experts() == 0 || !flag_or(config_["enable_moe_block"], /*fallback=*/true)) return false;
     if (config_.traits.has_one_module_per_layer)
       return layer < kinds_.size() && (kinds_[layer] == "E" || kinds_[layer] == "moe");
     if (layer < mlp_kinds_.size()) return mlp_kinds_[layer] != "dense" && mlp_kinds_[layer] != "0";
@@ -150,7 +151,7 @@ class LayerReader {
       take(overrides_[layer]["head_dim"], figures.key_length);
     } else if (figures.mixer == Mixer::kFull) {
       take(config_["global_head_dim"], figures.key_length);
-      if (flag_or(config_["attention_k_eq_v"], false))
+      if (flag_or(config_["attention_k_eq_v"], /*fallback=*/false))
         take(config_["num_global_key_value_heads"], figures.kv_heads);
     }
     if (figures.mixer == Mixer::kLatent) {
@@ -221,7 +222,8 @@ Architecture architecture_from_config(const Config& config) {
   architecture.expert_width =
       figure_or_zero(config.text.first_of({"moe_intermediate_size", "intermediate_size"}));
   architecture.has_layer_embeddings = figure_or_zero(config["hidden_size_per_layer_input"]) > 0;
-  architecture.is_encoder = flag_or(config.root["is_encoder_decoder"], false) || config.traits.is_encoder;
+  architecture.is_encoder =
+      flag_or(config.root["is_encoder_decoder"], /*fallback=*/false) || config.traits.is_encoder;
   architecture.traits = config.traits;
   read_state(config, architecture);
   return architecture;

@@ -44,7 +44,9 @@ std::uint64_t Config::heads() const {
 
 std::uint64_t Config::kv_heads() const {
   // Falcon's first models and StarCoder have one KV head, whatever count their configs give.
-  if (flag_or(text["multi_query"], false) && !flag_or(text["new_decoder_architecture"], false)) return 1;
+  if (flag_or(text["multi_query"], /*fallback=*/false) &&
+      !flag_or(text["new_decoder_architecture"], /*fallback=*/false))
+    return 1;
   const JsonNode stated = text.first_of(
       {"num_key_value_heads", "num_kv_heads", "n_kv_heads", "n_head_kv", "multi_query_group_num"});
   return stated ? figure_or_zero(stated) : heads();
@@ -77,7 +79,7 @@ std::uint64_t Config::experts_used() const {
 }
 
 bool Config::tied() const {
-  return flag_or(root["tie_word_embeddings"], flag_or(text["tie_word_embeddings"], false));
+  return flag_or(root["tie_word_embeddings"], flag_or(text["tie_word_embeddings"], /*fallback=*/false));
 }
 
 JsonNode Config::rope(std::string_view key) const {

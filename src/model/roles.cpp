@@ -204,8 +204,8 @@ Role role_of(const Model& model, const Weight& weight, const LayerSigns& signs, 
     return {group, group == Group::kMtp && repeats_table ? Standing::kCopy : role.standing};
   }
   if (role.layer != kNoLayer && has(outer, NameWord::kHead)) return {Group::kOutputHead, role.standing};
-  role.group =
-      role.layer == kNoLayer ? module_group(parts, false) : module_group(parts.subspan(number), true);
+  role.group = role.layer == kNoLayer ? module_group(parts, /*in_layer=*/false)
+                                      : module_group(parts.subspan(number), /*in_layer=*/true);
   if (role.group == Group::kAttention && attention_is_recurrent(model, signs, role.layer)) {
     role.group = Group::kLinearAttention;
   }

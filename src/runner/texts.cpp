@@ -55,7 +55,7 @@ Window tokenize_chat(Engine& engine, const Corpus& corpus, std::vector<std::stri
     is_plain = text.empty();
     for (std::size_t i = 0; is_plain && i < messages.size(); ++i)
       text += fmt::format("{}: {}\n\n", messages[i].role, messages[i].content);
-    std::ranges::copy(engine.tokenize(text, true), std::back_inserter(tokens));
+    std::ranges::copy(engine.tokenize(text, /*parses_special=*/true), std::back_inserter(tokens));
   }
   if (is_plain)
     warnings.emplace_back(
@@ -82,7 +82,7 @@ Corpus read_corpus(const std::string& argument, std::uint64_t tokens) {
 
 Slice cut_into_windows(Engine& engine, const Corpus& corpus, std::uint64_t context,
                        std::uint64_t most_windows, std::vector<std::string>& warnings) {
-  const Window tokens = corpus.conversations.empty() ? engine.tokenize(corpus.text, false)
+  const Window tokens = corpus.conversations.empty() ? engine.tokenize(corpus.text, /*parses_special=*/false)
                                                      : tokenize_chat(engine, corpus, warnings);
   if (tokens.size() < kShortestWindow)
     fail("the text '{}' has {} tokens, and at least {} are needed. Give a longer one.", corpus.name,

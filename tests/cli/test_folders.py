@@ -82,5 +82,7 @@ def test_routers_norms_and_towers_of_a_release_stay_in_floats(weigh, corpus, tmp
 def test_a_matrix_of_no_known_role_is_refused_and_not_left_in_floats(weigh, tmp_path):
     tensors = random_tensors(TINY_LLAMA) | {"model.layers.0.mystery.weight": np.ones((256, 256), np.float32)}
     model = write_tiny_model(tmp_path / "m", tensors, model_type="unheard_of")
-    assert "model.layers.0.mystery.weight" in weigh.error("quantize", model, "--to", "int4", "-o", tmp_path / "q")
+    assert "model.layers.0.mystery.weight" in weigh.error(
+        "quantize", model, "--to", "int4", "-o", tmp_path / "q"
+    )
     weigh.run("quantize", model, "--to", "safetensors", "-o", tmp_path / "q")

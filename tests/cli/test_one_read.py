@@ -8,7 +8,12 @@ from mock_hub import Injection, MockHub, refusal
 
 REPO = "acme/tiny"
 MIXED = "Q4_K_M,mlx-4bit,fp8"
-EXPERTS = {"model_type": "qwen3_moe", "num_experts": 6, "num_experts_per_tok": 2, "moe_intermediate_size": 384}
+EXPERTS = {
+    "model_type": "qwen3_moe",
+    "num_experts": 6,
+    "num_experts_per_tok": 2,
+    "moe_intermediate_size": 384,
+}
 EXPERTS |= {"norm_topk_prob": True}
 DEEP = {"num_hidden_layers": 8, "vocab_size": 6000, "tie_word_embeddings": True}
 
@@ -20,7 +25,11 @@ def write_model(folder, kind):
     more = {"vision_tower.patch.weight": (8000, 256)} if kind == "tower" else {}
     if kind == "fused":
         tensors = {name: values for name, values in tensors.items() if ".mlp." not in name}
-        mlp = {"gate.weight": (6, 256), "experts.gate_up_proj": (6, 768, 256), "experts.down_proj": (6, 256, 384)}
+        mlp = {
+            "gate.weight": (6, 256),
+            "experts.gate_up_proj": (6, 768, 256),
+            "experts.down_proj": (6, 256, 384),
+        }
         more = {f"model.layers.{i}.mlp.{name}": shape for i in range(8) for name, shape in mlp.items()}
     tensors |= {name: random.normal(0, 0.02, shape).astype(np.float32) for name, shape in more.items()}
     return write_tiny_model(folder, tensors, **DEEP, **(EXPERTS if kind == "fused" else {}))

@@ -54,7 +54,7 @@ def test_calibrated_jobs_fetch_once(weigh, hub, model, calibration, tmp_path, co
 
 
 def test_pick_among_named_targets_fetches_once(weigh, hub, model, tmp_path):
-    report = weigh.json(*PICK, "--to", "Q8_0,Q5_K_M,Q4_0", "-o", f"{tmp_path}/out/")
+    report = weigh.json(*PICK[:-1], 0, "--to", "Q8_0,Q5_K_M,Q4_0", "-o", f"{tmp_path}/out/", status=1)
     assert len(report["candidates"]) > 1
     assert 1 <= times_fetched(hub, model) < 1.1
 
@@ -76,12 +76,16 @@ def test_a_source_too_large_to_keep_is_fetched_again_with_a_warning(weigh, hub, 
     data = (model / "model.safetensors").read_bytes()
     length = int.from_bytes(data[:8], "little")
     end = len(data) - 8 - length
-    entry = f'"model.layers.0.self_attn.k_scale":{{"dtype":"U8","shape":[{hole}],"data_offsets":[{end},{end + hole}]}}'
+    entry = (
+        f'"model.input_global_scale":{{"dtype":"U8","shape":[{hole}],"data_offsets":[{end},{end + hole}]}}'
+    )
     header = data[8 : 8 + length].rstrip()[:-1] + f",{entry}}}".encode()
     (model / "model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + data[8 + length :])
     os.truncate(model / "model.safetensors", 8 + len(header) + end + hole)
     report = weigh.json("quantize", REPO, "--to", "gptq", *calibration, "-o", tmp_path / "out")
-    assert any("fetched more than once" in warning and "WEIGH_CACHE" in warning for warning in report["warnings"])
+    assert any(
+        "fetched more than once" in warning and "WEIGH_CACHE" in warning for warning in report["warnings"]
+    )
 
 
 def test_gptq_calibrates_only_itself(weigh, model, tmp_path):

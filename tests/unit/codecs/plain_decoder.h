@@ -54,8 +54,9 @@ inline int two_bits_of_256(const std::uint8_t* bytes, int i) {
 }
 
 inline float plain_q2_k(const std::uint8_t* block, int i) {
-  return times(plain_half(block + 80), nibble(block[i / 16], false) * two_bits_of_256(block + 16, i)) -
-         times(plain_half(block + 82), nibble(block[i / 16], true));
+  return times(plain_half(block + 80),
+               nibble(block[i / 16], /*high=*/false) * two_bits_of_256(block + 16, i)) -
+         times(plain_half(block + 82), nibble(block[i / 16], /*high=*/true));
 }
 
 inline float plain_q3_k(const std::uint8_t* block, int i) {
@@ -68,8 +69,8 @@ inline float plain_q3_k(const std::uint8_t* block, int i) {
 inline float plain_q4_k_or_q5_k(const std::uint8_t* block, int i, bool five_bits) {
   const int j = i / 32;
   const std::uint8_t* six = block + 4;
-  const int scale = j < 4 ? six[j] % 64 : nibble(six[j + 4], false) + six[j - 4] / 64 * 16;
-  const int minimum = j < 4 ? six[j + 4] % 64 : nibble(six[j + 4], true) + six[j] / 64 * 16;
+  const int scale = j < 4 ? six[j] % 64 : nibble(six[j + 4], /*high=*/false) + six[j - 4] / 64 * 16;
+  const int minimum = j < 4 ? six[j + 4] % 64 : nibble(six[j + 4], /*high=*/true) + six[j] / 64 * 16;
   int code = nibble(block[(five_bits ? 48 : 16) + j / 2 * 32 + i % 32], j % 2 == 1);
   if (five_bits) code += 16 * bit(block + 16 + i % 32, j);
   return times(plain_half(block), scale * code) - times(plain_half(block + 2), minimum);
@@ -112,9 +113,9 @@ inline float plain_value(DType type, const std::uint8_t* block, int i) {
     case DType::kQ3_K:
       return plain_q3_k(block, i);
     case DType::kQ4_K:
-      return plain_q4_k_or_q5_k(block, i, false);
+      return plain_q4_k_or_q5_k(block, i, /*five_bits=*/false);
     case DType::kQ5_K:
-      return plain_q4_k_or_q5_k(block, i, true);
+      return plain_q4_k_or_q5_k(block, i, /*five_bits=*/true);
     case DType::kQ6_K:
       return plain_q6_k(block, i);
     default:

@@ -32,11 +32,13 @@ TEST(Sketch, EstimatesTheDivergenceOfALongTail) {
       for (float& logit : baseline) logit = 2 * normal(random);
       std::vector<float> candidate = baseline;
       for (float& logit : candidate) logit += noise * normal(random);
-      const Sketch sketch = make_sketch(baseline, 0, false, token).value();
+      const Sketch sketch = make_sketch(baseline, 0, /*is_exact=*/false, token).value();
       EXPECT_LE(sketch.ids.size(), kMostSketchEntries);
       expected += plain_divergence(baseline, candidate);
       sampled += score_token(sketch, candidate, 0).value().divergence;
-      exact += score_token(make_sketch(baseline, 0, true, 0).value(), candidate, 0).value().divergence;
+      exact += score_token(make_sketch(baseline, 0, /*is_exact=*/true, 0).value(), candidate, 0)
+                   .value()
+                   .divergence;
     }
     EXPECT_NEAR(sampled, expected, 0.03 * expected);
     EXPECT_NEAR(exact, expected, 0.001 * expected);
@@ -59,7 +61,7 @@ TEST(Statistics, IntervalsCoverTheTruthThoughAWindowsTokensAgree) {
     std::vector<SliceScores> slices(3);
     for (SliceScores& slice : slices) {
       for (int window = 0; window < 4; ++window)
-        slice.add_window(std::vector<TokenScore>(20, {10 + normal(random)}), false);
+        slice.add_window(std::vector<TokenScore>(20, {10 + normal(random)}), /*is_only=*/false);
     }
     const Estimate estimate = quality_of(slices).divergence;
     covered += estimate.low < 10 && estimate.high > 10 ? 1 : 0;
@@ -71,7 +73,7 @@ TEST(Statistics, ThePercentileIsWithinAHundredth) {
   std::vector<TokenScore> scores(1000);
   for (std::size_t i = 0; i < scores.size(); ++i) scores[i].divergence = static_cast<float>(i + 1);
   SliceScores slice;
-  slice.add_window(scores, true);
+  slice.add_window(scores, /*is_only=*/true);
   EXPECT_NEAR(quality_of({&slice, 1}).divergence_p99, 990, 9.9);
 }
 

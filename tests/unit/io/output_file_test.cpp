@@ -22,7 +22,7 @@ std::span<const std::byte> bytes_of(std::string_view text) { return std::as_byte
 TEST(OutputFile, AppearsOnlyOnCommitWithZerosWhereNothingWasWritten) {
   const ScratchFolder folder;
   const fs::path leftover = folder.write("out.weigh-partial", "left by a killed run");
-  OutputFile file(folder.path() / "out", 5, false);
+  OutputFile file(folder.path() / "out", 5, /*overwrite=*/false);
   file.write(2, bytes_of("ab"));
   EXPECT_FALSE(fs::exists(folder.path() / "out"));
   file.commit();
@@ -32,7 +32,7 @@ TEST(OutputFile, AppearsOnlyOnCommitWithZerosWhereNothingWasWritten) {
 
 TEST(OutputFile, LeavesNothingWithoutCommit) {
   const ScratchFolder folder;
-  OutputFile(folder.path() / "out", 2, false).write(0, bytes_of("ab"));
+  OutputFile(folder.path() / "out", 2, /*overwrite=*/false).write(0, bytes_of("ab"));
   EXPECT_TRUE(fs::is_empty(folder.path()));
 }
 
@@ -40,7 +40,7 @@ TEST(OutputFile, ReplacesOnlyWhenTold) {
   const ScratchFolder folder;
   const fs::path path = folder.write("out", "old");
   EXPECT_TRUE(fails_with([&] { OutputFile(path, 3, false); }, {"already exists", "--force"}));
-  OutputFile file(path, 3, true);
+  OutputFile file(path, 3, /*overwrite=*/true);
   file.write(0, bytes_of("new"));
   EXPECT_EQ(contents(path), "old");
   file.commit();
@@ -49,7 +49,7 @@ TEST(OutputFile, ReplacesOnlyWhenTold) {
 
 TEST(OutputFile, SparesAFileThatAppearedMeanwhile) {
   const ScratchFolder folder;
-  OutputFile file(folder.path() / "out", 3, false);
+  OutputFile file(folder.path() / "out", 3, /*overwrite=*/false);
   const fs::path path = folder.write("out", "theirs");
   EXPECT_TRUE(fails_with([&] { file.commit(); }, {"already exists"}));
   EXPECT_EQ(contents(path), "theirs");
@@ -57,7 +57,7 @@ TEST(OutputFile, SparesAFileThatAppearedMeanwhile) {
 
 TEST(OutputFile, RefusesASecondWriterWithoutHarmingTheFirst) {
   const ScratchFolder folder;
-  OutputFile first(folder.path() / "out", 2, false);
+  OutputFile first(folder.path() / "out", 2, /*overwrite=*/false);
   first.write(0, bytes_of("ab"));
   EXPECT_TRUE(fails_with([&] { OutputFile(folder.path() / "out", 9, true); }, {"another process"}));
   first.commit();
