@@ -4,7 +4,7 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 BUILD_PACKAGES=(ca-certificates cmake g++ ninja-build pkg-config libcli11-dev libcurl4-openssl-dev libfmt-dev
-  libhwy-dev libjsoncpp-dev libre2-dev libminizip-dev libopenblas-serial-dev libsimdjson-dev
+  libhwy-dev libjsoncpp-dev libre2-dev libminizip-dev zlib1g-dev libopenblas-serial-dev libsimdjson-dev
   libssl-dev libtbb-dev)
 
 # shellcheck disable=SC2034

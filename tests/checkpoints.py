@@ -172,6 +172,20 @@ def write_tiny_model(
     return folder
 
 
+def write_sharded_model(folder: Path, shards: int, **changes: Any) -> Path:
+    """As write_tiny_model, with the tensors in the order of their names, as safetensors stores them."""
+    tensors = random_tensors(TINY_LLAMA | changes)
+    write_tiny_model(folder, {}, **changes)
+    (folder / "model.safetensors").unlink()
+    weight_map = {}
+    for shard, names in enumerate(np.array_split(sorted(tensors), shards)):
+        file = f"model-{shard + 1:05}-of-{shards:05}.safetensors"
+        write_bf16(folder / file, {name: tensors[name] for name in names})
+        weight_map |= dict.fromkeys(map(str, names), file)
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": weight_map}))
+    return folder
+
+
 def write_sparse_gguf(path: Path, vectors: Mapping[str, int], keys: Mapping[str, Key] | None = None) -> Path:
     """A GGUF of zeros: F32 vectors whose lengths are multiples of 8, and keys of u32 or text, or lists."""
 

@@ -38,7 +38,9 @@ class Weigh:
             timeout=options.pop("timeout", 120),
             **options,
         )
-        assert result.returncode == status, result.stdout[-2000:] + result.stderr
+        assert result.returncode in (status if isinstance(status, tuple) else (status,)), (
+            result.stdout[-2000:] + result.stderr
+        )
         return result
 
     def json(self, *arguments, **options):

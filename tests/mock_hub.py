@@ -66,6 +66,8 @@ class Injection:
     reply: Reply | None = None  # sent in place of the real one
     stall: float = 0  # seconds of silence first
     cut_after: int | None = None  # bytes of the body sent before the connection closes
+    flip: int | None = None  # the offset in the file of a byte that arrives changed
+    trickle: float = 0  # seconds between one byte of the file and the next
 
 
 @dataclass
@@ -108,6 +110,7 @@ class MockHub:
         self.delay = delay  # seconds added to each request
         self.branches = {"main"}
         self.sha256: dict[str, str] = {}  # what the listing publishes, by path
+        self.git_ids: dict[str, str] = {}  # likewise
         self.faults = Faults()
         self.injections: list[Injection] = []
         self.log: list[Request] = []
@@ -131,6 +134,16 @@ class MockHub:
 
     def commit(self, repo: str) -> str:
         return made_up_hash(repo, 40)
+
+    def publish_hashes(self) -> None:
+        """Lists every file's real hash, as the Hub does. That is too slow for sparse files."""
+        for repo, root in self.repos.items():
+            for path, size in self._files(repo):
+                content = (root / path).read_bytes()
+                if path.endswith(LARGE_FILE_ENDINGS):
+                    self.sha256[path] = hashlib.sha256(content).hexdigest()
+                else:
+                    self.git_ids[path] = hashlib.sha1(b"blob %d\0" % size + content).hexdigest()
 
     def weight_bytes_sent(self) -> int:
         return sum(request.sent_bytes for request in self.log if request.path.endswith(LARGE_FILE_ENDINGS))
@@ -179,7 +192,7 @@ class MockHub:
             injection = self._take_injection(request)
             await asyncio.sleep(self.delay + injection.stall)
             reply = injection.reply or (self._hub(request) if server == "hub" else self._cdn(request))
-            await self._send(request, reply, writer, injection.cut_after)
+            await self._send(request, reply, writer, injection)
             if injection.cut_after is not None:
                 return
 
@@ -191,8 +204,9 @@ class MockHub:
         return Injection(bool)
 
     async def _send(
-        self, request: Request, reply: Reply, writer: asyncio.StreamWriter, cut_after: int | None
+        self, request: Request, reply: Reply, writer: asyncio.StreamWriter, injection: Injection
     ) -> None:
+        cut_after = injection.cut_after
         request.status = reply.status
         length = reply.file[2] if reply.file else len(reply.body)
         headers = {**reply.headers, "Content-Length": str(length)}
@@ -211,11 +225,17 @@ class MockHub:
             return
         with reply.file[0].open("rb", buffering=0) as file:
             file.seek(reply.file[1])
-            while chunk := file.read(min(SEND_BYTES, length - request.sent_bytes)):
+            while chunk := file.read(
+                min(1 if injection.trickle else SEND_BYTES, length - request.sent_bytes)
+            ):
+                if injection.flip is not None and 0 <= (
+                    at := injection.flip - file.tell() + len(chunk)
+                ) < len(chunk):
+                    chunk = chunk[:at] + bytes([chunk[at] ^ 1]) + chunk[at + 1 :]
                 request.sent_bytes += len(chunk)
                 writer.write(chunk)
                 await writer.drain()
-                await asyncio.sleep(0)  # lets a lost connection be noticed
+                await asyncio.sleep(injection.trickle)  # also lets a lost connection be noticed
 
     def _hub(self, request: Request) -> Reply:
         if self.faults.moved_to:
@@ -258,6 +278,8 @@ class MockHub:
         for sibling in siblings:
             if sized and sibling["rfilename"] in self.sha256:
                 sibling["lfs"] = {"sha256": self.sha256[sibling["rfilename"]]}
+            if sized and sibling["rfilename"] in self.git_ids:
+                sibling["blobId"] = self.git_ids[sibling["rfilename"]]
         return json_reply({"id": repo, "sha": self.commit(repo), "siblings": siblings})
 
     def _tree(self, request: Request, repo: str) -> Reply:
@@ -265,7 +287,13 @@ class MockHub:
         start = int(request.query.get("cursor", 0))
         end = start + self.faults.page_size
         entries: list[dict[str, Any]] = [
-            {"type": "file", "path": path, "size": size, "oid": made_up_hash(path, 40)}
+            {
+                "type": "file",
+                "path": path,
+                "size": size,
+                "oid": self.git_ids.get(path, made_up_hash(path, 40)),
+            }
+            | ({"lfs": {"oid": self.sha256[path]}} if path in self.sha256 else {})
             for path, size in files[start:end]
         ]
         reply = json_reply(entries)
@@ -288,7 +316,7 @@ class MockHub:
             self._signatures.append((request.headers.get("range"), 0))
             target = f"{self.cdn_url}/signed/{repo}/{quote(path)}?Signature={len(self._signatures) - 1}"
             reply = Reply(302, {"Location": target, "X-Linked-Size": str(file.stat().st_size)})
-            reply.headers["X-Linked-Etag"] = f'"{made_up_hash(path, 40)}"'
+            reply.headers["X-Linked-Etag"] = f'"{self.sha256.get(path, made_up_hash(path, 40))}"'
         else:
             target = f"/api/resolve-cache/models/{repo}/{self.commit(repo)}/{quote(path)}?etag=1"
             reply = Reply(307, {"Location": target})

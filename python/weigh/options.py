@@ -23,6 +23,7 @@ class RunOptions(TypedDict, total=False):
     threads: int | None
     force: bool
     baseline: str | None
+    field: str | None
     progress: Progress | None  # called on the caller's thread, up to ten times a second
     on_event: OnEvent | None  # called on the caller's thread, for every note and the latest counts
 
@@ -95,10 +96,12 @@ class QuantizeOptions(WriteOptions, RunOptions, MachineOptions, CalibrationOptio
 
 
 class EvaluateOptions(SourceOptions, RunOptions, MeasureOptions, total=False):
+    lora: Source | None
     context: Tokens | None
 
 
 class PickOptions(SourceOptions, RunOptions, MachineOptions, MeasureOptions, CalibrationOptions, total=False):
+    lora: Source | None
     prefer: str
     to: Names | None
     output: Source | None

@@ -173,6 +173,14 @@ class Dropped(TypedDict):
     reason: str
 
 
+class TextUse(TypedDict):
+    name: str
+    field: str | None
+    tokens: int
+    total_tokens: int
+    total_is_estimate: bool
+
+
 class Quantization(Report):
     source: str
     revision: str | None
@@ -182,6 +190,7 @@ class Quantization(Report):
     dropped: list[Dropped]
     resumed_share: float
     calibration_tokens: int
+    calibration_text: TextUse | None
     seconds: float
     transfer: Transfer
     metadata: NotRequired[dict[str, Any]]
@@ -233,6 +242,7 @@ class Evaluation(Report):
     baseline: Baseline
     tokens: int
     context: int
+    texts: list[TextUse]
     thresholds: dict[str, float | None]
     candidates: list[Candidate]
     chosen: str | None

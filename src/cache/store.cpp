@@ -1,12 +1,14 @@
 #include "cache/store.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <filesystem>
+#include <random>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include "core/digest.h"
@@ -35,8 +37,27 @@ bool is_present(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
+bool has_size(const fs::path& path, std::uint64_t bytes) {
+  std::error_code ignored;
+  return fs::file_size(path, ignored) == bytes;
+}
+
+FileLock lock_entry(const fs::path& path, const Monitor& monitor) {
+  make_folder(path.parent_path());
+  // A job that only looks holds the lock for a moment, which is no news.
+  constexpr int kSilentTries = 10;
+  for (int tries = 0;; ++tries) {
+    if (std::optional<FileLock> lock = FileLock::take(path.string() + ".lock")) return *std::move(lock);
+    if (tries == kSilentTries)
+      monitor.announce(Stage::kWaiting, "another job is making the same entry of the cache.");
+    throw_if_cancelled(monitor.cancel);
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+}
+
 EntryWriter::EntryWriter(fs::path path)
-    : path_(std::move(path)), partial_path_(fmt::format("{}.{}.weigh-partial", path_.string(), ::getpid())) {
+    : path_(std::move(path)),
+      partial_path_(fmt::format("{}.{}.weigh-partial", path_.string(), std::random_device()())) {
   make_folder(path_.parent_path());
   file_.open(partial_path_, std::ios::binary);
   check();

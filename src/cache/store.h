@@ -1,6 +1,7 @@
 // Names, writes and reads the entries of the cache.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <fstream>
 #include <span>
@@ -9,6 +10,8 @@
 #include <utility>
 
 #include "cache/kinds.h"
+#include "core/monitor.h"
+#include "io/file_lock.h"
 
 namespace weigh {
 
@@ -16,6 +19,12 @@ namespace weigh {
 std::string make_key(std::initializer_list<std::string_view> parts);
 
 bool is_present(const std::filesystem::path& path);
+
+// False too for an entry that has been emptied or cut short.
+bool has_size(const std::filesystem::path& path, std::uint64_t bytes);
+
+// Waits, saying so, while another job makes the entry at `path`. Look for the entry once this returns.
+FileLock lock_entry(const std::filesystem::path& path, const Monitor& monitor);
 
 // A file of unknown length that appears only when whole. Several processes may write the same one.
 class EntryWriter {
@@ -46,6 +55,12 @@ class EntryReader {
   void read(std::span<Item> items) {
     if (!file_.read(reinterpret_cast<char*>(items.data()), static_cast<std::streamsize>(items.size_bytes())))
       reject();
+  }
+  // False, and no error, at the end.
+  template <typename Item>
+  bool read_at(std::uint64_t offset, Item& item) {
+    return static_cast<bool>(
+        file_.seekg(static_cast<std::streamoff>(offset)).read(reinterpret_cast<char*>(&item), sizeof item));
   }
   // Removes the entry, and throws.
   [[noreturn]] void reject() const;

@@ -20,8 +20,10 @@
 #include "core/error.h"
 #include "core/monitor.h"
 #include "core/units.h"
+#include "decode/view_reader.h"
 #include "fit/devices.h"
 #include "formats/imatrix.h"
+#include "io/local_file.h"
 #include "io/output_file.h"
 #include "model/architecture.h"
 #include "recipe/layout.h"
@@ -57,10 +59,11 @@ class Collector {
   }
 
   // Returns the weights that the next pass must observe.
-  std::vector<std::string> finish_pass() {
+  std::vector<std::string> finish_pass(const Monitor& monitor) {
     tbb::parallel_for_each(covariances_, [&](const auto& entry) {
       EntryWriter file(factor_path(folder_, entry.first));
       for (const Covariance& covariance : entry.second) {
+        throw_if_cancelled(monitor.cancel);
         const Factor factor = covariance.factor(entry.first == "token_embd.weight");
         file.append(engine::bytes_of_all(std::span(factor.costs)));
         file.append(engine::bytes_of_all(std::span(factor.energies)));
@@ -137,15 +140,47 @@ class Collector {
   std::map<std::string, std::vector<Covariance>> covariances_;
 };
 
-std::vector<Window> choose_windows(Engine& engine, const Runnable& model, const CalibrationOptions& options,
-                                   std::vector<std::string>& warnings) {
+// Without its folder.
+Calibration choose_windows(Engine& engine, const Runnable& model, const CalibrationOptions& options,
+                           std::vector<std::string>& warnings) {
   const std::uint64_t length =
       std::min(options.effort.window, window_length(model.architecture, std::nullopt));
   std::vector<Window> windows;
-  for (const Corpus& text : options.texts)
-    std::ranges::move(cut_into_windows(engine, text, length, UINT64_MAX, warnings).windows,
-                      std::back_inserter(windows));
-  return spread_over(windows, options.effort.tokens / length);
+  std::optional<TextUse> own_text;
+  for (const Corpus& text : options.texts) {
+    Slice slice = cut_into_windows(engine, text, length,
+                                   text.is_own ? options.effort.tokens / length : UINT64_MAX, warnings);
+    std::ranges::move(slice.windows, std::back_inserter(windows));
+    if (text.is_own) own_text = slice.use;
+  }
+  if (own_text && own_text->tokens < options.effort.tokens / 8)
+    warnings.push_back(
+        fmt::format("{} fills only {} of the {} tokens that this effort calibrates on. A longer text gives a "
+                    "better quant.",
+                    own_text->name, format_exact(own_text->tokens), format_exact(options.effort.tokens)));
+  return {{}, spread_over(windows, options.effort.tokens / length), own_text};
+}
+
+bool remove_broken_factors(const Calibration& calibration, const Layout& layout) {
+  bool has_removed = false;
+  for (const OutputTensor& tensor : layout.tensors) {
+    const fs::path path = factor_path(calibration.folder, tensor.name);
+    const std::uint64_t one = Factor::stored_size(row_length(tensor.view.shape));
+    if (!is_present(path) || has_size(path, one) ||
+        has_size(path, one * (row_count(tensor.view.shape) / rows_per_matrix(tensor.view.shape))))
+      continue;
+    has_removed = fs::remove(path) || has_removed;
+  }
+  return has_removed;
+}
+
+bool has_imatrix(const Calibration& calibration) {
+  try {
+    const SourcePtr file = open_local_file(calibration.imatrix());
+    return file && !read_imatrix(file).entries.empty();
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 }  // namespace
@@ -159,27 +194,24 @@ std::uint64_t Calibration::tokens() const {
 std::uint64_t calibration_cost(const CalibrationOptions& options) {
   constexpr std::uint64_t kBytesPerToken = 3;
   std::uint64_t bytes = 0;
-  for (const Corpus& text : options.texts) bytes += text.text.size();
+  for (const Corpus& text : options.texts) bytes += text.is_own ? text.bytes() : text.text.size();
   // The covariances cost half as much as the model.
   return std::min(options.effort.tokens, bytes / kBytesPerToken) * 3 / 2;
-}
-
-std::vector<Window> spread_over(std::span<const Window> windows, std::size_t count) {
-  count = std::min(count, windows.size());
-  std::vector<Window> chosen(count);
-  for (std::size_t i = 0; i < count; ++i) chosen[i] = windows[(2 * i + 1) * windows.size() / (2 * count)];
-  return chosen;
 }
 
 Calibration calibrate_model(const Runnable& model, const Layout& layout, const CalibrationOptions& options,
                             const Monitor& monitor, std::vector<std::string>& warnings) {
   Engine engine(monitor, options.threads, /*yields=*/true);
   engine.load(model, engine::Purpose::kVocabulary);
-  Calibration calibration{{}, choose_windows(engine, model, options, warnings)};
+  Calibration calibration = choose_windows(engine, model, options, warnings);
+  if (calibration.own_text) monitor.announce(Stage::kPlanning, describe(*calibration.own_text));
   calibration.folder =
       cache_path(kCalibrationCache) / make_key({model.identity, engine.build(), key_of(calibration.windows),
                                                 options.dataset, options.with_factors ? "factors" : ""});
-  if (is_present(calibration.imatrix())) return calibration;
+  const FileLock lock = lock_entry(calibration.folder, monitor);
+  const bool had_broken_factors = remove_broken_factors(calibration, layout);
+  if (!had_broken_factors && has_imatrix(calibration)) return calibration;
+  fs::remove(calibration.imatrix());
 
   make_folder(calibration.folder);
   engine.load(model, engine::Purpose::kObserve,
@@ -198,7 +230,7 @@ Calibration calibrate_model(const Runnable& model, const Layout& layout, const C
       engine.run(calibration.windows[i], 0, {}, [&](const WeightInputs& inputs) { collector.add(inputs); });
       monitor.advance(Stage::kCalibrating, i + 1, calibration.windows.size());
     }
-    weights = collector.finish_pass();
+    weights = collector.finish_pass(monitor);
   }
   write_entry(calibration.imatrix(),
               imatrix_bytes(collector.sums(), options.dataset, calibration.windows.size(),

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,6 +29,7 @@ struct CalibrationOptions {
 struct Calibration {
   std::filesystem::path folder;
   std::vector<Window> windows;
+  std::optional<TextUse> own_text;
 
   std::filesystem::path imatrix() const { return folder / "imatrix.gguf"; }
   std::uint64_t tokens() const;
@@ -39,8 +41,5 @@ std::uint64_t calibration_cost(const CalibrationOptions& options);
 // `layout` is that of `model`. Nothing is run that is stored already.
 Calibration calibrate_model(const Runnable& model, const Layout& layout, const CalibrationOptions& options,
                             const Monitor& monitor, std::vector<std::string>& warnings);
-
-// At most `count` of them, evenly spaced.
-std::vector<Window> spread_over(std::span<const Window> windows, std::size_t count);
 
 }  // namespace weigh

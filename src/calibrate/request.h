@@ -14,6 +14,7 @@ struct CalibrationRequest {
   std::string effort = "normal";
   std::uint64_t memory_bytes = 0;
   std::string baseline;
+  std::string field;  // of the rows of a data set; empty to find it
 
   // Reads the text.
   CalibrationOptions options(int threads) const;

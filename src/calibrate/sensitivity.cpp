@@ -73,7 +73,7 @@ float gain_for(const OutputTensor& tensor) { return tensor.layer == kNoLayer ? 1
 class Prober {
  public:
   Prober(const ProbedModel& subject, std::vector<Window> windows, const Monitor& monitor, int threads)
-      : subject_(subject), windows_(std::move(windows)), engine_(monitor, threads) {
+      : subject_(subject), windows_(std::move(windows)), engine_(monitor, threads), cancel_(monitor.cancel) {
     engine_.load(subject_.runnable, engine::Purpose::kReplace, kProbeTokens);
     for (const Window& window : windows_)
       sketch_window(engine_, subject_.runnable, window, kFirstProbed, /*is_exact=*/false,
@@ -101,6 +101,7 @@ class Prober {
     const std::uint64_t runs = ceil_div(height, kFeedbackRows);
     std::mutex engine_mutex;
     tbb::parallel_for(std::uint64_t{0}, row_count(tensor.view.shape) / height * runs, [&](std::uint64_t run) {
+      throw_if_cancelled(cancel_);
       const std::uint64_t start = run % runs * kFeedbackRows;
       const RowRange rows{run / runs * height + start,
                           std::min<std::uint64_t>(kFeedbackRows, height - start)};
@@ -131,6 +132,7 @@ class Prober {
   const ProbedModel& subject_;
   std::vector<Window> windows_;
   Engine engine_;
+  const std::atomic<bool>* cancel_;
   std::vector<Sketch> baseline_;
 };
 
@@ -148,7 +150,8 @@ Sensitivities measure_sensitivities(const ProbedModel& subject, const Calibratio
     const std::filesystem::path path =
         calibration.folder / (make_key({name, options.effort.name}) + ".probe");
     double divergence = 0;
-    if (is_present(path)) {
+    throw_if_cancelled(monitor.cancel);
+    if (has_size(path, sizeof divergence)) {
       EntryReader(path).read(std::span(&divergence, 1));
     } else {
       if (!prober) {
@@ -162,9 +165,11 @@ Sensitivities measure_sensitivities(const ProbedModel& subject, const Calibratio
     }
     ++done;
     double error = 1e-30;
-    for (const OutputTensor* tensor : members)
+    for (const OutputTensor* tensor : members) {
+      throw_if_cancelled(monitor.cancel);
       error += std::pow(gain_for(*tensor), 2) *
                predict_errors(subject.model, subject.importance, *tensor, {&kProbeEncoding, 1}).front();
+    }
     for (const OutputTensor* tensor : members) sensitivities[tensor->name] = divergence / error;
   }
   return sensitivities;

@@ -20,17 +20,30 @@
 #include "runner/reference.h"
 #include "runner/texts.h"
 #include "source/source.h"
+#include "source/weights.h"
 
 namespace weigh {
+
+std::string dataset_name(const std::string& path) {
+  const std::filesystem::path whole = std::filesystem::absolute(path).lexically_normal();
+  return (whole.has_filename() ? whole : whole.parent_path()).filename();
+}
 
 CalibrationOptions CalibrationRequest::options(int threads) const {
   const Effort& known = find_effort(effort);
   const bool is_built_in = text.value_or("").empty();
-  return {.texts = is_built_in ? calibration_texts() : std::vector{read_corpus(*text, known.tokens)},
-          .dataset = is_built_in ? "built-in" : std::filesystem::path(*text).filename(),
+  return {.texts = is_built_in ? calibration_texts()
+                               : std::vector{read_corpus(*text, field, known.tokens, kUsualWindow)},
+          .dataset = is_built_in ? "built-in" : dataset_name(*text),
           .effort = known,
           .memory_bytes = memory_bytes,
           .threads = threads};
+}
+
+void require_enough_text(const Source& source, const CalibrationOptions& options,
+                         const std::string& pre_tokenizer, const Monitor& monitor) {
+  for (const Corpus& text : options.texts)
+    require_tokens(source, text, kLeastCalibrationTokens, pre_tokenizer, monitor);
 }
 
 Tuning::Tuning(const Source& source, const CalibrationOptions& options, const ReferenceRequest& request,
@@ -41,6 +54,7 @@ Tuning::Tuning(const Source& source, const CalibrationOptions& options, const Re
   reference_ = make_reference(source, request, warnings);
   calibration_ = calibrate_model(reference_->runnable, gguf_layout(reference_->gguf.model), options_,
                                  monitor_, warnings);
+  require_unchanged(reference_->gguf);
   imatrix_ = read_imatrix(open_local_file(calibration_->imatrix()));
 }
 

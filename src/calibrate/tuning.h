@@ -52,4 +52,14 @@ double seconds_to_tune(const Model& model, const CalibrationOptions& options, bo
 // In the cache.
 std::uint64_t calibration_bytes(const Architecture& architecture);
 
+// The last step of a file's or a folder's path, which is all that outputs record of it.
+std::string dataset_name(const std::string& path);
+
+// Fewer tokens say too little of any matrix's inputs.
+inline constexpr std::uint64_t kLeastCalibrationTokens = 256;
+
+// Throws for a text of fewer. Needs none of the weights.
+void require_enough_text(const Source& source, const CalibrationOptions& options,
+                         const std::string& pre_tokenizer, const Monitor& monitor);
+
 }  // namespace weigh

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <optional>
+#include <utility>
 
 #include "cli/render.h"
 #include "cli/terminal.h"
@@ -12,8 +14,12 @@ void render(const CheckReport& report) {
   constexpr std::size_t kShownDetails = 10;
   constexpr std::array kStyles = {Style::kGreen, Style::kOrange, Style::kRed, Style::kDim};  // by Outcome
   print_line(Text(report.source, Style::kBold).add(report.revision.empty() ? "" : " at " + report.revision));
-  print_line();
-  for (const auto& [name, finding] : report.checks) {
+  std::optional<std::string> shown;
+  for (const auto& [name, finding, file] : report.checks) {
+    if (std::exchange(shown, file) != file) {
+      print_line();
+      if (!file.empty()) print_line({file, Style::kBold});
+    }
     print_line(Text(outcome_name(finding.outcome), kStyles.at(static_cast<std::size_t>(finding.outcome)))
                    .add(fmt::format("  {:<13}  {}", replace_all(name, "_", " "), finding.summary)));
     for (std::size_t i = 0; i < std::min(finding.details.size(), kShownDetails); ++i)

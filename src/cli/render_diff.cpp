@@ -111,6 +111,9 @@ void render(const DiffReport& report) {
   print_sides(report);
   print_tensors(report);
   print_errors(report);
+  Rows unmatched;
+  for (const UnmatchedTensor& tensor : report.unmatched) unmatched.push_back({tensor.name, tensor.reason});
+  print_section({"Left out of the GGUF", "Why"}, std::move(unmatched), report.request.lists_all);
   print_settings("Metadata", report.metadata, report.request.lists_all);
   print_settings("Tokenizer", report.tokenizer, /*lists_all=*/true);
   print_settings("Chat template", report.chat_templates, /*lists_all=*/true);

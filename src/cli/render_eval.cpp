@@ -113,6 +113,16 @@ void print_checks(const Candidate& candidate) {
   }
   if (assessment.changed.size() > kShownItems)
     print_line(fmt::format("  --json has {} more.", assessment.changed.size() - kShownItems));
+  std::vector<ChangedAnswer> both = assessment.failed;
+  std::erase_if(both, [&](const ChangedAnswer& answer) {
+    return std::ranges::count(assessment.changed, answer.line, &ChangedAnswer::line) > 0;
+  });
+  for (const ChangedAnswer& answer : std::span(both).first(std::min(kShownItems, both.size()))) {
+    print_line(fmt::format("  line {} fails, for the baseline too: {}", answer.line, clipped(answer.prompt)));
+    print_line("    got: " + clipped(answer.answer));
+  }
+  if (both.size() > kShownItems)
+    print_line(fmt::format("  --json has {} more that fail.", both.size() - kShownItems));
   if (assessment.reworded > 0)
     print_line(fmt::format("  {} changed in wording only.", counted(assessment.reworded, "answer")));
 }

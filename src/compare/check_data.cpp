@@ -9,9 +9,9 @@
 #include "compare/checks.h"
 #include "core/digest.h"
 #include "core/error.h"
+#include "core/listed_hash.h"
 #include "core/units.h"
 #include "decode/batches.h"
-#include "hub/locate.h"
 #include "io/stream.h"
 
 namespace weigh {
@@ -26,10 +26,6 @@ std::string sha256_of(const ByteSource& source, const std::function<void(std::ui
     on_read(bytes.size());
   });
   return digest.hex();
-}
-
-bool is_sha256(std::string_view text) {
-  return text.size() == 64 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
 // The Hugging Face cache and Ollama name a blob by its hash, and `hf download --local-dir` notes it on the
@@ -52,10 +48,8 @@ std::string hash_noted_on_download(const fs::path& file) {
 }
 
 // For each weight file; empty where none is known.
-std::vector<std::string> expected_hashes(const Source& source, const CheckRequest& request) {
-  const bool has_reference = !request.against.empty();
-  const std::shared_ptr<FileSet> files =
-      has_reference ? locate(request.against, "", request.source.network).files : source.files;
+std::vector<std::string> expected_hashes(const Source& source, FileSet* reference, bool may_lack_hashes) {
+  FileSet* files = reference != nullptr ? reference : source.files.get();
   std::map<std::string, std::string> listed;
   if (const auto& listing = files->list()) {
     for (const FileEntry& entry : *listing) listed[entry.path] = entry.sha256;
@@ -65,8 +59,8 @@ std::vector<std::string> expected_hashes(const Source& source, const CheckReques
   std::vector<std::string> hashes;
   for (const WeightFile& file : source.model.checkpoint.files) {
     std::string hash = listed[file.path];
-    if (has_reference && hash.empty())
-      fail("{} gives no SHA-256 for {}. Name the repository that the file came from.", request.against,
+    if (reference != nullptr && !may_lack_hashes && hash.empty())
+      fail("{} gives no SHA-256 for {}. Name the repository that the file came from.", reference->name(),
            file.path);
     if (hash.empty() && !file.source->is_remote()) hash = hash_noted_on_download(file.source->name());
     hashes.push_back(std::move(hash));
@@ -81,9 +75,9 @@ bool holds_whole_numbers(const Model& model, const Weight& weight) {
 
 }  // namespace
 
-Finding check_hashes(const Source& source, const CheckRequest& request) {
+Finding check_hashes(const Source& source, FileSet* reference, bool may_lack_hashes, const Monitor& monitor) {
   const std::vector<WeightFile>& files = source.model.checkpoint.files;
-  const std::vector<std::string> expected = expected_hashes(source, request);
+  const std::vector<std::string> expected = expected_hashes(source, reference, may_lack_hashes);
   std::uint64_t total_bytes = 0;
   for (std::size_t i = 0; i < files.size(); ++i)
     total_bytes += expected[i].empty() ? 0 : files[i].source->size();
@@ -92,7 +86,7 @@ Finding check_hashes(const Source& source, const CheckRequest& request) {
   std::uint64_t done_bytes = 0;
   const auto on_read = [&](std::uint64_t bytes) {
     done_bytes += bytes;
-    request.monitor.advance(Stage::kHashing, done_bytes, total_bytes, done_bytes);
+    monitor.advance(Stage::kHashing, done_bytes, total_bytes, done_bytes);
   };
   std::vector<std::string> wrong;
   std::vector<std::string> unknown;

@@ -1,7 +1,12 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "compare/accounting.h"
 #include "compare/checks.h"
 #include "core/units.h"
+#include "decode/batches.h"
+#include "families/common/family.h"
 #include "families/common/formula_check.h"
 
 namespace weigh {
@@ -21,7 +26,27 @@ Finding check_index(const Checkpoint& checkpoint) {
                    : Finding{Outcome::kSkip, "there is no index"};
 }
 
-Finding check_config(const Model& model) {
+Finding check_config(const Model& model, Thoroughness thoroughness, const Monitor& monitor) {
+  const Weight* head = output_head(model);
+  const Weight* embedding = token_embedding(model);
+  if (model.config.tied() && head != nullptr && embedding != nullptr &&
+      reason_undecodable(whole_weight(model, static_cast<std::uint32_t>(head - model.weights.data())))
+          .empty() &&
+      !have_same_values(model, *head, *embedding, thoroughness, monitor))
+    return {Outcome::kFail,
+            fmt::format("the config ties the head to the embedding, but {} holds other values, which many "
+                        "loaders would drop. Set tie_word_embeddings to false",
+                        head->name)};
+  // Elsewhere, layers of one kind may rightly differ.
+  const bool is_regular =
+      model.checkpoint.format == Format::kGguf && !model.weights.empty() &&
+      std::ranges::any_of(all_families(), [&](const Family& family) {
+        return family.gguf_keys != nullptr && family.gguf_architecture == model.architecture.name;
+      });
+  if (std::vector<std::string> gaps = is_regular ? gaps_in(model) : std::vector<std::string>(); !gaps.empty())
+    return {Outcome::kFail, "the file lacks tensors that its architecture needs. Convert the model again",
+            std::move(gaps)};
+
   const FormulaCheck formula = compare_with_formula(model);
   if (formula.status == FormulaStatus::kNoFormula) return {Outcome::kSkip, formula.reason};
   if (formula.status == FormulaStatus::kBadConfig) return {Outcome::kFail, formula.reason};
@@ -37,6 +62,14 @@ Finding check_config(const Model& model) {
   for (const TensorDifference& difference : formula.differences)
     finding.details.push_back(describe(difference));
   return finding;
+}
+
+Finding check_against_original(const Model& model, const Model& original, const Monitor& monitor) {
+  std::vector<std::string> lacks = dropped_weights(original, model, monitor);
+  if (lacks.empty())
+    return {Outcome::kPass, "every weight of the original's language model is accounted for"};
+  for (std::string& lack : lacks) lack.insert(0, "it lacks ");
+  return {Outcome::kFail, "weights of the original were dropped. Convert the model again", std::move(lacks)};
 }
 
 }  // namespace weigh

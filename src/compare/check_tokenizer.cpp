@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "core/units.h"
 #include "formats/side_files.h"
+#include "tokenizer/stops.h"
 #include "tokenizer/tokenizer.h"
 
 namespace weigh {
@@ -18,18 +19,6 @@ constexpr std::array kTurnEnds = {
     "<|end|>",    "<|return|>", "<|end_of_turn|>", "<|END_OF_TURN_TOKEN|>", "<｜end▁of▁sentence｜>"};
 
 bool is_gguf(const Model& model) { return model.checkpoint.format == Format::kGguf; }
-
-const Weight* token_embedding(const Model& model) {
-  for (const std::string_view ending :
-       {"embed_tokens.weight", "token_embd.weight", "wte.weight", "word_embeddings.weight",
-        "tok_embeddings.weight", "embed_in.weight", "shared.weight", "backbone.embeddings.weight"}) {
-    for (const Weight& weight : model.weights) {
-      if (weight.role.group == Group::kEmbedding && weight.shape.size() == 2 && weight.name.ends_with(ending))
-        return &weight;
-    }
-  }
-  return nullptr;
-}
 
 bool writes_text(const Model& model) {
   if (is_gguf(model))
@@ -80,14 +69,9 @@ std::set<std::uint64_t> stop_ids(const Source& source, const Tokenizer& tokenize
     if (const auto id = tokenizer.special_ids.find(role); id != tokenizer.special_ids.end())
       ids.insert(id->second);
   }
-  if (is_gguf(source.model)) return ids;
-  const JsonNode generation =
-      read_json(open_whole(*source.files, {source.folder + "generation_config.json"}).front());
-  for (const JsonNode& config : {generation, source.model.config.root, source.model.config.text}) {
-    const JsonNode listed = config["eos_token_id"];
-    for (const JsonNode& id : listed.is_array() ? listed.items() : std::vector{listed}) {
-      if (id.is_number() && id.real() >= 0) ids.insert(id.count());
-    }
+  ids.insert(tokenizer.listed_stops.begin(), tokenizer.listed_stops.end());
+  for (const JsonNode& config : {source.model.config.root, source.model.config.text}) {
+    for (const std::uint32_t id : stops_listed_in(config)) ids.insert(id);
   }
   return ids;
 }

@@ -4,18 +4,22 @@
 #include <vector>
 
 #include "compare/findings.h"
+#include "decode/equality.h"
 
 namespace weigh {
 
 Finding check_structure(const Checkpoint& checkpoint);
 Finding check_index(const Checkpoint& checkpoint);
-Finding check_config(const Model& model);
+// Against the config, or for a GGUF against its own keys. It reads a head that the config ties.
+Finding check_config(const Model& model, Thoroughness thoroughness, const Monitor& monitor);
+Finding check_against_original(const Model& model, const Model& original, const Monitor& monitor);
 
 // "tokenizer", "chat_template" and "end_of_turn".
 std::vector<Check> check_tokenizer(const Source& source);
 
 // These two read the weights.
-Finding check_hashes(const Source& source, const CheckRequest& request);
+// `reference` lists the hashes, unless it is null. Throws if it lacks one, unless it `may_lack_hashes`.
+Finding check_hashes(const Source& source, FileSet* reference, bool may_lack_hashes, const Monitor& monitor);
 Finding check_values(const Model& model, const Monitor& monitor);
 
 }  // namespace weigh

@@ -42,14 +42,14 @@ Entry layout_entry(const Model& model, OutputTensor tensor) {
 }
 
 // Beside a GGUF, a model is seen as it would be converted; buffers and copies then take no part.
-std::vector<Entry> entries_of(const Source& source, const Model& other, std::vector<std::string>& warnings) {
+std::vector<Entry> entries_of(const Source& source, const Model& other, DiffReport& report) {
   const Model& model = source.model;
   std::optional<Layout> layout;
   if (other.checkpoint.format == Format::kGguf && model.checkpoint.format != Format::kGguf) {
     try {
       layout = gguf_layout(model);
     } catch (const Error& error) {
-      warnings.push_back(
+      report.warnings.push_back(
           fmt::format("The tensors of {} cannot be given their GGUF names, so few will match: {}",
                       source.label, error.what()));
     }
@@ -61,8 +61,14 @@ std::vector<Entry> entries_of(const Source& source, const Model& other, std::vec
     entries.push_back(layout_entry(model, std::move(layout->tensors[i])));
   }
   for (std::uint32_t index = 0; index < model.weights.size(); ++index) {
-    const bool is_parameter = model.weights[index].role.standing == Standing::kParameter;
-    if (!layout || (is_parameter && !is_laid_out[index])) entries.push_back(weight_entry(model, index));
+    const Weight& weight = model.weights[index];
+    if (is_laid_out[index]) continue;
+    if (!layout || weight.role.standing == Standing::kParameter ||
+        weight.role.standing == Standing::kRouterBias) {
+      entries.push_back(weight_entry(model, index));
+    } else {
+      report.unmatched.push_back({weight.name, std::string(reason_to_drop(weight.role))});
+    }
   }
   return entries;
 }
@@ -160,8 +166,8 @@ void measure_errors(const std::vector<Match>& matches, const Monitor& monitor, D
 }  // namespace
 
 void diff_tensors(const Source& a, const Source& b, const Monitor& monitor, DiffReport& report) {
-  const std::vector<Entry> in_a = entries_of(a, b.model, report.warnings);
-  const std::vector<Entry> in_b = entries_of(b, a.model, report.warnings);
+  const std::vector<Entry> in_a = entries_of(a, b.model, report);
+  const std::vector<Entry> in_b = entries_of(b, a.model, report);
   const std::vector<Match> matches = match(in_a, in_b);
   const auto side = [](const Entry* entry) {
     return entry == nullptr ? std::nullopt : std::optional(entry->side);

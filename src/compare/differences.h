@@ -61,6 +61,12 @@ struct SettingDiff {
   std::optional<std::string> b;
 };
 
+// A stored tensor that a GGUF has no place for, and that is rightly absent from it.
+struct UnmatchedTensor {
+  std::string name;
+  std::string reason;
+};
+
 struct DiffReport {
   DiffRequest request;
   DiffSide a;
@@ -70,6 +76,7 @@ struct DiffReport {
   std::vector<SettingDiff> tokenizer;
   std::vector<SettingDiff> chat_templates;
   std::vector<std::string> warnings;
+  std::vector<UnmatchedTensor> unmatched;
 
   bool differs() const;
 };

@@ -14,7 +14,8 @@ namespace weigh {
 struct CheckRequest {
   SourceRequest source;
   bool with_data = false;
-  std::string against;  // the Hub repository whose hashes a local copy should have
+  std::string
+      against;  // the Hub repository whose hashes a local copy should have, or the original of a quant
   OnProgress on_progress;
   Monitor monitor;
 };
@@ -32,6 +33,7 @@ struct Finding {
 struct Check {
   std::string name;
   Finding finding;
+  std::string file;  // which of several GGUF files it is about; otherwise empty
 };
 
 struct CheckReport {

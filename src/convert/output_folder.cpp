@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <random>
 #include <set>
 #include <string>
@@ -12,12 +13,118 @@
 #include "core/text.h"
 #include "formats/side_files.h"
 #include "io/local_file.h"
+#include "io/local_folder.h"
 #include "io/output_file.h"
+#include "io/stream.h"
 #include "recipe/folder_output.h"
 
 namespace weigh {
+namespace {
 
 namespace fs = std::filesystem;
+
+std::string text_at(const fs::path& path) {
+  const SourcePtr file = open_local_file(path);
+  return file ? read_head(*file, kMaxSideFileBytes) : "";
+}
+
+std::set<std::string> indexed_shards(const fs::path& folder) {
+  std::set<std::string> shards;
+  try {
+    const JsonNode map = JsonNode::parse(text_at(folder / kIndexName), kIndexName)["weight_map"];
+    for (const std::string& tensor : map.keys()) shards.insert(map[tensor].text());
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then no shard is recorded
+  }
+  std::erase_if(shards, [](const std::string& name) {
+    return !name.starts_with("model") || !name.ends_with(".safetensors");
+  });
+  return shards;
+}
+
+// Without the card. Anyone may have edited it, so a name that leaves the folder does not count.
+std::set<std::string> recorded_files(const fs::path& folder) {
+  if (!is_written_by_weigh(folder)) return {};
+  std::set<std::string> names;
+  const std::string card = text_at(folder / kCardName);
+  for (const std::string_view line : split(card, '\n')) {
+    if (line.starts_with(kCardFileMark)) names.emplace(trim(line.substr(kCardFileMark.size())));
+  }
+  if (names.empty()) {  // the first release listed nothing, and wrote only these
+    for (const std::string& name : side_file_paths(*local_folder(folder), "")) names.insert(name);
+    names.insert(kIndexName);
+  }
+  names.merge(indexed_shards(folder));
+  std::erase_if(names, [&](const std::string& name) {
+    std::error_code ignored;
+    const fs::path inside = fs::weakly_canonical(folder, ignored) / name;
+    return name.starts_with('/') || name == kCardName ||
+           fs::weakly_canonical(inside.parent_path(), ignored) != inside.parent_path() ||
+           fs::is_directory(inside, ignored);
+  });
+  return names;
+}
+
+void remove_recorded_files(const fs::path& folder) {
+  std::set<std::string> names = recorded_files(folder);
+  // Last, since it is the record of the shards.
+  const bool has_index = names.erase(kIndexName) > 0;
+  for (const std::string& name : names) {
+    std::error_code not_empty;
+    if (fs::remove(folder / name) && contains(name, "/"))
+      fs::remove((folder / name).parent_path(), not_empty);
+  }
+  if (has_index) fs::remove(folder / kIndexName);
+}
+
+void move_file(const fs::path& from, const fs::path& to) {
+  make_folder(to.parent_path());
+  std::error_code other_disk;
+  fs::rename(from, to, other_disk);
+  if (other_disk) copy_into_file(*open_local_file(from), to, /*overwrite=*/true);
+}
+
+}  // namespace
+
+bool is_empty_folder(const fs::path& folder) {
+  std::error_code ignored;
+  return fs::is_directory(folder, ignored) &&
+         std::all_of(fs::directory_iterator(folder), fs::directory_iterator(),
+                     [](const fs::directory_entry& entry) {
+                       const std::string name = entry.path().filename();
+                       return name == "lost+found" || name == ".DS_Store" ||
+                              (name.starts_with('.') && name.ends_with(kPartialEnding));
+                     });
+}
+
+fs::path file_in_the_way(const fs::path& folder, const std::vector<std::string>& names) {
+  const std::set<std::string> own = recorded_files(folder);
+  std::vector<std::string> wanted = names;
+  wanted.emplace_back("model.safetensors");  // loaders prefer it to shards
+  for (const std::string& name : wanted) {
+    std::error_code ignored;
+    if (name != kCardName && !own.contains(name) && fs::exists(fs::symlink_status(folder / name, ignored)))
+      return folder / name;
+  }
+  return {};
+}
+
+void move_output_folder(const fs::path& from, const fs::path& to) {
+  if (!fs::exists(from)) return;
+  if (!fs::exists(to)) return fs::rename(from, to);
+  // The records go first and the config last, so that no loader takes a folder that is half moved.
+  if (fs::exists(from / kCardName)) {
+    remove_recorded_files(to);
+    move_file(from / kCardName, to / kCardName);
+  }
+  std::vector<fs::path> names;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(from)) {
+    if (!entry.is_directory()) names.push_back(entry.path().lexically_relative(from));
+  }
+  std::ranges::sort(
+      names, {}, [](const fs::path& name) { return std::pair(name != kIndexName, name == "config.json"); });
+  for (const fs::path& name : names) move_file(from / name, to / name);
+  fs::remove_all(from);
+}
 
 bool is_written_by_weigh(const fs::path& folder) {
   std::error_code ignored;
@@ -27,12 +134,13 @@ bool is_written_by_weigh(const fs::path& folder) {
 
 void require_free_for_folder(const fs::path& path, bool overwrite) {
   std::error_code ignored;
-  if (!fs::exists(path, ignored) || (fs::is_directory(path, ignored) && fs::is_empty(path, ignored))) return;
+  if (!fs::exists(path, ignored) || is_empty_folder(path)) return;
   if (!is_written_by_weigh(path))
     fail("{} exists, and is no folder that weigh wrote. Name a new folder with -o.", path.string());
   if (!overwrite)
-    fail("{} exists. Add --force to replace it with all that is in it, or choose another name with -o.",
-         path.string());
+    fail(
+        "{} exists. Add --force to replace the files that weigh wrote there, or choose another name with -o.",
+        path.string());
 }
 
 // Every part puts the same card in the folder before anything else. So files without that card are another
@@ -49,7 +157,7 @@ void claim_folder(const Output& output) {
   for (const fs::path& path : present) {
     const std::string name = path.extension() == kPartialEnding ? path.stem() : path.filename();
     // Network file systems leave hidden files of their own.
-    if (!name.starts_with('.') && !(is_claimed && names.contains(name)))
+    if (!name.starts_with('.') && name != "lost+found" && !(is_claimed && names.contains(name)))
       fail(
           "{} is no part of this output. Give all parts the same revision and options, and a new folder with "
           "-o.",

@@ -4,24 +4,19 @@
 
 #include <algorithm>
 #include <chrono>
-#include <deque>
 #include <map>
-#include <memory>
 #include <mutex>
+#include <ranges>
 #include <set>
 #include <utility>
 
+#include "convert/steps.h"
 #include "convert/workers.h"
 #include "core/error.h"
 #include "core/sizes.h"
-#include "decode/rows.h"
 #include "decode/view_reader.h"
-#include "io/byte_source.h"
 #include "io/output_file.h"
 #include "model/model.h"
-#include "model/view.h"
-#include "recipe/layout.h"
-#include "rounding/importance.h"
 
 namespace weigh {
 namespace {
@@ -29,35 +24,24 @@ namespace {
 // Half of the memory is for reading ahead, and half for the threads.
 struct Budget {
   int threads;
-  std::uint64_t job_values;
-  std::uint64_t ahead_bytes;
+  StepSizes sizes;
 };
 
-Budget share_memory(const RunOptions& options, std::span<const Track> tracks) {
+Budget share_memory(const RunOptions& options, std::span<const Stretch> stretches) {
   constexpr std::uint64_t kLargestJob = 4 * kMiB;  // one request of 16-bit values
   constexpr std::uint64_t kLeastThreadBytes = 2 * kMiB;
   const std::uint64_t half = options.memory_bytes / 2;
   const std::uint64_t wanted = options.threads > 0 ? options.threads : tbb::info::default_concurrency();
   const std::uint64_t threads = std::clamp<std::uint64_t>(half / kLeastThreadBytes, 1, wanted);
   std::size_t outputs = 0;
-  for (const Track& track : tracks) {
-    for (const std::vector<Destination>& of_tensor : track.destinations)
-      outputs = std::max(outputs, of_tensor.size());
+  for (const Stretch& stretch : stretches) {
+    outputs = std::max(outputs, stretch.work.destinations.size());
+    for (const Rider& rider : stretch.riders) outputs = std::max(outputs, rider.work.destinations.size());
   }
   // At worst a value takes four bytes as fetched, as a float, and in each output.
   const std::uint64_t value_bytes = sizeof(float) * (2 + outputs);
-  return {static_cast<int>(threads), std::min(kLargestJob, half / threads / value_bytes), half};
+  return {static_cast<int>(threads), {std::min(kLargestJob, half / threads / value_bytes), half}};
 }
-
-// The jobs that read the same rows of the source. One thread runs them all.
-struct Step {
-  std::vector<Job> jobs;
-  std::uint64_t first_position = 0;
-  std::uint64_t end_position = 0;
-  std::uint64_t source_bytes = 0;
-  std::vector<Lease> leases;
-};
-using StepPtr = std::shared_ptr<const Step>;
 
 std::uint64_t least_progress(const Job& work) {
   std::uint64_t progress = UINT64_MAX;
@@ -74,73 +58,19 @@ void skip_finished_rows(Stretch& stretch) {
   for (const Rider& rider : stretch.riders) progress = std::min(progress, least_progress(rider.work));
   RowRange& rows = stretch.work.rows;
   const std::uint64_t end = rows.first + rows.count;
+  const std::uint64_t width = row_length(stretch.work.tensor->view.shape);
   const std::uint64_t row =
-      (progress - std::min(progress, stretch.position)) / row_length(stretch.work.tensor->view.shape);
+      rows.first + std::min(rows.count, (progress - std::min(progress, stretch.position)) / width);
   const std::uint64_t first = row >= end ? end : std::max(rows.first, job_start_before(stretch.work, row));
+  stretch.position += (first - rows.first) * width;
   rows = {first, end - first};
 }
-
-// Cuts the stretches into steps, and keeps the next ones' bytes on their way.
-class StepQueue {
- public:
-  StepQueue(const Model& model, std::vector<Stretch> stretches, Budget budget)
-      : model_(model), stretches_(std::move(stretches)), budget_(budget) {}
-
-  // Null at the end.
-  StepPtr pop() {
-    constexpr std::size_t kMostStepsAhead = 256;
-    // A step may share a few rows with the next, which must be cut while those are still held.
-    while (next_ < stretches_.size() &&
-           (ahead_.size() < 2 || (ahead_bytes_ < budget_.ahead_bytes && ahead_.size() < kMostStepsAhead))) {
-      if (stretches_[next_].work.rows.count == 0) {
-        ++next_;
-      } else {
-        cut_step(stretches_[next_]);
-      }
-    }
-    if (ahead_.empty()) return nullptr;
-    StepPtr step = std::move(ahead_.front());
-    ahead_.pop_front();
-    ahead_bytes_ -= step->source_bytes;
-    return step;
-  }
-
- private:
-  void cut_step(Stretch& stretch) {
-    Job first = stretch.work;
-    first.rows = first_job_of(first, budget_.job_values);
-    stretch.work.rows = {first.rows.first + first.rows.count, stretch.work.rows.count - first.rows.count};
-
-    Step step{{first}, stretch.position + first.rows.first * row_length(first.tensor->view.shape)};
-    step.end_position = step.first_position + values_of(first);
-    step.source_bytes = prefetch(first, step.leases);
-    for (const Job& job : riding_jobs(stretch, first.rows, budget_.job_values)) {
-      prefetch(job, step.leases);
-      step.jobs.push_back(job);
-    }
-    ahead_bytes_ += step.source_bytes;
-    ahead_.push_back(std::make_shared<const Step>(std::move(step)));
-  }
-
-  std::uint64_t prefetch(const Job& job, std::vector<Lease>& leases) const {
-    std::uint64_t bytes = 0;
-    for (const Piece& piece : sources_of(job.tensor->view, job.rows))
-      bytes += prefetch_rows(model_, piece, leases);
-    job.importance->prefetch(*job.tensor, job.rows.first, leases);
-    return bytes;
-  }
-
-  const Model& model_;
-  std::vector<Stretch> stretches_;  // each loses the rows that are cut from it
-  const Budget budget_;
-  std::size_t next_ = 0;
-  std::deque<StepPtr> ahead_;
-  std::uint64_t ahead_bytes_ = 0;
-};
 
 // Steps finish out of order; what a file may record is the part before the oldest unfinished one.
 class Ledger {
  public:
+  explicit Ledger(SourceCheck* check) : check_(check) {}
+
   void start(const Step& step) {
     const std::scoped_lock lock(mutex_);
     running_.insert(step.first_position);
@@ -168,6 +98,8 @@ class Ledger {
     const std::uint64_t oldest = running_.empty() ? UINT64_MAX : *running_.begin();
     const std::map<OutputFile*, std::uint64_t> ends = written_ends_;
     lock.unlock();
+    if (check_ != nullptr && !ends.empty())
+      check_->save(std::min(std::ranges::max(ends | std::views::values), oldest));
     for (const auto& [file, end] : ends) file->save_progress(std::min(end, oldest));
     // Waiting for the disk takes at most a twentieth of one thread's time.
     next_save_ = Clock::now() + std::max<Clock::duration>(kLeastInterval, 20 * (Clock::now() - begin));
@@ -177,6 +109,7 @@ class Ledger {
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::milliseconds kLeastInterval{250};
 
+  SourceCheck* check_;
   std::mutex mutex_;
   std::set<std::uint64_t> running_;
   std::map<OutputFile*, std::uint64_t> written_ends_;
@@ -184,11 +117,23 @@ class Ledger {
   Clock::time_point next_save_ = Clock::now() + kLeastInterval;
 };
 
+// A value that cannot be written may be a byte that was changed on its way, which only the hash tells.
+void run_tasks_on_sound_bytes(int threads, const std::function<Task()>& next,
+                              std::span<const CheckedFile* const> checked) {
+  try {
+    run_tasks(threads, next);
+  } catch (const UnwritableValue&) {
+    for (const CheckedFile* file : checked) {
+      if (file != nullptr && file->swept_bytes() > 0) file->sweep(file->size());
+    }
+    throw;
+  }
+}
+
 }  // namespace
 
-WorkDone run_pipeline(const Model& model, std::span<const Track> tracks, const RunOptions& options,
-                      const Monitor& monitor) {
-  std::vector<Stretch> stretches = plan_stretches(tracks);
+WorkDone run_pipeline(const Model& model, std::vector<Stretch> stretches, SourceCheck* check,
+                      const RunOptions& options, const Monitor& monitor) {
   std::uint64_t all_values = 0;
   Progress progress;
   for (Stretch& stretch : stretches) {
@@ -196,13 +141,17 @@ WorkDone run_pipeline(const Model& model, std::span<const Track> tracks, const R
     skip_finished_rows(stretch);
     progress.total_values += values_of(stretch.work);
   }
-  const Budget budget = share_memory(options, tracks);
-  StepQueue queue(model, std::move(stretches), budget);
-  Ledger ledger;
+  const Budget budget = share_memory(options, stretches);
+  const std::vector<const CheckedFile*> checked =
+      check == nullptr ? std::vector<const CheckedFile*>() : check->files();
+  StepQueue queue(model, std::move(stretches), budget.sizes, checked);
+  Ledger ledger(check);
 
   std::mutex progress_mutex;
   const auto work = [&](const Step& step) {
     for (const Job& job : step.jobs) run_job(model, job);
+    if (step.swept_file != nullptr) step.swept_file->sweep(step.sweep_end);
+    if (step.jobs.empty()) return;
     ledger.finish(step);
     const std::scoped_lock lock(progress_mutex);
     progress.done_values += step.end_position - step.first_position;
@@ -215,11 +164,15 @@ WorkDone run_pipeline(const Model& model, std::span<const Track> tracks, const R
     throw_if_cancelled(monitor.cancel);
     const StepPtr step = queue.pop();
     if (!step) return {};
-    ledger.start(*step);
+    if (!step->jobs.empty()) ledger.start(*step);
     return [&work, step] { work(*step); };
   };
   try {
-    run_tasks(budget.threads, next);
+    run_tasks_on_sound_bytes(budget.threads, next, checked);
+    for (const CheckedFile* file : checked) {
+      if (file != nullptr) file->finish_checking();
+    }
+    for (const WeightFile& file : model.checkpoint.files) file.source->require_unchanged();
   } catch (const Error&) {
     // The first failure is the one to tell; the progress saved before it still holds.
     try {

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <vector>
 
 #include "convert/run_options.h"
 #include "convert/schedule.h"
+#include "convert/source_check.h"
 #include "core/monitor.h"
 #include "model/model.h"
 
@@ -17,8 +18,8 @@ struct WorkDone {
 };
 
 // A file's progress is the position in the schedule before which it needs nothing more. It is honoured, and
-// saved along the way and on failure. The bytes do not depend on the options.
-WorkDone run_pipeline(const Model& model, std::span<const Track> tracks, const RunOptions& options,
-                      const Monitor& monitor);
+// saved along the way and on failure. The bytes do not depend on the options. `check` may be null.
+WorkDone run_pipeline(const Model& model, std::vector<Stretch> stretches, SourceCheck* check,
+                      const RunOptions& options, const Monitor& monitor);
 
 }  // namespace weigh

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "core/sizes.h"
 
@@ -10,6 +11,7 @@ namespace {
 
 std::uint64_t end_of(RowRange rows) { return rows.first + rows.count; }
 RowRange between(std::uint64_t first, std::uint64_t end) { return {first, end - first}; }
+bool overlap(RowRange a, RowRange b) { return a.first < end_of(b) && b.first < end_of(a); }
 
 std::uint64_t width_of(const Job& work) { return row_length(work.tensor->view.shape); }
 std::uint64_t unit_of(const Job& work) {
@@ -115,7 +117,7 @@ class Planner {
         end_of(last->rows) == work.rows.first) {
       last->rows.count += work.rows.count;
     } else {
-      stretches_.push_back({work, position_});
+      stretches_.push_back({work, position_ + work.rows.first * width_of(work)});
     }
   }
 
@@ -133,6 +135,44 @@ std::vector<Stretch> plan_stretches(std::span<const Track> tracks) {
   return planner.take();
 }
 
+Place place_of(const Model& model, const Job& work) {
+  const View& view = work.tensor->view;
+  if (view.pieces.empty()) return {};
+  const RowRange rows{work.rows.first / rows_per_piece(view) * rows_per_piece(view), rows_per_piece(view)};
+  const Piece& piece = view.pieces[rows.first / rows.count];
+  const Weight& weight = model.weights[piece.weight];
+  const StoredTensor& tensor = model.checkpoint.tensors[weight.tensor];
+  const auto offset_of = [&](std::uint64_t row) {
+    return in_proportion(in_proportion(row, rows, {piece.first_row, piece.rows}),
+                         {0, std::max<std::uint64_t>(row_count(weight.shape), 1)},
+                         {tensor.offset, tensor.bytes});
+  };
+  return {tensor.file,
+          {offset_of(work.rows.first), offset_of(end_of(work.rows)) - offset_of(work.rows.first)}};
+}
+
+std::vector<Stretch> in_source_order(const Model& model, const std::vector<Stretch>& stretches) {
+  std::vector<Stretch> cut;
+  for (const Stretch& stretch : stretches) {
+    const std::uint64_t piece = rows_per_piece(stretch.work.tensor->view);
+    for (std::uint64_t row = stretch.work.rows.first; row < end_of(stretch.work.rows);
+         row = end_of(cut.back().work.rows)) {
+      Stretch& part = cut.emplace_back(Stretch{stretch.work});
+      part.work.rows = between(row, std::min(row - row % piece + piece, end_of(stretch.work.rows)));
+      std::ranges::copy_if(stretch.riders, std::back_inserter(part.riders),
+                           [&](const Rider& rider) { return overlap(rider.beside, part.work.rows); });
+    }
+  }
+  std::ranges::stable_sort(cut, {}, [&](const Stretch& stretch) {
+    const Place place = place_of(model, stretch.work);
+    return std::pair(place.file, place.bytes.offset);
+  });
+  std::uint64_t position = 1;
+  for (Stretch& stretch : cut)
+    stretch.position = std::exchange(position, position + stretch.work.rows.count * width_of(stretch.work));
+  return cut;
+}
+
 RowRange first_job_of(const Job& work, std::uint64_t values) {
   const std::uint64_t unit = unit_of(work);
   const std::uint64_t first = work.rows.first;
@@ -147,7 +187,7 @@ std::uint64_t job_start_before(const Job& work, std::uint64_t row) {
 std::vector<Job> riding_jobs(const Stretch& stretch, RowRange rows, std::uint64_t values) {
   std::vector<Job> jobs;
   for (const Rider& rider : stretch.riders) {
-    if (end_of(rows) <= rider.beside.first || end_of(rider.beside) <= rows.first) continue;
+    if (!overlap(rows, rider.beside)) continue;
     for (Job left = share_of(rider.work, rows, rider.beside); left.rows.count > 0;) {
       jobs.emplace_back(left).rows = first_job_of(left, values);
       left.rows = between(end_of(jobs.back().rows), end_of(left.rows));

@@ -33,12 +33,24 @@ struct Rider {
 // Rows of one tensor that no earlier track has read.
 struct Stretch {
   Job work;
-  std::uint64_t position = 0;  // of the tensor's first value, counting through all layouts in turn
+  std::uint64_t position = 0;  // of its first value
   std::vector<Rider> riders;
 };
 
-// The tracks must outlive the result.
+// Positions count the values of all layouts in turn. The tracks must outlive the result.
 std::vector<Stretch> plan_stretches(std::span<const Track> tracks);
+
+// The same work in the order in which the source's files hold it, so that they can be hashed as they arrive.
+// Each stretch then reads one weight, and positions count from 1.
+std::vector<Stretch> in_source_order(const Model& model, const std::vector<Stretch>& stretches);
+
+// Where the source holds what `work`, which is within one piece, is made from. Rows that are reordered are
+// taken for their neighbours. A tensor of constants has no bytes.
+struct Place {
+  std::uint32_t file = 0;
+  ByteRange bytes;
+};
+Place place_of(const Model& model, const Job& work);
 
 // The first rows of `work` that make one job of about `values` values.
 RowRange first_job_of(const Job& work, std::uint64_t values);

@@ -1,9 +1,12 @@
 #include "convert/workplace.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <span>
 
 #include "convert/output_folder.h"
+#include "core/fingerprint.h"
 #include "io/stream.h"
 #include "recipe/folder_output.h"
 
@@ -16,7 +19,8 @@ namespace fs = std::filesystem;
 void remove_leftovers(const Output& output, const fs::path& staging) {
   for (const fs::path& path :
        std::vector<fs::path>(fs::directory_iterator(staging), fs::directory_iterator())) {
-    if (std::ranges::count(output.files, path.filename().string(), &TensorFile::path) == 0)
+    if (path.extension() != kPartialEnding ||
+        std::ranges::count(output.files, path.stem().string(), &TensorFile::path) == 0)
       fs::remove_all(path);
   }
 }
@@ -25,15 +29,12 @@ void remove_leftovers(const Output& output, const fs::path& staging) {
 
 Workplace::Workplace(const Output& output, bool overwrite)
     : output_(output), overwrite_(overwrite), folder_(output.folder) {
-  if (is_staged()) {
-    require_free_for_folder(output.folder, overwrite);
-    final_folder_ = fs::weakly_canonical(fs::absolute(output.folder));
-    folder_ = final_folder_.string() + kPartialEnding;
-    make_folder(folder_);
-    return;
-  }
-  if (!output.folder.empty()) claim_folder(output);
-  require_room_for(planned_files(), overwrite);
+  if (!is_staged()) return;
+  final_folder_ = fs::weakly_canonical(fs::absolute(output.folder));
+  folder_ = partial_path_of(final_folder_);
+  std::error_code ignored;
+  if (fs::is_directory(final_folder_, ignored) && !fs::is_directory(folder_, ignored))
+    folder_ = final_folder_ / kPartialEnding;
 }
 
 Workplace::~Workplace() {
@@ -54,16 +55,47 @@ std::vector<PlannedFile> Workplace::planned_files() const {
   return files;
 }
 
-void Workplace::finish() const {
-  if (is_staged()) remove_leftovers(output_, folder_);
+std::vector<fs::path> Workplace::note_paths(const std::string& ending) const {
+  const fs::path subject = is_staged() ? final_folder_ : path_of(output_.own_files().front());
+  // A name of its own might be too long.
+  const std::string name =
+      fmt::format(".{:016x}{}", extend_fingerprint(0, subject.filename().string()), ending);
+  if (!is_staged()) return {subject.parent_path() / name};
+  return {folder_.parent_path() / name, final_folder_.parent_path() / name};
+}
+
+void Workplace::claim() const {
+  if (output_.part && !output_.folder.empty()) claim_folder(output_);
+  require_free();
+  if (is_staged()) make_folder(folder_);
+}
+
+void Workplace::require_free() const {
+  if (!is_staged()) return require_room_for(planned_files(), overwrite_);
+  require_free_for_folder(output_.folder, overwrite_);
+  std::vector<std::string> names;
+  for (const PlannedFile& file : planned_files()) names.push_back(file.path.lexically_relative(folder_));
+  if (const fs::path other = file_in_the_way(output_.folder, names); !other.empty())
+    fail("{} was not written by weigh, and is in the way. Move it, or name a new folder with -o.",
+         other.string());
+}
+
+void Workplace::write_small_files() const {
   for (const auto& [name, source] : small_files()) {
     if (!folder_.empty()) make_folder((folder_ / name).parent_path());
-    copy_into_file(*source, folder_ / name, may_overwrite());
+    copy_into_file(*source, folder_ / name, /*overwrite=*/true);
   }
+}
+
+void Workplace::stage_small_files() const {
   if (!is_staged()) return;
-  require_free_for_folder(final_folder_, overwrite_);
-  fs::remove_all(final_folder_);
-  fs::rename(folder_, final_folder_);
+  remove_leftovers(output_, folder_);
+  write_small_files();
+}
+
+void Workplace::finish() const {
+  if (is_staged()) return move_output_folder(folder_, final_folder_);
+  write_small_files();
 }
 
 }  // namespace weigh

@@ -5,15 +5,20 @@
 #include <algorithm>
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "convert/fingerprints.h"
+#include "convert/handover.h"
 #include "convert/job.h"
 #include "convert/pipeline.h"
+#include "convert/source_check.h"
 #include "convert/workplace.h"
 #include "core/fingerprint.h"
 #include "io/output_file.h"
+#include "io/stream.h"
 #include "source/fingerprint.h"
 
 namespace weigh {
@@ -29,7 +34,10 @@ struct PlacedFile {
 // The files of one track.
 using FileGroup = std::vector<PlacedFile>;
 // The tracks that share one read of a source.
-using Pass = std::vector<FileGroup>;
+struct Pass {
+  std::vector<FileGroup> groups;
+  bool is_checked = false;  // against the Hub's hashes, and so in the source's order
+};
 
 const Conversion& conversion_of(const FileGroup& group) { return *group.front().conversion; }
 
@@ -56,29 +64,58 @@ bool was_begun_in_own_order(const FileGroup& group) {
   });
 }
 
-// The progress of a later track counts in an order that the tracks before it have set.
+// Progress counts in an order, which for a later track the tracks before it have set. The source's order is
+// set by all tracks together, and for a part by which files it has.
 void bind_to_order(Pass& pass) {
   std::uint64_t order = 0;
-  for (FileGroup& group : pass) {
+  for (FileGroup& group : pass.groups) {
     for (const PlacedFile& file : group)
       order = extend_fingerprint(order, std::to_string(file.fingerprint.value_or(0)));
     for (PlacedFile& file : group) {
-      if (file.fingerprint && &group != &pass.front())
+      if (file.fingerprint && &group != &pass.groups.front())
         file.fingerprint = extend_fingerprint(*file.fingerprint, std::to_string(order));
+    }
+  }
+  if (!pass.is_checked) return;
+  const bool is_alone = pass.groups.size() == 1 && !conversion_of(pass.groups.front()).output.part;
+  for (FileGroup& group : pass.groups) {
+    for (PlacedFile& file : group) {
+      if (file.fingerprint)
+        file.fingerprint =
+            extend_fingerprint(*file.fingerprint, fmt::format("source order {}", is_alone ? 0 : order));
     }
   }
 }
 
-std::vector<Pass> plan_passes(std::vector<FileGroup> groups) {
+std::vector<Pass> plan_passes(std::vector<FileGroup> groups, std::vector<std::string>& warnings) {
   std::vector<Pass> passes;
   for (FileGroup& group : groups) {
-    auto pass = std::ranges::find(passes, conversion_of(group).source,
-                                  [](const Pass& other) { return conversion_of(other.front()).source; });
-    if (pass == passes.end() || was_begun_in_own_order(group)) pass = passes.emplace(passes.end());
-    pass->push_back(std::move(group));
+    const Source* source = conversion_of(group).source;
+    auto pass = std::ranges::find(
+        passes, source, [](const Pass& other) { return conversion_of(other.groups.front()).source; });
+    const bool is_begun = was_begun_in_own_order(group);
+    if (pass == passes.end() || is_begun)
+      pass = passes.insert(passes.end(), {.is_checked = !is_begun && has_hashes(source->model)});
+    if (is_begun && has_hashes(source->model))
+      warnings.push_back(
+          fmt::format("This run continues one that did not check the download, so it is not checked. Compare "
+                      "the output with {} by `weigh diff --data`.",
+                      source->label));
+    pass->groups.push_back(std::move(group));
   }
   std::ranges::for_each(passes, bind_to_order);
   return passes;
+}
+
+std::optional<std::uint64_t> run_fingerprint(std::span<const FileGroup> groups) {
+  std::uint64_t fingerprint = 0;
+  for (const FileGroup& group : groups) {
+    for (const PlacedFile& file : group) {
+      if (!file.fingerprint) return std::nullopt;
+      fingerprint = extend_fingerprint(fingerprint, std::to_string(*file.fingerprint));
+    }
+  }
+  return fingerprint;
 }
 
 void add_destinations(const Recipe& recipe, const TensorFile& plan, OutputFile& file, Track& track) {
@@ -91,78 +128,135 @@ void add_destinations(const Recipe& recipe, const TensorFile& plan, OutputFile& 
   }
 }
 
-// Every file of a run, open from its start to its end.
+// Every file of a run, from its start to its end.
 class Writer {
  public:
-  explicit Writer(const std::vector<Pass>& passes) {
-    for (const Pass& pass : passes) {
-      Reading& reading = readings_.emplace_back(Reading{&conversion_of(pass.front()).source->model});
-      for (const FileGroup& group : pass) reading.tracks.push_back(open_track(group));
-    }
+  Writer(const std::vector<Pass>& passes, std::vector<std::string>& warnings) {
+    for (const Pass& pass : passes) open_reading(pass, warnings);
   }
 
-  WriteResult write(const WriteOptions& options) {
-    WriteResult result{.replaced_other_work = std::ranges::any_of(files_, &OutputFile::replaced_other_work)};
+  void write(const WriteOptions& options, WriteResult& result) {
+    result.replaced_other_work = std::ranges::any_of(files_, &OutputFile::replaced_other_work);
     try {
-      for (const Reading& reading : readings_) {
-        const WorkDone work = run_pipeline(*reading.model, reading.tracks, options.run, options.monitor);
+      for (Reading& reading : readings_) {
+        const WorkDone work = read(reading, options);
         result.values += work.values;
         result.resumed_values += work.resumed_values;
-        save_finished(reading);
+        finish(reading);
       }
     } catch (const UnwritableValue&) {
-      for (OutputFile& file : files_) file.forget_progress();
+      forget_progress();
+      throw;
+    } catch (const SourceChanged&) {
+      forget_progress();
       throw;
     } catch (const Error& error) {
       if (std::ranges::none_of(files_, &OutputFile::progress)) throw;
       throw Error(error.kind(),
                   fmt::format("{} The work so far is kept: the same command resumes it.", error.what()));
     }
-    return result;
   }
 
   void commit() {
-    for (std::size_t i = 0; i < files_.size(); ++i) {
-      // Last, so that no loader takes a partial file.
-      files_[i].write(0, std::as_bytes(std::span(plans_[i]->header)));
-      // All reach the disk first, so that they then appear together.
-      files_[i].save_progress(UINT64_MAX);
-    }
-    for (OutputFile& file : files_) file.commit();
+    for (std::size_t i = 0; i < files_.size(); ++i) files_[i].commit(plans_[i]->bytes);
   }
 
  private:
   struct Reading {
     const Model* model;
+    std::size_t first_file;
+    std::size_t end_file = 0;
     std::vector<Track> tracks;
+    std::vector<Stretch> stretches;
+    std::optional<SourceCheck> check;
   };
 
-  Track open_track(const FileGroup& group) {
-    Track track{conversion_of(group).output.recipe.layout.get(), conversion_of(group).importance.get()};
-    track.destinations.resize(track.layout->tensors.size());
-    for (const PlacedFile& file : group) {
-      files_.emplace_back(file.workplace->path_of(*file.plan), file.plan->bytes,
-                          file.workplace->may_overwrite(), file.fingerprint);
-      plans_.push_back(file.plan);
-      add_destinations(file.conversion->output.recipe, *file.plan, files_.back(), track);
+  void open_reading(const Pass& pass, std::vector<std::string>& warnings) {
+    const Conversion& first = conversion_of(pass.groups.front());
+    const Model& model = first.source->model;
+    Reading& reading = readings_.emplace_back(Reading{&model, files_.size()});
+    std::vector<std::pair<std::vector<OutputFile*>, std::uint64_t>>
+        outputs;  // with the size of the first file
+    for (const FileGroup& group : pass.groups) {
+      Track& track = reading.tracks.emplace_back(
+          Track{conversion_of(group).output.recipe.layout.get(), conversion_of(group).importance.get()});
+      track.destinations.resize(track.layout->tensors.size());
+      for (const PlacedFile& file : group) {
+        const bool is_first = file.plan == file.conversion->output.own_files().data();
+        files_.emplace_back(
+            file.workplace->path_of(*file.plan),
+            file.plan->bytes + (is_first && pass.is_checked ? SourceCheck::state_bytes(model) : 0),
+            file.workplace->may_overwrite(), file.fingerprint);
+        plans_.push_back(file.plan);
+        add_destinations(file.conversion->output.recipe, *file.plan, files_.back(), track);
+        if (is_first) outputs.push_back({{}, file.plan->bytes});
+        outputs.back().first.push_back(&files_.back());
+      }
     }
-    return track;
+    reading.end_file = files_.size();
+    reading.stretches = plan_stretches(reading.tracks);
+    if (!pass.is_checked) return;
+    reading.stretches = in_source_order(model, reading.stretches);
+    SourceCheck& check =
+        reading.check.emplace(model, reading.stretches, first.output.part.has_value(), warnings);
+    for (const auto& [files, bytes] : outputs) check.attach(files, bytes);
   }
 
-  // So that a failure in a later pass loses nothing of this one.
-  void save_finished(const Reading& reading) const {
-    if (&reading == &readings_.back()) return;
-    for (const Track& track : reading.tracks) {
-      for (const std::vector<Destination>& destinations : track.destinations) {
-        for (const Destination& destination : destinations) destination.file->save_progress(UINT64_MAX);
+  // A file that arrives damaged is fetched once more.
+  static WorkDone read(Reading& reading, const WriteOptions& options) {
+    std::set<const CheckedFile*> damaged;
+    for (;;) {
+      try {
+        return run_pipeline(*reading.model, reading.stretches, reading.check ? &*reading.check : nullptr,
+                            options.run, options.monitor);
+      } catch (const DamagedDownload& error) {
+        if (!reading.check) throw SourceChanged(error.what());
+        reading.check->rewind(error.file());
+        if (!damaged.insert(&error.file()).second) throw;
+        options.monitor.announce(Stage::kWaiting,
+                                 error.file().name() + " arrived damaged; fetching it again.");
       }
     }
   }
 
+  void finish(Reading& reading) {
+    // Last, so that no loader takes a partial file.
+    for (std::size_t i = reading.first_file; i < reading.end_file; ++i)
+      files_[i].write(0, std::as_bytes(std::span(plans_[i]->header)));
+    if (reading.check) reading.check->save(UINT64_MAX);
+    // All reach the disk first, so that they then appear together.
+    for (std::size_t i = reading.first_file; i < reading.end_file; ++i) files_[i].save_progress(UINT64_MAX);
+  }
+
+  void forget_progress() {
+    for (OutputFile& file : files_) file.forget_progress();
+  }
+
   std::deque<OutputFile> files_;
   std::vector<const TensorFile*> plans_;  // of each
-  std::vector<Reading> readings_;
+  std::deque<Reading> readings_;
 };
+
+WriteResult convert(std::vector<FileGroup> groups, const std::deque<Workplace>& workplaces,
+                    const Handover& handover, const WriteOptions& options) {
+  std::vector<PlannedFile> files;
+  for (const Workplace& workplace : workplaces)
+    std::ranges::copy(workplace.planned_files(), std::back_inserter(files));
+  require_room_for(files, /*overwrite=*/true);
+  for (const Workplace& workplace : workplaces) workplace.claim();
+
+  WriteResult result;
+  Writer writer(plan_passes(std::move(groups), result.warnings), result.warnings);
+  writer.write(options, result);
+  for (const Workplace& workplace : workplaces) {
+    // Someone may have taken a name meanwhile; the work then stays resumable.
+    workplace.require_free();
+    workplace.stage_small_files();
+  }
+  handover.begin();
+  writer.commit();
+  return result;
+}
 
 }  // namespace
 
@@ -174,17 +268,19 @@ void require_convertible(const Model& model, const Recipe& recipe, std::size_t f
 
 WriteResult write_outputs(std::span<const Conversion> conversions, const WriteOptions& options) {
   std::deque<Workplace> workplaces;
-  std::vector<PlannedFile> files;
   for (const Conversion& conversion : conversions)
-    std::ranges::copy(workplaces.emplace_back(conversion.output, options.overwrite).planned_files(),
-                      std::back_inserter(files));
-  // Each workplace has checked its names. This is for the room that they need together.
-  require_room_for(files, /*overwrite=*/true);
-
-  Writer writer(plan_passes(group_files(conversions, workplaces)));
-  const WriteResult result = writer.write(options);
-  writer.commit();
+    workplaces.emplace_back(conversion.output, options.overwrite);
+  std::vector<FileGroup> groups = group_files(conversions, workplaces);
+  const Handover handover(workplaces, run_fingerprint(groups));
+  WriteResult result{.values = 1, .resumed_values = 1};
+  if (handover.was_interrupted()) {
+    handover.commit_the_rest();
+  } else {
+    result = convert(std::move(groups), workplaces, handover, options);
+  }
   for (const Workplace& workplace : workplaces) workplace.finish();
+  for (const auto& [path, file] : options.notes) copy_into_file(*file, path, /*overwrite=*/true);
+  handover.end();
   return result;
 }
 

@@ -24,12 +24,14 @@ struct WriteOptions {
   bool overwrite = false;
   RunOptions run;
   Monitor monitor;
+  SmallFiles notes;  // written last, by their own paths, in place of whatever is there
 };
 
 struct WriteResult {
   std::uint64_t values = 0;
   std::uint64_t resumed_values = 0;  // of those, what earlier runs had finished
   bool replaced_other_work = false;  // a partial file from another source or other options
+  std::vector<std::string> warnings;
 };
 
 // Throws for whatever write_outputs would refuse to encode. Reads nothing.

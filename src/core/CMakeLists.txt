@@ -7,3 +7,10 @@ set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS "")
 find_package(OpenSSL REQUIRED GLOBAL COMPONENTS Crypto)
 weigh_layer(core LIBS OpenSSL::Crypto JsonCpp::JsonCpp PkgConfig::re2)
 target_link_libraries(weigh_core PUBLIC fmt::fmt)
+
+# For the layers that multiply matrices: the build without threads of its own. blas_lock.h says why.
+find_library(OPENBLAS_LIBRARY openblas PATH_SUFFIXES openblas-serial REQUIRED)
+find_path(OPENBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas-serial openblas REQUIRED)
+add_library(openblas INTERFACE IMPORTED GLOBAL)
+target_link_libraries(openblas INTERFACE ${OPENBLAS_LIBRARY})
+target_include_directories(openblas INTERFACE ${OPENBLAS_INCLUDE_DIR})

@@ -22,7 +22,7 @@ constexpr auto kTable = std::to_array<DTypeInfo>({
     {DType::kF6_E2M3, "F6_E2M3", 4, 3, true, kNoGgmlId},
     {DType::kF6_E3M2, "F6_E3M2", 4, 3, true, kNoGgmlId},
     {DType::kF8_E5M2, "F8_E5M2", 1, 1, true, kNoGgmlId},
-    {DType::kF8_E4M3, "F8_E4M3", 1, 1, true, kNoGgmlId},
+    {DType::kF8_E4M3, "F8_E4M3", 1, 1, true, 43},
     {DType::kF8_E8M0, "F8_E8M0", 1, 1, true, kNoGgmlId},
     {DType::kF8_E4M3FNUZ, "F8_E4M3FNUZ", 1, 1, true, kNoGgmlId},
     {DType::kF8_E5M2FNUZ, "F8_E5M2FNUZ", 1, 1, true, kNoGgmlId},

@@ -73,6 +73,14 @@ JsonNode JsonNode::over(const JsonNode& defaults) const {
   return node;
 }
 
+JsonNode JsonNode::with(std::string_view key, const JsonNode& value) const {
+  auto changed = std::make_shared<Json::Value>(is_object() ? *value_ : Json::Value(Json::objectValue));
+  (*changed)[std::string(key)] = value.value_ ? *value.value_ : Json::Value();
+  JsonNode node = *this;
+  node.value_ = std::move(changed);
+  return node;
+}
+
 bool JsonNode::is_object() const { return value_ && value_->isObject(); }
 bool JsonNode::is_array() const { return value_ && value_->isArray(); }
 bool JsonNode::is_string() const { return value_ && value_->isString(); }
@@ -117,6 +125,7 @@ std::string JsonNode::dump() const {
   Json::StreamWriterBuilder builder;
   builder["indentation"] = "";
   builder["emitUTF8"] = true;
+  builder["useSpecialFloats"] = true;
   return value_ ? Json::writeString(builder, *value_) : "null";
 }
 
@@ -125,6 +134,16 @@ std::string JsonNode::where() const { return path_.empty() ? origin_ : origin_ +
 void JsonNode::expected(std::string_view what) const {
   if (!*this) fail("{} is missing. Add it as {}, or download the file again.", where(), what);
   fail("{} should be {}, but is {:.60}. Mend it or download the file again.", where(), what, dump());
+}
+
+JsonNode JsonNode::of_texts(std::span<const std::pair<std::string, std::string>> members,
+                            std::string origin) {
+  Json::Value object(Json::objectValue);
+  for (const auto& [key, text] : members) object[key] = text;
+  JsonNode node;
+  node.value_ = std::make_shared<const Json::Value>(std::move(object));
+  node.origin_ = std::move(origin);
+  return node;
 }
 
 }  // namespace weigh

@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace Json {
@@ -24,6 +26,9 @@ class JsonNode {
   // `origin` names the file in messages.
   static JsonNode parse(std::string_view text, std::string origin);
 
+  // An object whose members are all texts.
+  static JsonNode of_texts(std::span<const std::pair<std::string, std::string>> members, std::string origin);
+
   explicit operator bool() const;
   JsonNode operator[](std::string_view key) const;
   // The first of `keys` that is present; if none is, the missing first.
@@ -32,6 +37,9 @@ class JsonNode {
   bool has(std::string_view key) const;
   // This object, with the members that it does not write out taken from `defaults`.
   JsonNode over(const JsonNode& defaults) const;
+
+  // This object, or an empty one, with `key` set.
+  JsonNode with(std::string_view key, const JsonNode& value) const;
 
   bool is_object() const;
   bool is_array() const;

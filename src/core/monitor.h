@@ -13,7 +13,7 @@ namespace weigh {
 
 enum class Stage : std::uint8_t {
   kPlanning,     // says what the job will cost
-  kWaiting,      // for a server
+  kWaiting,      // for a server, or for another job
   kDownloading,  // whole files, to keep them
   kReading,      // weights, to check or compare them
   kHashing,

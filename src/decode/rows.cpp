@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "decode/stored.h"
 #include "decode/unpack.h"
+#include "decode/update.h"
 #include "model/census.h"
 #include "model/companions.h"
 
@@ -46,46 +47,6 @@ Unpacker unpacker_of(Scheme scheme) {
   }
 }
 
-// The companions, and what an adapter adds.
-std::vector<std::uint32_t> side_tensors(const Weight& weight) {
-  std::vector<std::uint32_t> indices = weight.packing.companions;
-  if (weight.update)
-    indices.insert(indices.end(), {weight.update->down, weight.update->up, weight.update->magnitude});
-  std::erase(indices, kNoTensor);
-  return indices;
-}
-
-void add_update(const Model& model, const Piece& piece, std::span<float> out) {
-  const Checkpoint& checkpoint = model.checkpoint;
-  const Update& update = *model.weights[piece.weight].update;
-  const std::vector<float> down = read_all_values(checkpoint, checkpoint.tensors[update.down]);
-  const std::vector<float> up = read_all_values(checkpoint, checkpoint.tensors[update.up]);
-  const std::uint64_t rank = row_length(checkpoint.tensors[update.up].shape);
-  const std::uint64_t width = out.size() / piece.rows;
-  std::vector<float> turned(update.is_transposed ? up.size() : 0);
-  for (std::size_t i = 0; i < turned.size(); ++i) turned[i % rank * width + i / rank] = up[i];
-  const std::span<const float> directions = update.is_transposed ? turned : down;
-  const auto magnitudes =
-      update.magnitude == kNoTensor
-          ? std::vector<float>()
-          : read_values(checkpoint, checkpoint.tensors[update.magnitude], piece.first_row, piece.rows);
-
-  std::vector<float> change(width);
-  for (std::uint64_t i = 0; i < piece.rows; ++i) {
-    const std::uint64_t row = piece.first_row + i;
-    const std::span<float> values = out.subspan(i * width, width);
-    std::ranges::fill(change, 0);
-    for (std::uint64_t k = 0; k < rank; ++k) {
-      add_scaled(directions.subspan(k * width, width),
-                 update.is_transposed ? down[k * (down.size() / rank) + row] : up[row * rank + k], change);
-    }
-    add_scaled(change, update.scale, values);
-    if (magnitudes.empty()) continue;
-    const double length = std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0));
-    for (float& value : values) value *= static_cast<float>(magnitudes[i] / length);
-  }
-}
-
 }  // namespace
 
 void require_readable(const Model& model, const Weight& weight) {
@@ -112,7 +73,15 @@ void read_rows(const Model& model, const Piece& piece, std::span<float> out) {
   const Weight& weight = model.weights[piece.weight];
   if (out.empty()) return;
   unpacker_of(weight.packing.scheme)({model, weight, piece.first_row, piece.rows}, out);
-  if (weight.update) add_update(model, piece, out);
+  if (weight.update) apply_update(model, piece, out);
+}
+
+std::vector<std::uint32_t> side_tensors(const Model& model, const Piece& piece) {
+  const Weight& weight = model.weights[piece.weight];
+  std::vector<std::uint32_t> indices =
+      weight.update ? update_tensors(weight, piece) : std::vector<std::uint32_t>();
+  indices.insert(indices.end(), weight.packing.companions.begin(), weight.packing.companions.end());
+  return indices;
 }
 
 std::uint64_t prefetch_rows(const Model& model, const Piece& piece, std::vector<Lease>& leases) {
@@ -131,7 +100,7 @@ std::uint64_t prefetch_rows(const Model& model, const Piece& piece, std::vector<
     bytes += own.length;
   };
   prefetch(model.checkpoint.tensors[weight.tensor], true);
-  for (const std::uint32_t index : side_tensors(weight)) {
+  for (const std::uint32_t index : side_tensors(model, piece)) {
     const StoredTensor& tensor = model.checkpoint.tensors[index];
     prefetch(tensor, !weight.update && row_count(tensor.shape) == rows);
   }

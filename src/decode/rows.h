@@ -19,6 +19,9 @@ bool is_costly_to_start(const Model& model, const Weight& weight);
 // `out` holds exactly the piece's rows.
 void read_rows(const Model& model, const Piece& piece, std::span<float> out);
 
+// The stored tensors that read_rows needs for `piece` beside the weight's own: scales, and an adapter's.
+std::vector<std::uint32_t> side_tensors(const Model& model, const Piece& piece);
+
 // Starts fetching what read_rows will need for `piece`, and returns its size.
 std::uint64_t prefetch_rows(const Model& model, const Piece& piece, std::vector<Lease>& leases);
 

@@ -1,1 +1,1 @@
-weigh_layer(eval USES runner compare LIBS JsonCpp::JsonCpp)
+weigh_layer(eval USES runner compare LIBS JsonCpp::JsonCpp simdjson::simdjson)

@@ -164,7 +164,9 @@ std::vector<std::string> answers_of(const Runnable& model, const Exam& exam, con
   std::optional<LocalServer> server;
   return ask_all(exam, monitor, [&](const Turn& turn) {
     const fs::path path = turn.stored_path(model.identity);
-    if (const SourcePtr stored = open_local_file(path)) return read_head(*stored, stored->size());
+    // An empty answer is asked for again, since an emptied file looks the same.
+    if (const SourcePtr stored = open_local_file(path); stored && stored->size() > 0)
+      return read_head(*stored, stored->size());
     if (!server) {
       monitor.announce(Stage::kAsking, "putting the checks to " + model.label);
       make_folder(path.parent_path());

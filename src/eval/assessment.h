@@ -54,6 +54,7 @@ struct Assessment {
   std::vector<std::string> failures;  // a phrase each
   // The largest divergence as a share of its limit.
   double strain = 0;
+  std::vector<ChangedAnswer> failed;  // every answer of the candidate that fails, whatever the baseline's did
 };
 
 }  // namespace weigh

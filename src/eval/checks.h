@@ -15,7 +15,7 @@ namespace weigh {
 
 inline constexpr std::uint64_t kMostChecksBytes = 64 * kMiB;
 
-enum class Match : std::uint8_t { kExact, kContains, kRegex };
+enum class Match : std::uint8_t { kExact, kContains, kRegex, kAny };
 
 struct Question {
   std::uint64_t line = 0;
@@ -26,6 +26,8 @@ struct Question {
   Match match = Match::kContains;
   std::string expected;
   std::optional<Pattern> pattern;
+  std::vector<std::string> forbidden;
+  bool wants_json = false;
 
   bool accepts(std::string_view answer) const;
 };

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "compare/accounting.h"
 #include "compare/diff_settings.h"
 #include "convert/run_options.h"
 #include "core/error.h"
@@ -31,6 +32,7 @@
 #include "runner/texts.h"
 #include "source/source.h"
 #include "source/weights.h"
+#include "tokenizer/stops.h"
 
 namespace weigh {
 namespace {
@@ -52,8 +54,9 @@ void check_request(const MeasureRequest& request) {
 std::vector<Corpus> read_texts(const MeasureRequest& request) {
   std::vector<Corpus> texts = request.texts.empty() ? evaluation_texts() : std::vector<Corpus>();
   for (const std::string& argument : request.texts) {
-    Corpus text = read_corpus(
-        argument, std::max(request.scoring.tokens, request.scoring.context.value_or(kUsualWindow)));
+    Corpus text =
+        read_corpus(argument, request.field, request.scoring.tokens,
+                    std::clamp(request.scoring.context.value_or(kUsualWindow), kUsualWindow, kMostTokens));
     if (std::ranges::count(texts, text.name, &Corpus::name) > 0)
       fail_usage("two texts are called '{}'. Name them, as in --text NAME=FILE.", text.name);
     texts.push_back(std::move(text));
@@ -61,7 +64,7 @@ std::vector<Corpus> read_texts(const MeasureRequest& request) {
   return texts;
 }
 
-Candidate describe(const Subject& subject) {
+Candidate describe_subject(const Subject& subject) {
   if (!subject.source) return {api_label(subject.address), api_label(subject.address)};
   const Source& source = *subject.source;
   Candidate candidate{source.label, subject.label.empty() ? short_name(source) : subject.label, 0,
@@ -95,6 +98,32 @@ std::vector<Difference> find_differences(const Source& baseline, const Source& c
   return differences;
 }
 
+// Both models would then give the same constant, and a wrecked file would pass.
+void require_predictions(const Source& source) {
+  const Model& model = source.model;
+  const bool pools = model.checkpoint.metadata.count_or(model.architecture.name + ".pooling_type", 0) > 0;
+  if (model.architecture.is_encoder || pools)
+    fail(
+        "{} is an encoder or an embedder, which predicts no next token, so weigh cannot measure it. Compare "
+        "its weights with `weigh diff --data`.",
+        source.label);
+}
+
+// Whatever its scores: a text may never show what is missing.
+void add_lacks(const Source& baseline, const Source& candidate, const Monitor& monitor,
+               std::vector<std::string>& failures) {
+  if (!may_come_from(candidate.model, baseline.model)) return;
+  for (const std::string& lack : dropped_weights(baseline.model, candidate.model, monitor))
+    failures.push_back("it lacks the baseline's " + lack);
+  const Tokenizer tokenizer = read_any_tokenizer(*baseline.files, "", baseline.model);
+  const std::set<std::uint32_t> stops =
+      llama_cpp_stops(read_any_tokenizer(*candidate.files, "", candidate.model));
+  for (const std::uint32_t id : llama_cpp_stops(tokenizer)) {
+    if (!stops.contains(id) && id < tokenizer.tokens.size())
+      failures.push_back(fmt::format("it does not stop at {}, as the baseline does", tokenizer.tokens[id]));
+  }
+}
+
 }  // namespace
 
 Judge::Judge(const MeasureRequest& request, RunOptions run, Monitor monitor)
@@ -107,17 +136,32 @@ Judge::Judge(const MeasureRequest& request, RunOptions run, Monitor monitor)
   report_.thresholds = request.thresholds;
 }
 
+void Judge::require_measurable(const Subject& baseline) {
+  if (!baseline.source) return;
+  const Source& source = *baseline.source;
+  require_predictions(source);
+  window_length(source.model.architecture, request_.scoring.context);
+  require_room_to_run(source, is_reduced_baseline(request_.baseline));
+  for (const Corpus& text : texts_) require_tokens(source, text, kShortestWindow, "", monitor_);
+  is_measurable_ = true;
+}
+
 void Judge::set_baseline(const Subject& baseline, bool with_scores) {
-  report_.baseline = describe(baseline);
+  report_.baseline = describe_subject(baseline);
   baseline_address_ = baseline.address;
   if (with_scores || baseline.source) require_engine();
   if (!baseline.source) return;
   const Source& source = *baseline.source;
   const bool is_reduced = is_reduced_baseline(request_.baseline);
-  window_length(source.model.architecture, request_.scoring.context);
-  require_room_to_run(source, is_reduced);
+  if (!is_measurable_) require_measurable(baseline);
   report_.warnings = source.warnings;
   baseline_ = make_reference(source, {is_reduced, "", run_, monitor_}, report_.warnings);
+  if (const std::vector<std::string> lacks = dropped_weights(source.model, baseline_->gguf.model, monitor_);
+      !lacks.empty())
+    fail(
+        "the GGUF that weigh makes of {} lacks its {}, so it cannot stand for the original. Measure this "
+        "model with transformers.",
+        source.label, lacks.front());
   const std::string quant = is_reduced ? "Q8_0" : stored_weights(source.model).quant;
   report_.baseline.label += fmt::format(" ({})", quant);
   if (is_reduced || is_quantized(source.model))
@@ -131,6 +175,9 @@ void Judge::set_baseline(const Subject& baseline, bool with_scores) {
   scorer_.emplace(baseline_->runnable, texts_, options, monitor_, report_.warnings);
   report_.tokens = scorer_->tokens();
   report_.context = scorer_->context();
+  if (request_.texts.empty()) return;
+  for (const Slice& slice : scorer_->slices())
+    monitor_.announce(Stage::kPlanning, describe(report_.texts.emplace_back(slice.use)));
 }
 
 void Judge::assess_checks(const Subject& subject, const Runnable* model, Candidate& candidate) {
@@ -146,6 +193,7 @@ void Judge::assess_checks(const Subject& subject, const Runnable* model, Candida
 
 void Judge::assess(const Subject& subject, Candidate& candidate) {
   if (!subject.source) return assess_checks(subject, nullptr, candidate);
+  require_predictions(*subject.source);
   Reference reference = make_reference(*subject.source, {.run = run_, .monitor = monitor_}, report_.warnings);
   // What pick decoded is of no further use.
   const std::shared_ptr<void> remover(nullptr, [&](void* /*none*/) {
@@ -163,6 +211,7 @@ void Judge::assess(const Subject& subject, Candidate& candidate) {
       serious != candidate.differences.end())
     failures.push_back(fmt::format("its {} {}", serious->setting.key,
                                    serious->setting.b ? "differs from the baseline's" : "is missing"));
+  if (baseline_) add_lacks(baseline_->gguf, reference.gguf, monitor_, failures);
   if (scorer_ && model.architecture.vocabulary != baseline_->runnable.architecture.vocabulary) {
     failures.emplace(failures.begin(),
                      "its vocabulary has another size, so its predictions cannot be compared");
@@ -171,10 +220,13 @@ void Judge::assess(const Subject& subject, Candidate& candidate) {
     assess_scores(scorer_->slices(), candidate.scores, request_.thresholds, candidate.assessment);
   }
   assess_checks(subject, &model, candidate);
+  // The engine reads the files by itself.
+  require_unchanged(reference.gguf);
+  if (baseline_) require_unchanged(baseline_->gguf);
 }
 
 Candidate& Judge::measure(const Subject& subject) {
-  Candidate& candidate = report_.candidates.emplace_back(describe(subject));
+  Candidate& candidate = report_.candidates.emplace_back(describe_subject(subject));
   if (scorer_) scorer_->run_baseline();
   try {
     assess(subject, candidate);

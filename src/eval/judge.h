@@ -31,6 +31,8 @@ class Judge {
   // Reads the texts and checks, and throws for any fault in them. Runs nothing.
   Judge(const MeasureRequest& request, RunOptions run, Monitor monitor);
 
+  // Throws for whatever would stop the measuring, and takes no time.
+  void require_measurable(const Subject& baseline);
   void set_baseline(const Subject& baseline, bool with_scores);
   // A failure of the engine or a server becomes the candidate's error.
   Candidate& measure(const Subject& subject);
@@ -50,6 +52,7 @@ class Judge {
   std::optional<Scorer> scorer_;
   std::vector<std::string> baseline_answers_;
   EvalReport report_;
+  bool is_measurable_ = false;
 };
 
 }  // namespace weigh

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compare/differences.h"
+#include "dataset/text_use.h"
 #include "eval/assessment.h"
 #include "eval/statistics.h"
 
@@ -28,6 +29,7 @@ struct MeasureRequest {
   Thresholds thresholds;
   std::string baseline;  // "Q8_0" for a model that is too large
   std::string page;      // where the command line puts the results as HTML
+  std::string field;     // of the rows of a data set; empty to find it
 };
 // A setting in which a candidate departs from the baseline.
 struct Difference {
@@ -59,6 +61,7 @@ struct EvalReport {
   std::vector<std::pair<std::size_t, std::size_t>> ties;  // pairs whose divergences cannot be told apart
   std::optional<std::size_t> chosen;                      // the lightest that passes
   std::vector<std::string> warnings;
+  std::vector<TextUse> texts;  // the user's
 };
 
 }  // namespace weigh

@@ -46,6 +46,21 @@ Sketch read_sketch(EntryReader& entry, std::size_t vocabulary) {
   return sketch;
 }
 
+std::uint64_t scored_tokens(const Slice& slice) {
+  const Window& window = slice.windows.front();
+  return slice.windows.size() * (window.size() - 1 - first_scored(window));
+}
+
+bool holds_sketches(const std::filesystem::path& path, std::uint64_t count) {
+  EntryReader entry(path);
+  std::uint64_t offset = 0;
+  for (Sketch sketch; count > 0 && entry.read_at(offset, sketch.header) && sketch.header.count > 0; --count)
+    offset +=
+        sizeof sketch.header +
+        sketch.header.count * (sizeof(float) + (sketch.header.threshold > 0 ? sizeof(std::int32_t) : 0));
+  return count == 0 && has_size(path, offset);
+}
+
 }  // namespace
 
 Scorer::Scorer(Runnable baseline, std::span<const Corpus> texts, const ScoringOptions& options,
@@ -92,7 +107,8 @@ void Scorer::run_baseline() {
   std::optional<Engine> engine;
   for (std::size_t s = 0; s < slices_.size(); ++s) {
     const std::filesystem::path path = cache_path(kBaselineCache) / keys_[s];
-    if (is_present(path)) continue;
+    const FileLock lock = lock_entry(path, monitor_);
+    if (holds_sketches(path, scored_tokens(slices_[s]))) continue;
     if (!engine) {
       monitor_.announce(Stage::kScoring, "running the baseline, " + baseline_.label);
       engine.emplace(monitor_, options_.threads).load(baseline_, engine::Purpose::kScore, context_);
@@ -108,11 +124,8 @@ void Scorer::run_baseline() {
   }
 }
 
-bool Scorer::has_scores(const std::string& identity) const {
-  for (std::size_t s = 0; s < slices_.size(); ++s) {
-    if (!is_present(scores_path(s, identity))) return false;
-  }
-  return true;
+bool Scorer::has_scores(std::size_t slice, const std::string& identity) const {
+  return has_size(scores_path(slice, identity), scored_tokens(slices_[slice]) * sizeof(TokenScore));
 }
 
 void Scorer::run_candidate(const Runnable& candidate) {
@@ -127,7 +140,7 @@ void Scorer::run_candidate(const Runnable& candidate) {
         candidate.label, format_exact(engine.vocabulary()), format_exact(vocabulary_));
   }
   for (std::size_t s = 0; s < slices_.size(); ++s) {
-    if (is_present(scores_path(s, candidate.identity))) continue;
+    if (has_scores(s, candidate.identity)) continue;
     EntryReader sketches(cache_path(kBaselineCache) / keys_[s]);
     EntryWriter entry(scores_path(s, candidate.identity));
     for (const Window& window : slices_[s].windows) {
@@ -141,7 +154,9 @@ void Scorer::run_candidate(const Runnable& candidate) {
 }
 
 std::vector<SliceScores> Scorer::score(const Runnable& candidate) {
-  if (!has_scores(candidate.identity)) run_candidate(candidate);
+  for (std::size_t s = 0; s < slices_.size(); ++s) {
+    if (!has_scores(s, candidate.identity)) run_candidate(candidate);
+  }
   std::vector<SliceScores> results(slices_.size());
   for (std::size_t s = 0; s < slices_.size(); ++s) {
     EntryReader entry(scores_path(s, candidate.identity));

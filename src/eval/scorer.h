@@ -35,7 +35,7 @@ class Scorer {
   std::vector<SliceScores> score(const Runnable& candidate);
 
  private:
-  bool has_scores(const std::string& identity) const;
+  bool has_scores(std::size_t slice, const std::string& identity) const;
   std::filesystem::path scores_path(std::size_t slice, const std::string& identity) const;
   void run_candidate(const Runnable& candidate);
   void advance(std::size_t slice, const Window& window) const;

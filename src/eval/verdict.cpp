@@ -60,6 +60,8 @@ void assess_answers(const Exam& exam, std::span<const std::string> baseline,
       rate = {name, rate.asked + 1, rate.passed + (passed ? 1 : 0),
               rate.baseline_passed + (baseline_passed ? 1 : 0)};
     }
+    if (!passed)
+      assessment.failed.push_back({question.line, question.messages.back().content, baseline[i], answers[i]});
     if (passed != baseline_passed) {
       assessment.changed.push_back(
           {question.line, question.messages.back().content, baseline[i], answers[i], passed});

@@ -136,8 +136,10 @@ std::vector<Family> deepseek_families() {
       {"N.self_attn.embed_q", "attn_k_b"},
       {"N.self_attn.unembed_out", "attn_v_b"},
   });
-  const Family v2{"deepseek_v2", "deepseek2", kV2Defaults, formula<false>, gguf_keys<false>, rules};
+  Family v2{"deepseek_v2", "deepseek2", kV2Defaults, formula<false>, gguf_keys<false>, rules};
   Family v3{"deepseek_v3", "deepseek2", kV3Defaults, formula<true>, gguf_keys<true>, rules};
+  v2.mlx.rope_types = {"yarn"};
+  v2.mlx.tying = v3.mlx.tying = Tying::kNever;
   v3.mlx.splits_latent = true;
   Family kimi = v3;
   kimi.model_type = "kimi_k2";

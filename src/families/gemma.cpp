@@ -1,4 +1,8 @@
 // Gemma 2 and Gemma 3, and the traits of their offshoots.
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "families/common/family.h"
 
 namespace weigh {
@@ -65,6 +69,23 @@ void gemma3_keys(GgufKeys& keys) {
     keys.real("final_logit_softcapping", cap.real());
 }
 
+// transformers 5 saves the rope of each kind of layer, and the kind of each layer, where mlx-lm does not
+// look.
+std::string gemma3_mlx_keys(const Config& config) {
+  const JsonNode ropes = config["rope_parameters"];
+  const std::vector<LayerFigures> layers = architecture_from_config(config).layers;
+  return fmt::format(
+      R"({{"rope_theta": {}, "rope_local_base_freq": {}, "rope_scaling": {}, "sliding_window_pattern": {}}})",
+      config.rope("rope_theta").real(),
+      ropes["sliding_attention"]["rope_theta"].real_or(config["rope_local_base_freq"].real()),
+      config.rope_type() == "default" ? "null" : ropes["full_attention"].dump(),
+      std::ranges::find(layers, Mixer::kFull, &LayerFigures::mixer) - layers.begin() + 1);
+}
+
+std::string gemma2_mlx_keys(const Config& config) {
+  return fmt::format(R"({{"query_pre_attn_scalar": {}}})", config["query_pre_attn_scalar"].real());
+}
+
 }  // namespace
 
 std::vector<Family> gemma_families() {
@@ -83,6 +104,8 @@ std::vector<Family> gemma_families() {
   gemma2.traits = {.window_period = 2, .gguf_window = 4096};
   gemma3.traits = {.window_period = 6};
   gemma2.folder = gemma3.folder = {.takes_folded_scales = true, .norm_offset = 1};
+  gemma2.mlx = {.config_keys = gemma2_mlx_keys, .rope_types = {}, .own_settings = {"query_pre_attn_scalar"}};
+  gemma3.mlx = {.config_keys = gemma3_mlx_keys, .own_settings = {"query_pre_attn_scalar"}};
   return {gemma2,
           gemma3,
           {.model_type = "gemma3n_text", .gguf_architecture = "gemma3n", .traits = {.window_period = 5}},

@@ -188,6 +188,7 @@ std::vector<Family> gemma4_families() {
   family.adjust_tokenizer = adjust_tokenizer;
   family.traits.ends_on_full_layer = true;
   family.mlx = {.experts = "experts.switch_glu", .config_keys = mlx_config_keys};
+  family.mlx.rope_types.emplace_back("proportional");
   return {family};
 }
 

@@ -52,6 +52,7 @@ std::vector<Family> glm4_moe_families() {
   family.adjust_tokenizer = adjust_tokenizer;
   family.folder.takes_folded_scales = true;
   family.mlx.config_keys = mlx_config_keys;
+  family.mlx.rope_types = {};
   return {family};
 }
 

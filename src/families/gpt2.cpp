@@ -75,6 +75,7 @@ std::vector<Family> gpt2_families() {
   family.traits.pre_tokenizer = "gpt-2";
   family.folder = {.transposed_matrices = ".c_", .prefix = "transformer."};
   family.mlx.config_keys = mlx_config_keys;
+  family.mlx.tying = Tying::kAlways;
   return {family};
 }
 

@@ -93,6 +93,7 @@ std::vector<Family> llama_families() {
                                    {"{}.down_proj", "{}.w2"},
                                    {"{}.up_proj", "{}.w3"}};
   mixtral.mlx.mlp = "block_sparse_moe";
+  mixtral.mlx.rope_types = {};
   return {llama, mistral, mixtral};
 }
 

@@ -70,6 +70,7 @@ std::vector<Family> phi3_families() {
   Family family{"phi3", "phi3", kDefaults, formula, gguf_keys, rules, rope_factors};
   family.traits = {.window_period = kAlwaysSlides, .llama_cpp_ignores_window = true};
   family.folder.takes_folded_scales = true;
+  family.mlx.rope_types = {"longrope", "su"};
   return {family};
 }
 

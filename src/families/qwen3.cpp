@@ -58,6 +58,8 @@ std::vector<Family> qwen3_families() {
   dense.folder = moe.folder = {.takes_folded_scales = true};
   moe.traits.window_period = kAlwaysSlides;
   moe.mlx.config_keys = mlx_moe_keys;
+  moe.mlx.rope_types = {};
+  moe.mlx.own_settings = {"norm_topk_prob"};
   return {dense, moe};
 }
 

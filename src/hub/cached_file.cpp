@@ -50,6 +50,14 @@ class CachedFile final : public ByteSource {
   const std::string& name() const override { return remote_->name(); }
   std::uint64_t size() const override { return remote_->size(); }
   bool is_remote() const override { return true; }
+  std::string version() const override { return slot_.commit; }
+
+  void forget() const {
+    const std::lock_guard lock(mutex_);
+    header_.pieces.clear();
+    is_forgotten_ = true;
+    slot_.cache->forget_header(slot_.commit, slot_.path);
+  }
 
   void read(std::uint64_t offset, std::span<std::byte> out) const override {
     if (!copy_known(offset, out)) remote_->read(offset, out);
@@ -98,7 +106,8 @@ class CachedFile final : public ByteSource {
   }
 
   void save() const {
-    if (std::exchange(is_new_, false)) slot_.cache->keep_header(slot_.commit, slot_.path, header_);
+    if (std::exchange(is_new_, false) && !is_forgotten_)
+      slot_.cache->keep_header(slot_.commit, slot_.path, header_);
   }
 
   const SourcePtr remote_;
@@ -107,6 +116,7 @@ class CachedFile final : public ByteSource {
   mutable CachedHeader header_;
   mutable bool is_new_;  // the cache lacks some of `header_`
   mutable bool is_released_ = false;
+  mutable bool is_forgotten_ = false;
   mutable std::uint64_t added_bytes_ = 0;
 };
 
@@ -133,6 +143,10 @@ class OfflineFile final : public ByteSource {
 
 SourcePtr cached_file(SourcePtr remote, CacheSlot slot, CachedHeader known) {
   return std::make_shared<CachedFile>(std::move(remote), std::move(slot), std::move(known));
+}
+
+void forget_cached_bytes(const ByteSource& file) {
+  if (const auto* cached = dynamic_cast<const CachedFile*>(&file)) cached->forget();
 }
 
 SourcePtr offline_file(std::string name, std::uint64_t size, std::string offline_variable) {

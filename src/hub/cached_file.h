@@ -19,6 +19,10 @@ struct CacheSlot {
 // when the file is dropped for any reason but an error, so that bytes which made no sense are not kept.
 SourcePtr cached_file(SourcePtr remote, CacheSlot slot, CachedHeader known);
 
+// Drops what such a file has taken from the cache or given to it, and stores no more. Any other is left
+// alone.
+void forget_cached_bytes(const ByteSource& file);
+
 // Stands for a remote file while `offline_variable` forbids requests: every read throws.
 SourcePtr offline_file(std::string name, std::uint64_t size, std::string offline_variable);
 

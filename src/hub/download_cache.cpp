@@ -1,11 +1,11 @@
 #include "hub/download_cache.h"
 
-#include "core/digest.h"
 #include "core/error.h"
 #include "core/fingerprint.h"
+#include "core/listed_hash.h"
 #include "core/sizes.h"
 #include "core/text.h"
-#include "io/local_file.h"
+#include "io/checked_file.h"
 #include "io/output_file.h"
 #include "io/stream.h"
 
@@ -14,13 +14,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void download(const ByteSource& source, const fs::path& path, Digest& digest, const OnBytes& on_bytes) {
+// Gives the hash of what is now at `path`. The bytes of an earlier run are hashed from the disk.
+std::string download(const ByteSource& source, const fs::path& path, const std::string& expected,
+                     const OnBytes& on_bytes) {
   constexpr std::uint64_t kSaveBytes = 64 * kMiB;
   OutputFile file(path, source.size(), /*overwrite=*/true, /*fingerprint=*/source.size());
-  std::uint64_t done = file.progress();
+  ListedHash hash(expected, source.size());
+  std::uint64_t done = 0;
+  for (std::vector<std::byte> bytes; done < file.progress(); done += bytes.size()) {
+    bytes.resize(std::min(file.progress() - done, 8 * kMiB));
+    file.read(done, bytes);
+    hash.add(bytes);
+    on_bytes(bytes.size());
+  }
   try {
     stream_file(source, done, [&](std::uint64_t offset, std::span<const std::byte> bytes) {
       file.write(offset, bytes);
+      hash.add(bytes);
       done = offset + bytes.size();
       if (done >= file.progress() + kSaveBytes) file.save_progress(done);
       on_bytes(bytes.size());
@@ -30,29 +40,28 @@ void download(const ByteSource& source, const fs::path& path, Digest& digest, co
     throw;
   }
   file.commit();
-  stream_file(*open_local_file(path), 0,
-              [&](std::uint64_t, std::span<const std::byte> bytes) { digest.add(bytes); });
+  return hash.hex();
 }
 
 }  // namespace
 
-void DownloadCache::keep(const ByteSource& source, const std::string& path, const std::string& sha256,
-                         const OnBytes& on_bytes) const {
+void DownloadCache::keep(const ByteSource& source, const std::string& path, const OnBytes& on_bytes) const {
   const fs::path link = folder / "snapshots" / commit / path;
   make_folder(folder / "blobs");
   make_folder(link.parent_path());
-  // A file without a SHA-256 goes by the name that git gives it.
-  Digest digest(sha256.empty() ? "SHA1" : "SHA256");
-  if (sha256.empty()) digest.add(fmt::format("blob {}{}", source.size(), '\0'));
   const fs::path arriving =
       folder / "blobs" / fmt::format("{:016x}.incomplete", extend_fingerprint(0, commit + path));
-  download(source, arriving, digest, on_bytes);
-  const fs::path blob = folder / "blobs" / digest.hex();
-  if (!sha256.empty() && blob.filename() != sha256) {
+  const CheckedFile* checked = as_checkable(source);
+  // A file without a listed hash goes by the name that git gives it.
+  const std::string expected = checked != nullptr ? checked->hash() : "";
+  const ByteSource& remote = checked != nullptr ? checked->unchecked() : source;
+  std::string name = download(remote, arriving, expected, on_bytes);
+  if (checked != nullptr && name != expected) name = download(remote, arriving, expected, on_bytes);
+  if (checked != nullptr && name != expected) {
     fs::remove(arriving);
-    fail("{} arrived with another SHA-256 than the Hub lists. Try again, or use another mirror.",
-         source.name());
+    fail("{}", describe_damage(source.name(), expected));
   }
+  const fs::path blob = folder / "blobs" / name;
   fs::rename(arriving, blob);
   fs::remove(link);
   fs::create_symlink(blob.lexically_relative(link.parent_path()), link);

@@ -14,9 +14,9 @@ struct DownloadCache {
   std::filesystem::path folder;  // of one repository
   std::string commit;
 
-  // Resumes an earlier try. With a `sha256`, throws if the content has another. `path` stays inside.
-  void keep(const ByteSource& source, const std::string& path, const std::string& sha256,
-            const OnBytes& on_bytes) const;
+  // Resumes an earlier try. Throws if the content twice has another hash than the Hub lists. `path` stays
+  // inside.
+  void keep(const ByteSource& source, const std::string& path, const OnBytes& on_bytes) const;
   void name_commit(const std::string& revision) const;
 };
 

@@ -106,17 +106,28 @@ Listing HeaderCache::listing(const std::string& commit) const {
   std::vector<FileEntry> files;
   for (std::string_view in = *value; !in.empty();)
     files.push_back({std::string(take_text(in)), take_number(in), std::string(take_text(in))});
+  const std::string ids = load("git ids " + commit).value_or("");
+  std::string_view in = ids;
+  for (FileEntry& file : files) file.git_id = take_text(in);
   return files;
 }
 
 void HeaderCache::keep_listing(const std::string& commit, const std::vector<FileEntry>& files) const {
   std::string value;
+  std::string ids;  // apart, so that the listing stays as every release reads it
   for (const FileEntry& file : files) {
+    put(ids, file.git_id);
     put(value, file.path);
     put(value, file.size);
     put(value, file.sha256);
   }
   if (load("listing " + commit) != value) store("listing " + commit, value);
+  if (load("git ids " + commit) != ids) store("git ids " + commit, ids);
+}
+
+void HeaderCache::forget_header(const std::string& commit, const std::string& path) const {
+  std::error_code ignored;
+  fs::remove(file_of(fmt::format("header {} {}", commit, path)), ignored);
 }
 
 std::optional<CachedHeader> HeaderCache::header(const std::string& commit, const std::string& path) const {

@@ -35,6 +35,7 @@ class HeaderCache {
 
   std::optional<CachedHeader> header(const std::string& commit, const std::string& path) const;
   void keep_header(const std::string& commit, const std::string& path, const CachedHeader& header) const;
+  void forget_header(const std::string& commit, const std::string& path) const;
 
  private:
   std::optional<std::string> load(const std::string& key) const;

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/json_node.h"
+#include "core/listed_hash.h"
 #include "core/text.h"
 #include "core/units.h"
 #include "hub/refusal.h"
@@ -56,12 +57,22 @@ JsonNode json_of(const HubApi& hub, const Downloaded& answer) {
   }
 }
 
+// The git id of a large file stands only for its pointer, and the Hub keeps none over 10 MB in git itself.
+FileEntry listed_file(std::string path, std::uint64_t size, const JsonNode& sha256, const JsonNode& git_id,
+                      bool is_large) {
+  constexpr std::uint64_t kMostGitBytes = 10 * kMiB;
+  const bool has_id = !is_large && size <= kMostGitBytes && git_id.is_string() && is_git_id(git_id.text());
+  return {std::move(path), size, is_sha256(sha256.text_or("")) ? sha256.text() : "",
+          has_id ? git_id.text() : ""};
+}
+
 Listing siblings_of(const JsonNode& info) {
   if (!info["siblings"].is_array()) return std::nullopt;
   std::vector<FileEntry> files;
   for (const JsonNode& file : info["siblings"].items()) {
     if (!file["size"]) return std::nullopt;  // a mirror that ignores blobs=true
-    files.push_back({file["rfilename"].text(), file["size"].count(), file["lfs"]["sha256"].text_or("")});
+    files.push_back(listed_file(file["rfilename"].text(), file["size"].count(), file["lfs"]["sha256"],
+                                file["blobId"], file["lfs"].is_object()));
   }
   return files;
 }
@@ -108,10 +119,7 @@ Resolution ask_for_commit(const HubApi& hub) {
 
 }  // namespace
 
-std::string as_commit(const std::string& text) {
-  const bool is_commit = text.size() == 40 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
-  return is_commit ? text : "";
-}
+std::string as_commit(const std::string& text) { return is_git_id(text) ? text : ""; }
 
 HubApi connect_to_hub(HubAddress address, const Url& endpoint, const NetworkHooks& hooks) {
   if (address.revision.empty()) address.revision = "main";
@@ -161,11 +169,21 @@ Listing list_repository(const HubApi& hub, const std::string& revision) {
     }
     for (const JsonNode& entry : entries.items()) {
       if (entry["type"].text_or("") != "file") continue;
-      files.push_back({entry["path"].text(), entry["size"].count(), entry["lfs"]["oid"].text_or("")});
+      files.push_back(listed_file(entry["path"].text(), entry["size"].count(), entry["lfs"]["oid"],
+                                  entry["oid"], entry["lfs"].is_object()));
     }
     url = follow_link(answer.url, next_page(answer.reply));
   }
   return files;
+}
+
+std::string ask_for_linked_etag(const HubApi& hub, const std::string& url) {
+  return fetch_metadata(hub, url, {.probe_header = kLinkedEtagHeader}).linked_etag;
+}
+
+std::string sha256_in(const std::string& etag) {
+  const std::string tag = replace_all(replace_all(etag, "W/", ""), "\"", "");
+  return is_sha256(tag) ? tag : "";
 }
 
 }  // namespace weigh

@@ -46,4 +46,8 @@ std::string as_commit(const std::string& text);
 // Every file of the repository, in the server's order. Empty when the server cannot list them.
 Listing list_repository(const HubApi& hub, const std::string& revision);
 
+// How a server that lists no hashes gives that of a large file. Both are empty if it does not.
+std::string ask_for_linked_etag(const HubApi& hub, const std::string& url);
+std::string sha256_in(const std::string& etag);
+
 }  // namespace weigh

@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <utility>
 
 #include "core/error.h"
 #include "core/json_node.h"
@@ -17,6 +19,13 @@ namespace weigh {
 namespace {
 
 constexpr std::uint64_t kMaxManifestBytes = 32 * kMiB;
+
+std::string hash_of(const JsonNode& blob) {
+  std::string hash = replace_all(blob["digest"].text(), "sha256:", "");
+  if (hash.size() != 64 || hash.find_first_not_of("0123456789abcdef") != std::string::npos)
+    fail("{} is not a SHA-256 digest. Pull the model again.", blob["digest"].where());
+  return hash;
+}
 
 class OllamaModel final : public FileSet {
  public:
@@ -51,10 +60,7 @@ class OllamaModel final : public FileSet {
     const auto file = file_of_type.find(layer["mediaType"].text());
     if (file == file_of_type.end() || std::ranges::count(*listing_, file->second, &FileEntry::path) > 0)
       return;
-    const std::string hash = replace_all(layer["digest"].text(), "sha256:", "");
-    if (hash.size() != 64 || hash.find_first_not_of("0123456789abcdef") != std::string::npos)
-      fail("{} is not a SHA-256 digest. Pull the model again.", layer["digest"].where());
-    listing_->push_back({file->second, layer["size"].count(), hash});
+    listing_->push_back({file->second, layer["size"].count(), hash_of(layer)});
   }
 
   SourcePtr open_blob(const FileEntry& entry) const {
@@ -70,12 +76,12 @@ class OllamaModel final : public FileSet {
   std::optional<std::vector<FileEntry>> listing_{std::in_place};
 };
 
-std::string manifest_path(std::string_view name) {
+std::string manifest_path(std::string_view name, std::string_view usual_host) {
   const std::size_t colon = name.find(':', name.rfind('/') + 1);
   const std::string_view model = name.substr(0, colon);
   const auto slashes = std::ranges::count(model, '/');
-  return fmt::format("{}{}{}/{}", slashes < 2 ? "registry.ollama.ai/" : "", slashes < 1 ? "library/" : "",
-                     model, colon == std::string_view::npos ? "latest" : name.substr(colon + 1));
+  return fmt::format("{}{}{}/{}", slashes < 2 ? usual_host : "", slashes < 1 ? "library/" : "", model,
+                     colon == std::string_view::npos ? "latest" : name.substr(colon + 1));
 }
 
 JsonNode read_manifest(const std::string& path) {
@@ -86,20 +92,37 @@ JsonNode read_manifest(const std::string& path) {
   return JsonNode::parse(text, path);
 }
 
+// A list has a manifest for each of Ollama's runners, and only those that were pulled are in the store.
+JsonNode manifest_with_gguf(const std::string& store, const JsonNode& manifest) {
+  for (const JsonNode& entry : manifest["manifests"].items()) {
+    const std::string path = store + "/blobs/sha256-" + hash_of(entry);
+    if (entry["runner"].text_or("") != "mlx" && open_local_file(path)) return read_manifest(path);
+  }
+  return manifest;
+}
+
 }  // namespace
 
 std::optional<Location> find_ollama_model(std::string_view name) {
-  const std::string wanted = to_lower(manifest_path(name));
+  // A model that was created again has its newer manifest only in the first of these.
+  constexpr auto kLayouts = std::to_array<std::pair<const char*, std::string_view>>(
+      {{"/manifests-v2/", "ollama.com/"}, {"/manifests/", "registry.ollama.ai/"}});
   for (const std::string& store : ollama_folders()) {
-    const std::string folder = store + "/manifests/";
-    if (::access(folder.c_str(), R_OK | X_OK) != 0) continue;
-    const std::shared_ptr<FileSet> manifests = local_folder(folder);
-    for (const FileEntry& manifest : *manifests->list()) {
-      if (to_lower(manifest.path) != wanted) continue;
-      const std::string label = printable(name);
-      return Location{
-          .files = std::make_shared<OllamaModel>(label, store, read_manifest(folder + manifest.path)),
-          .label = label};
+    for (const auto& [manifests_folder, usual_host] : kLayouts) {
+      const std::string folder = store + manifests_folder;
+      if (::access(folder.c_str(), R_OK | X_OK) != 0) continue;
+      std::string wanted = to_lower(manifest_path(name, usual_host));
+      for (const auto& [other_folder, host] : kLayouts) {
+        if (wanted.starts_with(host)) wanted.replace(0, host.size(), usual_host);
+      }
+      const std::shared_ptr<FileSet> manifests = local_folder(folder);
+      for (const FileEntry& manifest : *manifests->list()) {
+        if (to_lower(manifest.path) != wanted) continue;
+        const std::string label = printable(name);
+        return Location{.files = std::make_shared<OllamaModel>(
+                            label, store, manifest_with_gguf(store, read_manifest(folder + manifest.path))),
+                        .label = label};
+      }
     }
   }
   return std::nullopt;

@@ -7,16 +7,8 @@
 namespace weigh {
 namespace {
 
-constexpr std::size_t kMaxQuotedBytes = 300;
 constexpr std::string_view kHowToLogIn =
     "set HF_TOKEN to a token from https://huggingface.co/settings/tokens";
-
-std::string quote_server(const HttpReply& reply, const Token& token) {
-  std::string message = reply.header("x-error-message");
-  if (message.empty()) return "";
-  if (!token.value.empty()) message = replace_all(message, token.value, "***");
-  return fmt::format(" The server says: {}", printable(message.substr(0, kMaxQuotedBytes)));
-}
 
 std::string explain_gate(const HttpReply& reply, const HubAddress& address, const Token& token) {
   const std::string page =
@@ -26,7 +18,7 @@ std::string explain_gate(const HttpReply& reply, const HubAddress& address, cons
   return fmt::format(
       "the repository is gated, and the token in {} has no access. Ask for access at {}; a fine-grained "
       "token also needs the permission for gated repositories.{}",
-      token.where, page, quote_server(reply, token));
+      token.where, page, quote_server(reply, token.value));
 }
 
 }  // namespace
@@ -54,7 +46,8 @@ std::string explain_refusal(const HttpReply& reply, const HubAddress& address, c
   }
   if (contains(message, "resource is disabled"))
     return "the repository has been disabled. Look for another copy of the model.";
-  if (code.empty() && reply.origin != endpoint.origin) return describe_failure(reply);
+  if (code.empty() && reply.origin != endpoint.origin)
+    return describe_failure(reply) + quote_server(reply, token.value);
   if (code == "RepoNotFound" || reply.status == 401 || reply.status == 404) {
     const std::string access = anonymous ? std::string(kHowToLogIn)
                                          : fmt::format("check that the token in {} may read it", token.where);
@@ -68,11 +61,11 @@ std::string explain_refusal(const HttpReply& reply, const HubAddress& address, c
                                    ? fmt::format("Check the name, or {}", kHowToLogIn)
                                    : fmt::format("Check the permissions of the token in {}", token.where);
     return fmt::format("{} refuses access (HTTP 403). {}.{}", endpoint.origin, access,
-                       quote_server(reply, token));
+                       quote_server(reply, token.value));
   }
   const std::string advice =
       reply.status == 429 && anonymous ? " The limit is higher with a token in HF_TOKEN." : "";
-  return describe_failure(reply) + advice + quote_server(reply, token);
+  return describe_failure(reply) + advice + quote_server(reply, token.value);
 }
 
 }  // namespace weigh

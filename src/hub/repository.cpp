@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <map>
+#include <set>
 
 #include "core/error.h"
+#include "core/listed_hash.h"
 #include "core/text.h"
 #include "hub/cached_file.h"
 #include "hub/download_cache.h"
 #include "hub/hub_api.h"
 #include "hub/settings.h"
+#include "io/checked_file.h"
 #include "io/local_file.h"
 #include "io/local_folder.h"
 
@@ -26,6 +30,14 @@ struct Caches {
 
   fs::path snapshot(const std::string& commit) const { return downloads / "snapshots" / commit; }
 };
+
+bool has_hash(const ByteSource& file, const std::string& expected) {
+  std::vector<std::byte> bytes(file.size());
+  file.read_header(0, bytes);
+  ListedHash hash(expected, bytes.size());
+  hash.add(bytes);
+  return hash.hex() == expected;
+}
 
 class Repository final : public FileSet {
  public:
@@ -56,24 +68,23 @@ class Repository final : public FileSet {
   }
 
   std::vector<SourcePtr> open(std::span<const FileRequest> requests) override {
-    std::vector<SourcePtr> sources(requests.size());
-    std::vector<RemoteRequest> remote;
-    std::vector<std::size_t> places;
+    std::vector<SourcePtr> sources = open_unchecked(requests);
     for (std::size_t i = 0; i < requests.size(); ++i) {
-      require_inside(*this, requests[i].path);
-      FileRequest request = requests[i];
-      request.path = fs::path(request.path).lexically_normal().string();
-      if (std::optional<SourcePtr> known = open_known(request.path)) {
-        sources[i] = *std::move(known);
-        continue;
-      }
-      remote.push_back({request, route_to(request.path), listed_size(request.path)});
-      places.push_back(i);
+      if (!sources[i] || !sources[i]->is_remote()) continue;
+      const bool is_small = requests[i].head_bytes == kWholeFile && sources[i]->size() <= kMaxKeptBytes;
+      sources[i] = is_small ? checked_now(requests[i], sources[i])
+                            : checked_as_read(normal(requests[i].path), sources[i]);
     }
-    std::vector<SourcePtr> opened = open_remote_files(hub_.server, remote);
-    for (std::size_t i = 0; i < places.size(); ++i)
-      sources[places[i]] = remember(remote[i].file.path, std::move(opened[i]));
     return sources;
+  }
+
+  std::vector<std::string> damage() const override {
+    std::vector<std::string> sentences;
+    for (const auto& [path, is_certain] : damaged_) {
+      if (is_certain || *lists_git_ids_)
+        sentences.push_back(describe_damage(route_to(path).name, listed(path)->hash()));
+    }
+    return sentences;
   }
 
   void keep(const std::string& path, const OnBytes& on_bytes) override {
@@ -82,12 +93,73 @@ class Repository final : public FileSet {
     const SourcePtr source = open({&request, 1}).front();
     if (!source || !source->is_remote()) return;
     const DownloadCache cache{caches_.downloads, commit_};
-    const FileEntry* entry = listed(path);
-    cache.keep(*source, folder_ + path, entry != nullptr ? entry->sha256 : "", on_bytes);
+    cache.keep(*source, folder_ + path, on_bytes);
     cache.name_commit(hub_.address.revision);
   }
 
  private:
+  static std::string normal(const std::string& path) { return fs::path(path).lexically_normal().string(); }
+
+  // A second try gets past a fault on the way, and past a wrong copy in the cache.
+  SourcePtr checked_now(const FileRequest& request, SourcePtr file) {
+    const std::string path = normal(request.path);
+    const FileEntry* entry = listed(path);
+    if (entry == nullptr || entry->hash().empty()) return file;
+    for (int tries = 1; !has_hash(*file, entry->hash()); ++tries) {
+      forget_cached_bytes(*file);
+      if (tries == 2 || is_cut_off_) {
+        damaged_[path] = !entry->sha256.empty() || tagged_as_listed_.contains(path);
+        return file;
+      }
+      file = open_unchecked({&request, 1}).front();
+      if (!file) return file;
+    }
+    *lists_git_ids_ = *lists_git_ids_ || entry->sha256.empty();
+    return file;
+  }
+
+  SourcePtr checked_as_read(const std::string& path, const SourcePtr& file) const {
+    const FileEntry* entry = listed(path);
+    const bool is_heard = linked_etags_.contains(path);
+    const auto find_hash = [hub = hub_, url = route_to(path).url,
+                            entry = entry != nullptr ? std::optional(*entry) : std::nullopt,
+                            lists_git_ids = lists_git_ids_, etag = is_heard ? linked_etags_.at(path) : "",
+                            may_ask = !is_heard && caches_.offline.empty()]() -> std::string {
+      if (entry && !entry->sha256.empty()) return entry->sha256;
+      if (entry && !entry->git_id.empty() && *lists_git_ids) return entry->git_id;
+      return sha256_in(may_ask ? ask_for_linked_etag(hub, url) : etag);
+    };
+    return std::make_shared<CheckedFile>(
+        file, CheckedFile::Origin{find_hash, [file] { forget_cached_bytes(*file); }});
+  }
+
+  std::vector<SourcePtr> open_unchecked(std::span<const FileRequest> requests) {
+    std::vector<SourcePtr> sources(requests.size());
+    std::vector<RemoteRequest> remote;
+    std::vector<std::size_t> places;
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+      require_inside(*this, requests[i].path);
+      FileRequest request = requests[i];
+      request.path = normal(request.path);
+      if (std::optional<SourcePtr> known = open_known(request.path)) {
+        sources[i] = *std::move(known);
+        continue;
+      }
+      remote.push_back(
+          {request, route_to(request.path), listed_size(request.path), &linked_etags_[request.path]});
+      places.push_back(i);
+    }
+    std::vector<SourcePtr> opened = open_remote_files(hub_.server, remote);
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      const std::string& path = remote[i].file.path;
+      const FileEntry* entry = listed(path);
+      if (opened[i] && entry != nullptr && contains(opened[i]->version(), entry->hash()))
+        tagged_as_listed_.insert(path);
+      sources[places[i]] = remember(path, std::move(opened[i]));
+    }
+    return sources;
+  }
+
   const std::string& revision() const { return commit_.empty() ? hub_.address.revision : commit_; }
   CacheSlot slot_of(const std::string& path) const { return {caches_.headers, commit_, folder_ + path}; }
 
@@ -161,6 +233,12 @@ class Repository final : public FileSet {
   bool listed_ = false;
   Listing listing_;
   Listing downloaded_;
+  // A mirror may list ids of its own. They count once one has matched its file, or for a file whose ETag is
+  // its id.
+  std::shared_ptr<bool> lists_git_ids_ = std::make_shared<bool>(false);
+  std::set<std::string> tagged_as_listed_;
+  std::map<std::string, std::string> linked_etags_;  // of the files that the server was asked for
+  std::map<std::string, bool> damaged_;              // with whether its hash counts by itself
 };
 
 // The commit that `revision` last stood for, if either cache has anything of it.

@@ -11,7 +11,7 @@
 namespace weigh {
 namespace {
 
-constexpr double kMaxTimeoutSeconds = 3600;
+constexpr double kMaxTimeoutSeconds = 86400;
 
 bool is_switched_on(const char* variable) {
   const std::string value = to_lower(environment(variable));
@@ -64,6 +64,7 @@ HttpSettings anonymous_settings(const NetworkHooks& hooks) {
   HttpSettings settings{.hooks = hooks};
   read_timeout("HF_HUB_ETAG_TIMEOUT", settings.metadata_timeout);
   read_timeout("HF_HUB_DOWNLOAD_TIMEOUT", settings.download_timeout);
+  read_timeout("WEIGH_PATIENCE", settings.patience);
   return settings;
 }
 

@@ -12,7 +12,7 @@ namespace weigh {
 // HF_ENDPOINT or https://huggingface.co. Its path has no final '/'.
 Url hub_endpoint();
 
-// HF_HUB_ETAG_TIMEOUT and HF_HUB_DOWNLOAD_TIMEOUT, without a token.
+// HF_HUB_ETAG_TIMEOUT, HF_HUB_DOWNLOAD_TIMEOUT and WEIGH_PATIENCE, without a token.
 HttpSettings anonymous_settings(const NetworkHooks& hooks);
 
 // The variable that forbids requests to the Hub; empty when none does.

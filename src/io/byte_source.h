@@ -7,6 +7,8 @@
 #include <span>
 #include <string>
 
+#include "core/error.h"
+
 namespace weigh {
 
 struct ByteRange {
@@ -16,6 +18,12 @@ struct ByteRange {
 
 // Keeps prefetched bytes in memory. Dropping it frees them and abandons a transfer under way.
 using Lease = std::shared_ptr<void>;
+
+// What was made from the bytes that were read before is of no use.
+class SourceChanged : public Error {
+ public:
+  explicit SourceChanged(const std::string& message) : Error(ErrorKind::kInput, message) {}
+};
 
 // Has no position, so every method is safe to call concurrently. Failures throw an Error that names the
 // file; so does a read past the end.
@@ -43,6 +51,9 @@ class ByteSource {
 
   // Differs whenever the content does: a modification time, or a server's ETag. Empty when nothing tells.
   virtual std::string version() const { return {}; }
+
+  // Throws SourceChanged if a local file is no longer what was opened.
+  virtual void require_unchanged() const {}
 
   // True when each read costs a round trip.
   virtual bool is_remote() const = 0;

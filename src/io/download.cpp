@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "core/error.h"
-#include "core/sizes.h"
 #include "core/units.h"
 #include "io/url.h"
 
@@ -19,8 +18,7 @@ constexpr int kMaxRedirects = 20;
 constexpr int kMaxFreshSignatures = 3;
 constexpr int kMaxRetriesBeforeFirstAnswer = 2;
 constexpr std::uint64_t kAnnouncedWaitSeconds = 4;
-// An error page is read only so that its connection can be used again.
-constexpr std::uint64_t kMaxErrorPageBytes = 64 * kKiB;
+constexpr std::chrono::seconds kReminderInterval{30};
 
 using Next = std::optional<std::chrono::seconds>;
 constexpr Next kAtOnce = std::chrono::seconds(0);
@@ -73,6 +71,7 @@ class Download::Task final : public HttpTask {
       if (const Next next = error_ ? kOver : decide(reply)) return next;
       result_.reply = reply;
       result_.url = url_;
+      result_.linked_etag = route_->linked_etag;
       result_.file_size = route_->size;
     } catch (...) {
       error_ = std::current_exception();
@@ -104,7 +103,9 @@ class Download::Task final : public HttpTask {
     return std::min(plan_.range.offset + plan_.range.length, route_->size.value_or(UINT64_MAX));
   }
 
-  [[noreturn]] void give_up(std::string_view why) const { fail("cannot read {}: {}", route_->name, why); }
+  [[noreturn]] void give_up(std::string_view why) const {
+    throw NetworkError(fmt::format("cannot read {}: {}", route_->name, why));
+  }
 
   void begin_body(const HttpReply& reply) {
     const std::optional<BodyExtent> extent = body_extent(reply);
@@ -161,6 +162,7 @@ class Download::Task final : public HttpTask {
   }
 
   Next decide(const HttpReply& reply) {
+    if (route_->linked_etag.empty()) route_->linked_etag = reply.header(kLinkedEtagHeader);
     if (is_probe() && !reply.header(plan_.probe_header).empty() && !is_transient(reply.status)) {
       result_.ok = reply.is_success() || reply.is_redirect();
       return kOver;
@@ -169,7 +171,10 @@ class Download::Task final : public HttpTask {
     if (reply.fault != NetworkFault::kNone || is_transient(reply.status)) return retry(reply);
     if (reply.is_redirect()) return redirect(reply);
     if (reply.is_success()) return after_head();
-    if (attempt_.head && (reply.status == 405 || reply.status == 501)) {
+    // The answer to a HEAD has no body to give a reason in.
+    const bool hides_reason = reply.status > 401 && reply.status != 404 &&
+                              reply.header("x-error-code").empty() && reply.header("x-error-message").empty();
+    if (attempt_.head && (reply.status == 405 || reply.status == 501 || hides_reason)) {
       head_refused_ = true;
       return kAtOnce;
     }
@@ -194,7 +199,7 @@ class Download::Task final : public HttpTask {
       result_.ok = true;
       return kOver;
     }
-    if (received_ == attempt_.received_before) {
+    if (received_ == attempt_.received_before || reply.is_trickle) {
       HttpReply cut = reply;
       cut.fault = NetworkFault::kBroken;
       if (whole) cut.fault_text = "the reply ended early";
@@ -247,18 +252,26 @@ class Download::Task final : public HttpTask {
   Next retry(const HttpReply& reply) {
     if (!plan_.may_retry) return kOver;
     const std::uint64_t seconds = retry_delay_seconds(reply, retries_);
-    if (retries_ >= retries_allowed(reply) || seconds > kMaxWaitSeconds) {
+    const auto now = std::chrono::steady_clock::now();
+    if (retries_ == 0) failing_since_ = now;
+    // Hours of work are worth a longer wait than a question is.
+    const bool is_patient = client_.has_long_job() && retries_allowed(reply) == kMaxRetries;
+    const std::chrono::duration<double> left = failing_since_ + client_.settings().patience - now;
+    if ((is_patient ? left.count() <= 0 : retries_ >= retries_allowed(reply)) || seconds > kMaxWaitSeconds) {
       if (reply.fault != NetworkFault::kNone) give_up(describe_failure(reply));
       return kOver;
     }
     ++retries_;
     const std::chrono::seconds wait(seconds);
-    if (seconds >= kAnnouncedWaitSeconds) {
+    if (seconds >= kAnnouncedWaitSeconds || reply.is_trickle) {
       client_.announce_wait(
-          fmt::format("{} is {}; trying again in {}.", reply.origin,
-                      reply.status == 429 ? "rate limiting requests" : "not answering properly",
-                      format_duration(static_cast<double>(seconds))),
-          wait);
+          fmt::format("{} is {}; trying again in {}{}.", reply.origin,
+                      reply.status == 429 ? "rate limiting requests"
+                      : reply.is_trickle  ? "sending too slowly"
+                                          : "not answering properly",
+                      format_duration(static_cast<double>(seconds)),
+                      is_patient ? ", and waiting up to " + format_duration(left.count()) + " more" : ""),
+          is_patient ? std::max(wait, kReminderInterval) : wait);
     }
     return wait;
   }
@@ -279,6 +292,7 @@ class Download::Task final : public HttpTask {
   bool head_refused_ = false;
   Attempt attempt_;
   int retries_ = 0;
+  std::chrono::steady_clock::time_point failing_since_;
   int redirects_ = 0;
   int fresh_signatures_ = 0;
 

@@ -13,6 +13,8 @@
 
 namespace weigh {
 
+inline constexpr const char* kLinkedEtagHeader = "x-linked-etag";
+
 // What is known of a server that may tie a signed redirect to the Range it was asked for, as the Hub does.
 // Its files are first resolved by a HEAD with no Range, until it proves to serve them itself.
 enum class Signing : std::uint8_t { kUnknown, kRedirects, kServesDirectly };
@@ -27,6 +29,7 @@ struct Route {
   std::string resolved_url;  // where `url` led, while that works
   std::optional<std::uint64_t> size;
   std::string etag;
+  std::string linked_etag;  // the Hub's word on the content, which comes with its redirect
 };
 
 struct DownloadPlan {
@@ -54,6 +57,7 @@ struct Downloaded {
   std::string bytes;
   std::optional<std::uint64_t> file_size;
   bool range_ignored = false;
+  std::string linked_etag;
 };
 
 // Starts at once, and is abandoned when destroyed. Waiting is safe from several threads; it throws when

@@ -15,4 +15,8 @@ void require_inside(const FileSet& files, std::string_view path) {
        files.name(), printable(path));
 }
 
+void FileSet::refuse_damage() const {
+  if (const std::vector<std::string> found = damage(); !found.empty()) fail("{}", found.front());
+}
+
 }  // namespace weigh

@@ -17,6 +17,9 @@ struct FileEntry {
   std::string path;  // relative, with '/'
   std::uint64_t size = 0;
   std::string sha256;  // hex; empty when the listing does not give it
+  std::string git_id;  // likewise; only a file without a SHA-256 has one
+
+  const std::string& hash() const { return sha256.empty() ? git_id : sha256; }
 };
 
 inline constexpr std::uint64_t kWholeFile = UINT64_MAX;
@@ -58,6 +61,11 @@ class FileSet {
   virtual void keep(const std::string& /*path*/, const OnBytes& /*on_bytes*/) {}
 
   virtual Transfer transfer() const = 0;
+
+  // For each small file that was opened and is not what the server lists, a sentence that says so.
+  virtual std::vector<std::string> damage() const { return {}; }
+  // Throws the first of them.
+  void refuse_damage() const;
 };
 
 // Throws unless `path` stays inside `files`. Such names come from indexes and listings, which anyone writes.

@@ -25,6 +25,14 @@ using TaskPtr = std::shared_ptr<HttpTask>;
 constexpr long kConnectSeconds = 8;
 constexpr int kPollMilliseconds = 100;
 constexpr long kBulkBufferBytes = 256L * 1024;
+// In bytes a second. A slower connection has failed.
+constexpr double kLeastRate = 1024;
+// One that is this many times slower than the last one was is replaced too, but does not count as a failure.
+constexpr double kLaggardFactor = 20;
+
+double rate_of(std::uint64_t bytes, Clock::duration time) {
+  return static_cast<double>(bytes) / std::chrono::duration<double>(time).count();
+}
 
 // One request under way.
 struct Exchange {
@@ -35,11 +43,31 @@ struct Exchange {
   std::chrono::seconds patience{};
   Clock::time_point last_heard = Clock::now();
   bool hung_up = false;
+  const Clock::time_point start = Clock::now();
+  std::uint64_t body_bytes = 0;
+  // The rate is judged over windows of `patience`, from the first byte on.
+  std::optional<Clock::time_point> window_start;
+  std::uint64_t window_bytes = 0;
+
+  void hear(std::size_t bytes) {
+    last_heard = Clock::now();
+    if (!window_start) window_start = last_heard;
+    window_bytes += bytes;
+  }
+
+  bool has_stalled(double usual_rate) {
+    const Clock::time_point now = Clock::now();
+    if (now - last_heard > patience) return true;
+    if (!window_start || now - *window_start <= patience) return false;
+    const double rate = rate_of(std::exchange(window_bytes, 0), now - *std::exchange(window_start, now));
+    reply.is_trickle = rate < kLeastRate;
+    return reply.is_trickle || rate < usual_rate / kLaggardFactor;
+  }
 };
 
 std::size_t take_header(char* data, std::size_t /*one*/, std::size_t length, void* context) {
   Exchange& exchange = *static_cast<Exchange*>(context);
-  exchange.last_heard = Clock::now();
+  exchange.hear(length);
   const std::string_view line(data, length);
   if (line.starts_with("HTTP/")) {
     long status = 0;
@@ -58,8 +86,11 @@ std::size_t take_header(char* data, std::size_t /*one*/, std::size_t length, voi
 std::size_t take_body(char* data, std::size_t /*one*/, std::size_t length, void* context) {
   Exchange& exchange = *static_cast<Exchange*>(context);
   *exchange.received_bytes += length;
+  exchange.body_bytes += length;
+  if (!exchange.reply.is_success() && exchange.reply.error_page.size() < kMaxErrorPageBytes)
+    exchange.reply.error_page.append(data, length);
   exchange.hung_up = !exchange.task->on_body(exchange.reply, {data, length});
-  exchange.last_heard = Clock::now();
+  exchange.hear(length);
   return exchange.hung_up ? 0 : length;
 }
 
@@ -190,6 +221,7 @@ class HttpClient::Loop {
 
   // A task that has begun goes first: its caller is likely waiting, and its signed address is ageing.
   void enqueue(const TaskPtr& task, bool first) {
+    has_long_job_ = has_long_job_ || task->traffic() == Traffic::kBulk;
     std::string url = task->url();
     auto& queue = hosts_[parse_url(url).value_or(Url()).origin].queue;
     queue.emplace(first ? queue.begin() : queue.end(), task, std::move(url));
@@ -229,11 +261,11 @@ class HttpClient::Loop {
 
   int finish_stalled() {
     std::vector<CURL*> stalled;
-    const Clock::time_point now = Clock::now();
     for (const auto& [easy, exchange] : exchanges_) {
-      if (exchange->task->abandoned() || now - exchange->last_heard > exchange->patience)
-        stalled.push_back(easy);
+      if (exchange->task->abandoned() || exchange->has_stalled(usual_rate_)) stalled.push_back(easy);
     }
+    // If it is the whole line that has slowed, the next connections are left alone.
+    if (!stalled.empty()) usual_rate_ = 0;
     for (CURL* easy : stalled) finish(easy, CURLE_OPERATION_TIMEDOUT);
     return static_cast<int>(stalled.size());
   }
@@ -244,6 +276,9 @@ class HttpClient::Loop {
     reply.fault = classify(code, *exchange);
     // Not libcurl's detailed text, which may quote an address.
     if (reply.fault != NetworkFault::kNone) reply.fault_text = curl_easy_strerror(code);
+    if (reply.is_trickle) reply.fault_text = "less than 1 KiB arrives in a second";
+    if (code == CURLE_OK && exchange->body_bytes >= kBulkBufferBytes)
+      usual_rate_ = rate_of(exchange->body_bytes, Clock::now() - exchange->start);
     curl_multi_remove_handle(multi_.get(), easy);
     Host& host = hosts_[reply.origin];
     --host.running;
@@ -277,6 +312,8 @@ class HttpClient::Loop {
   std::map<CURL*, std::unique_ptr<Exchange>> exchanges_;
   std::multimap<Clock::time_point, TaskPtr> delayed_;
   Clock::time_point announced_until_;
+  double usual_rate_ = 0;
+  bool has_long_job_ = false;
 
   std::thread thread_;
 };
@@ -302,6 +339,8 @@ Transfer HttpClient::transfer() const { return {loop_->requests_, loop_->receive
 const HttpSettings& HttpClient::settings() const { return loop_->settings_; }
 
 bool HttpClient::has_answered(const std::string& origin) const { return loop_->hosts_[origin].answered; }
+
+bool HttpClient::has_long_job() const { return loop_->has_long_job_; }
 
 void HttpClient::announce_wait(const std::string& notice, std::chrono::seconds wait) {
   if (!settings().hooks.on_wait || Clock::now() < loop_->announced_until_) return;

@@ -26,6 +26,8 @@ struct HttpSettings {
   std::chrono::seconds download_timeout{10};
   NetworkHooks hooks;
   bool reaches_loopback_directly = false;  // whatever proxy is set
+  // How long an outage is waited out, once tensor data has been asked for and so a long job has begun.
+  std::chrono::seconds patience{600};
 };
 
 enum class Traffic : std::uint8_t {
@@ -75,6 +77,7 @@ class HttpClient {
 
   // Only for tasks, on the client's thread.
   bool has_answered(const std::string& origin) const;
+  bool has_long_job() const;
   // Passes `notice` to the on_wait hook, unless a wait that was announced is still running.
   void announce_wait(const std::string& notice, std::chrono::seconds wait);
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/error.h"
+#include "core/json_node.h"
 #include "core/text.h"
 #include "core/units.h"
 
@@ -30,7 +32,41 @@ std::optional<std::uint64_t> requested_delay_seconds(const HttpReply& reply) {
   return reset ? reset : parse_unsigned(reply.header("retry-after"));
 }
 
+std::string_view between(std::string_view text, std::string_view open, std::string_view close) {
+  const std::size_t start = text.find(open);
+  if (start == std::string_view::npos) return {};
+  text.remove_prefix(start + open.size());
+  return text.substr(0, text.find(close));
+}
+
+// The Hub answers in JSON, object stores in XML, and proxies in HTML or plain text.
+std::string reason_in(std::string_view page) {
+  if (page.starts_with('<'))
+    return std::string(contains(page, "<Message>") ? between(page, "<Message>", "<")
+                                                   : between(page, "<title>", "<"));
+  if (!page.starts_with('{')) return std::string(page);
+  try {
+    const JsonNode reason = JsonNode::parse(page, "the reply").first_of({"error", "message", "detail"});
+    return (reason.is_object() ? reason["message"] : reason).text_or("");
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 }  // namespace
+
+std::string quote_server(const HttpReply& reply, std::string_view secret) {
+  constexpr std::size_t kMaxQuotedBytes = 300;
+  std::string reason = reply.header("x-error-message");
+  if (reason.empty()) {
+    const std::string page = replace_all(reason_in(trim(reply.error_page)), "\n", " ");
+    for (const std::string_view word : split(page, ' '))
+      reason += fmt::format("{} ", contains(word, "=") ? "..." : word);
+  }
+  if (!secret.empty()) reason = replace_all(reason, secret, "***");
+  return trim(reason).empty() ? ""
+                              : " The server says: " + printable(trim(reason).substr(0, kMaxQuotedBytes));
+}
 
 std::string HttpReply::header(const std::string& name) const {
   const auto found = headers.find(name);

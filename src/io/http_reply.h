@@ -16,12 +16,17 @@ enum class NetworkFault : std::uint8_t {
   kBroken,       // the connection was cut, or went silent
 };
 
+// An error page is read for its reason, and so that its connection can be used again.
+inline constexpr std::uint64_t kMaxErrorPageBytes = 65536;
+
 struct HttpReply {
   int status = 0;
   std::map<std::string, std::string> headers;  // names in lower case
   std::string origin;                          // who was asked
   NetworkFault fault = NetworkFault::kNone;
   std::string fault_text;
+  bool is_trickle = false;  // we hung up, since next to nothing arrived
+  std::string error_page;   // the start of a refusal's body
 
   std::string header(const std::string& name) const;  // empty when absent
   bool is_success() const { return status == 200 || status == 206; }
@@ -52,6 +57,10 @@ bool is_transient(int status);
 // Seconds to wait before trying again, after `retries` earlier retries: what the server asks, else 1, 2, 4,
 // 8, 8.
 std::uint64_t retry_delay_seconds(const HttpReply& reply, int retries);
+
+// " The server says: ...", from a header or the body; empty if it gives no reason. Addresses, which may be
+// signed, and `secret` are left out.
+std::string quote_server(const HttpReply& reply, std::string_view secret = {});
 
 // The cause of a failed request and the next step, for any server.
 std::string describe_failure(const HttpReply& reply);

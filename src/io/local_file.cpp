@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <tuple>
 
 #include "core/error.h"
 #include "core/sizes.h"
@@ -40,10 +41,20 @@ void hint_read_ahead(int descriptor, ByteRange range) {
 #endif
 }
 
+// What tells one content of a file from another.
+auto stamp_of(const struct stat& status) {
+#ifdef __APPLE__
+  const timespec modified = status.st_mtimespec;
+#else
+  const timespec modified = status.st_mtim;
+#endif
+  return std::tuple(status.st_ino, status.st_size, modified.tv_sec, modified.tv_nsec);
+}
+
 class LocalFile final : public ByteSource {
  public:
   LocalFile(std::string name, const struct stat& status)
-      : name_(std::move(name)), size_(status.st_size), inode_(status.st_ino), held_(open_for_reading(name_)) {
+      : name_(std::move(name)), size_(status.st_size), status_(status), held_(open_for_reading(name_)) {
     if (++open_files > kMaxHeldDescriptors) held_ = Descriptor();
   }
   ~LocalFile() override { --open_files; }
@@ -55,38 +66,40 @@ class LocalFile final : public ByteSource {
   std::string version() const override {
     std::error_code code;
     const auto modified = std::filesystem::last_write_time(name_, code);
-    return code ? "" : fmt::format("{} {}", inode_, modified.time_since_epoch().count());
+    require_unchanged();
+    return code ? "" : fmt::format("{} {}", status_.st_ino, modified.time_since_epoch().count());
+  }
+
+  void require_unchanged() const override {
+    struct stat now{};
+    if (::stat(name_.c_str(), &now) != 0 || stamp_of(now) != stamp_of(status_)) fail_changed();
   }
 
   void read(std::uint64_t offset, std::span<std::byte> out) const override {
     require_inside(*this, {offset, out.size()});
-    const Descriptor reopened = held_ ? Descriptor() : reopen();
-    const int code = read_fully(held_ ? held_.get() : reopened.get(), offset, out);
-    if (code == ENODATA) fail_changed();
+    const Descriptor reopened = held_ ? Descriptor() : open_for_reading(name_);
+    const int file = held_ ? held_.get() : reopened.get();
+    const int code = read_fully(file, offset, out);
+    struct stat now{};
+    if (code == ENODATA || (::fstat(file, &now) == 0 && stamp_of(now) != stamp_of(status_))) fail_changed();
     if (code != 0) fail_to_read(name_, code);
   }
 
   Lease prefetch(ByteRange range) const override {
     require_inside(*this, range);
-    if (range.length > 0) hint_read_ahead(held_ ? held_.get() : reopen().get(), range);
+    if (range.length > 0) hint_read_ahead(held_ ? held_.get() : open_for_reading(name_).get(), range);
     return nullptr;
   }
 
  private:
   [[noreturn]] void fail_changed() const {
-    fail("{} changed while it was being read. Wait for whatever is writing it, then try again.", name_);
-  }
-
-  Descriptor reopen() const {
-    Descriptor file = open_for_reading(name_);
-    struct stat status{};
-    if (::fstat(file.get(), &status) != 0 || status.st_ino != inode_) fail_changed();
-    return file;
+    throw SourceChanged(fmt::format(
+        "{} changed while it was being read. Wait for whatever is writing it, then try again.", name_));
   }
 
   std::string name_;
   std::uint64_t size_;
-  ino_t inode_;
+  struct stat status_;
   Descriptor held_;
 };
 

@@ -4,7 +4,15 @@
 #include <functional>
 #include <string>
 
+#include "core/error.h"
+
 namespace weigh {
+
+// The way to a file failed, which says nothing about the file.
+class NetworkError : public Error {
+ public:
+  explicit NetworkError(const std::string& message) : Error(ErrorKind::kInput, message) {}
+};
 
 // Both are optional, run on the network's thread for as long as any file is open, and must not throw.
 struct NetworkHooks {

@@ -1,7 +1,6 @@
 #include "io/output_file.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -14,6 +13,7 @@
 #include "core/text.h"
 #include "core/units.h"
 #include "io/descriptor.h"
+#include "io/file_lock.h"
 
 namespace weigh {
 namespace {
@@ -22,6 +22,10 @@ namespace fs = std::filesystem;
 
 // The disk works while the caller computes, which leaves commit() little to wait for.
 constexpr std::uint64_t kWriteBackBytes = 16 * kMiB;
+
+// macOS allows a process 256 descriptors, and an output may have hundreds of files.
+constexpr int kMaxHeldDescriptors = 32;
+std::atomic<int> held_descriptors = 0;
 
 // Each of these returns 0, or -1 and sets errno.
 #ifdef __APPLE__
@@ -75,25 +79,39 @@ void check_destination(const fs::path& path, bool overwrite) {
 
 // Takes over what a killed process left, since its lock died with it.
 Descriptor lock_partial(const fs::path& partial, const fs::path& path) {
-  Descriptor file(::open(partial.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666));
-  if (!file) fail_to_write(path, errno);
-  const bool locked_by_other = ::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-  // The other writer may have committed between our open and our lock.
-  struct stat opened{};
-  struct stat named{};
-  if (locked_by_other || ::fstat(file.get(), &opened) != 0 || ::stat(partial.c_str(), &named) != 0 ||
-      opened.st_ino != named.st_ino) {
+  Descriptor file = open_locked(partial);
+  if (!file && errno == EWOULDBLOCK)
     fail("another process is writing {}. Wait for it, or choose another name.", path.string());
-  }
+  if (!file) fail_to_write(path, errno);
   return file;
 }
 
-fs::path partial_path_of(const fs::path& path) { return path.string() + kPartialEnding; }
+fs::path nearest_existing_folder(const fs::path& path) {
+  std::error_code ignored;
+  fs::path folder = folder_of(path);
+  while (!fs::exists(folder, ignored) && folder != folder_of(folder)) folder = folder_of(folder);
+  return folder;
+}
+
+void sync(int descriptor, const fs::path& path) {
+  if (wait_for_disk(descriptor) != 0 && errno != EINVAL) fail_to_write(path, errno);
+}
+
+void cut_and_rename(int descriptor, const fs::path& path, std::uint64_t length, bool overwrite) {
+  const fs::path partial = partial_path_of(path);
+  if (::ftruncate(descriptor, static_cast<off_t>(length)) != 0) fail_to_write(path, errno);
+  sync(descriptor, path);
+  if (overwrite || rename_if_absent(partial.c_str(), path.c_str()) != 0) {
+    // Also reached on file systems, such as NFS, that cannot rename exclusively.
+    check_destination(path, overwrite);
+    if (std::rename(partial.c_str(), path.c_str()) != 0) fail_to_write(path, errno);
+  }
+}
 
 // Asked before allocating, because a failing allocation fills the disk for everyone until it is undone.
 void require_free_space(const fs::path& path, std::uint64_t size) {
   std::error_code unknown;
-  const fs::space_info space = fs::space(folder_of(path), unknown);
+  const fs::space_info space = fs::space(nearest_existing_folder(path), unknown);
   if (unknown || space.capacity == 0 || size <= space.available) return;
   fail(
       "cannot write {}: the disk is too full ({} needed, {} free). Free some space, or write to another "
@@ -133,6 +151,20 @@ ResumeRecord read_record(int descriptor, std::uint64_t& offset) {
 
 }  // namespace
 
+fs::path partial_path_of(const fs::path& path) { return path.string() + kPartialEnding; }
+
+void commit_partial(const fs::path& path, std::uint64_t length) {
+  cut_and_rename(lock_partial(partial_path_of(path), path).get(), path, length, /*overwrite=*/true);
+}
+
+void require_writable(const fs::path& path, bool overwrite) {
+  check_destination(path, overwrite);
+  struct stat status{};
+  // A name that is too long, or that leads through a file, fails here.
+  if (::stat(partial_path_of(path).c_str(), &status) != 0 && errno != ENOENT) fail_to_write(path, errno);
+  if (::access(folder_of(path).c_str(), W_OK | X_OK) != 0) fail_to_write(path, errno);
+}
+
 std::optional<std::uint64_t> saved_fingerprint(const fs::path& path) {
   const Descriptor file(::open(partial_path_of(path).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   std::uint64_t ignored = 0;
@@ -171,44 +203,71 @@ OutputFile::OutputFile(fs::path path, std::uint64_t size, bool overwrite,
     ::unlink(partial_path_.c_str());
     throw;
   }
-  descriptor_ = file.release();
+  if (++held_descriptors <= kMaxHeldDescriptors) held_ = std::move(file);
 }
 
 OutputFile::~OutputFile() {
-  if (descriptor_ < 0) return;
-  if (progress_ == 0) ::unlink(partial_path_.c_str());
-  ::close(descriptor_);
+  --held_descriptors;
+  if (!is_committed_ && progress_ == 0) ::unlink(partial_path_.c_str());
 }
 
-void OutputFile::save_progress(std::uint64_t progress) {
-  if (!fingerprint_ || progress <= progress_) return;
-  if (wait_for_disk(descriptor_) != 0 && errno != EINVAL) fail_to_write(path_, errno);
+int OutputFile::descriptor(Descriptor& opened) const {
+  if (held_) return held_.get();
+  opened = Descriptor(::open(partial_path_.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW));
+  if (!opened) fail_to_write(path_, errno);
+  return opened.get();
+}
+
+void OutputFile::record(std::uint64_t progress) {
   const ResumeRecord record{
-      .fingerprint = *fingerprint_, .progress = progress, .inverted_progress = ~progress};
+      .fingerprint = fingerprint_.value_or(0), .progress = progress, .inverted_progress = ~progress};
   write(size_, std::as_bytes(std::span(&record, 1)));
   progress_ = progress;
 }
 
-void OutputFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
-  const std::uint64_t length = bytes.size();
-  if (const int code = write_fully(descriptor_, offset, bytes); code != 0) fail_to_write(path_, code);
-  const std::uint64_t before = written_bytes_.fetch_add(length);
-  if (before / kWriteBackBytes != (before + length) / kWriteBackBytes) start_write_back(descriptor_);
+void OutputFile::save_progress(std::uint64_t progress) {
+  if (!fingerprint_ || progress <= progress_) return;
+  Descriptor opened;
+  sync(descriptor(opened), path_);
+  record(progress);
 }
 
-void OutputFile::commit() {
+void OutputFile::rewind(std::uint64_t progress) {
+  if (progress >= progress_) return;
+  record(progress);
+  Descriptor opened;
+  sync(descriptor(opened), path_);
+}
+
+void OutputFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  Descriptor opened;
+  const int file = descriptor(opened);
+  const std::uint64_t length = bytes.size();
+  if (const int code = write_fully(file, offset, bytes); code != 0) fail_to_write(path_, code);
+  const std::uint64_t before = written_bytes_.fetch_add(length);
+  if (before / kWriteBackBytes != (before + length) / kWriteBackBytes) start_write_back(file);
+}
+
+void OutputFile::read(std::uint64_t offset, std::span<std::byte> out) const {
+  Descriptor opened;
+  if (const int code = read_fully(descriptor(opened), offset, out); code != 0) fail_to_write(path_, code);
+}
+
+void OutputFile::commit(std::uint64_t length) {
   // Someone may have taken the name meanwhile; the work then stays resumable.
   check_destination(path_, overwrite_);
-  if (wait_for_disk(descriptor_) != 0 && errno != EINVAL) fail_to_write(path_, errno);
-  forget_progress();
-  if (::ftruncate(descriptor_, static_cast<off_t>(size_)) != 0) fail_to_write(path_, errno);
-  if (wait_for_disk(descriptor_) != 0 && errno != EINVAL) fail_to_write(path_, errno);
-  if (overwrite_ || rename_if_absent(partial_path_.c_str(), path_.c_str()) != 0) {
-    // Also reached on file systems, such as NFS, that cannot rename exclusively.
-    check_destination(path_, overwrite_);
-    if (std::rename(partial_path_.c_str(), path_.c_str()) != 0) fail_to_write(path_, errno);
-  }
-  ::close(std::exchange(descriptor_, -1));
+  Descriptor opened;
+  const int file = descriptor(opened);
+  sync(file, path_);
+  cut_and_rename(file, path_, length, overwrite_);
+  is_committed_ = true;
+}
+
+void require_writable_folder(const fs::path& folder) {
+  struct stat status{};
+  if (::stat(partial_path_of(folder).c_str(), &status) != 0 && errno != ENOENT) fail_to_write(folder, errno);
+  if (::access(nearest_existing_folder(folder / "file").c_str(), W_OK | X_OK) != 0)
+    fail_to_write(folder, errno);
 }
 
 void make_folder(const fs::path& path) {

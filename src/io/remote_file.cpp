@@ -26,7 +26,7 @@ using PiecePtr = std::shared_ptr<const Piece>;
 std::uint64_t end_of(ByteRange range) { return range.offset + range.length; }
 
 [[noreturn]] void fail_refused(const Server& server, const std::string& name, const HttpReply& reply) {
-  fail("cannot read {}: {}", name, server.explain(reply));
+  throw NetworkError(fmt::format("cannot read {}: {}", name, server.explain(reply)));
 }
 
 class RemoteFile final : public ByteSource {
@@ -225,6 +225,7 @@ std::vector<SourcePtr> open_remote_files(const std::shared_ptr<const Server>& se
       fail("cannot read {}: {} does not say how large it is. Download it and name the file.", route->name,
            head.reply.origin);
     }
+    if (requests[i].linked_etag != nullptr) *requests[i].linked_etag = head.linked_etag;
     sources[i] = std::make_shared<RemoteFile>(server, route, *size, head);
   }
   return sources;

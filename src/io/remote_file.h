@@ -24,6 +24,7 @@ struct RemoteRequest {
   FileRequest file;
   Route route;
   std::optional<std::uint64_t> listed_size;  // for a server that does not give it
+  std::string* linked_etag = nullptr;        // where to put it, if it is wanted
 };
 
 struct Server {

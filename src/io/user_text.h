@@ -1,18 +1,44 @@
-// Text files as people save them.
+// Text files as people save them: UTF-8, or UTF-16 with a byte-order mark, with any line ends, and perhaps in
+// gzip.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
+
+#include "core/error.h"
 
 namespace weigh {
 
+class NotText : public Error {
+ public:
+  explicit NotText(const std::string& message) : Error(ErrorKind::kInput, message) {}
+};
+
+// Gives UTF-8 with plain line ends and no byte-order mark, and throws for anything but text. A pipe will do.
+class TextReader {
+ public:
+  explicit TextReader(std::string path);
+  TextReader(const TextReader&) = delete;
+  TextReader& operator=(const TextReader&) = delete;
+  ~TextReader();
+
+  // The next piece, of some tens of KiB; empty at the end.
+  std::string read();
+  // Passes over about `bytes` of a plain file of UTF-8. False, with nothing done, for any other.
+  bool skip(std::uint64_t bytes);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
 struct UserText {
-  std::string text;  // UTF-8, with plain line ends and no byte-order mark
+  std::string text;
   bool is_whole = true;
 };
 
-// Reads about `most_bytes` at most. A pipe will do. Takes UTF-8, or UTF-16 with a byte-order mark, and
-// throws for anything else.
+// Reads about `most_bytes` at most.
 UserText read_user_text(const std::string& path, std::uint64_t most_bytes);
 
 }  // namespace weigh

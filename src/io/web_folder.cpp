@@ -15,7 +15,8 @@ class WebFolder final : public FileSet {
       return path != named && (reply.status == 404 || (reply.status == 403 && !named.empty()));
     };
     server_ = std::make_shared<Server>(
-        Server{std::make_shared<HttpClient>(std::move(settings)), is_missing, describe_failure});
+        Server{std::make_shared<HttpClient>(std::move(settings)), is_missing,
+               [](const HttpReply& reply) { return describe_failure(reply) + quote_server(reply); }});
   }
 
   const std::string& name() const override { return name_; }

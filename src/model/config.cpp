@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "core/units.h"
 
 namespace weigh {
@@ -57,7 +58,19 @@ std::uint64_t Config::head_dim() const {
   return stated || heads() == 0 ? figure_or_zero(stated) : hidden() / heads();
 }
 
+// Model cards tell users to add YaRN to the config, and to leave max_position_embeddings as it is.
 std::uint64_t Config::context() const {
+  const JsonNode type = rope("rope_type") ? rope("rope_type") : rope("type");
+  if (!type.is_string() || type.text() != "yarn" || !rope("factor").is_number()) return stated_context();
+  const JsonNode original = rope("original_max_position_embeddings");
+  const double stretched =
+      rope("factor").real() * static_cast<double>(original ? figure_or_zero(original) : stated_context());
+  return stretched > static_cast<double>(stated_context()) && stretched <= kMaxFigure
+             ? static_cast<std::uint64_t>(stretched)
+             : stated_context();
+}
+
+std::uint64_t Config::stated_context() const {
   return figure_or_zero(text.first_of({"max_position_embeddings", "n_positions", "n_ctx", "max_seq_len",
                                        "max_target_positions", "seq_length"}));
 }
@@ -80,6 +93,12 @@ std::uint64_t Config::experts_used() const {
 
 bool Config::tied() const {
   return flag_or(root["tie_word_embeddings"], flag_or(text["tie_word_embeddings"], /*fallback=*/false));
+}
+
+bool Config::writes_text() const {
+  const std::string classes = root["architectures"].dump();
+  return !root["architectures"] || contains(classes, "CausalLM") || contains(classes, "LMHeadModel") ||
+         contains(classes, "ConditionalGeneration");
 }
 
 JsonNode Config::rope(std::string_view key) const {

@@ -38,11 +38,16 @@ struct Config {
   std::uint64_t heads() const;
   std::uint64_t kv_heads() const;
   std::uint64_t head_dim() const;
+  std::uint64_t stated_context() const;
+  // The stated one, or what YaRN stretches the original one to, if that is longer.
   std::uint64_t context() const;
   std::uint64_t experts() const;
   std::uint64_t experts_used() const;
 
   bool tied() const;
+
+  // False for a classifier or an embedder, whose loader expects other tensors.
+  bool writes_text() const;
 
   // A rope setting from rope_scaling or rope_parameters, else from the top level. Where
   // kinds of layers differ, that of full attention.

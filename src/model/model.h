@@ -11,20 +11,10 @@
 #include "model/config.h"
 #include "model/packing.h"
 #include "model/roles.h"
+#include "model/update.h"
 #include "model/view.h"
 
 namespace weigh {
-
-inline constexpr std::uint32_t kNoTensor = UINT32_MAX;
-
-// What an adapter adds to a weight: scale * up * down. The tensors are indices into Checkpoint::tensors.
-struct Update {
-  std::uint32_t down = kNoTensor;       // [rank, inputs]
-  std::uint32_t up = kNoTensor;         // [outputs, rank]
-  std::uint32_t magnitude = kNoTensor;  // DoRA's length for each row of the sum
-  float scale = 1;
-  bool is_transposed = false;  // the weight is [inputs, outputs]
-};
 
 // One logical tensor, however it is stored.
 struct Weight {
@@ -49,5 +39,9 @@ bool is_quantized(const Model& model);
 
 // Weight number `index` as it is.
 View whole_view(const Weight& weight, std::uint32_t index);
+
+// Null if there is none. The head may be a copy.
+const Weight* token_embedding(const Model& model);
+const Weight* output_head(const Model& model);
 
 }  // namespace weigh

@@ -95,7 +95,8 @@ void add_check(Parser& parser) {
   CLI::Option* data = command->add_flag(
       "--data", request->with_data, "Read the weights too: verify SHA-256, and look for NaN and infinity");
   command
-      ->add_option("--against", request->against, "The Hub repository whose hashes a local copy should have")
+      ->add_option("--against", request->against,
+                   "The Hub repository whose hashes a local copy should have, or the original of a quant")
       ->type_name("REPO")
       ->needs(data);
 }
@@ -174,6 +175,23 @@ void add_threads(CLI::App& command, RunOptions& run) {
   add_count(command, "--threads", run.threads, 1024, "Threads to work with (default: every core)");
 }
 
+void add_adapter(CLI::App& command, std::string& adapter) {
+  command.add_option("--lora", adapter, "An adapter from PEFT or mlx-lm, to merge into SOURCE")
+      ->type_name("ADAPTER");
+}
+
+// One option serves every text of a command.
+void add_field(CLI::App& command, const std::vector<std::string*>& fields) {
+  command
+      .add_option_function<std::string>(
+          "--field",
+          [fields](const std::string& name) {
+            for (std::string* field : fields) *field = name;
+          },
+          "The field or column of a data set that holds its text or chat (default: found by name)")
+      ->type_name("NAME");
+}
+
 void add_baseline(CLI::App& command, std::string& baseline) {
   command
       .add_option("--baseline", baseline,
@@ -189,7 +207,7 @@ void add_calibration(CLI::App& command, CalibrationRequest& calibration, const c
           [&calibration](const std::vector<std::string>& words) {
             calibration.text = words.empty() ? "" : words.front();
           },
-          "Measure each matrix's inputs on this text, or on the built-in one")
+          "Measure each matrix's inputs on this text, data set or folder, or on the built-in one")
       ->expected(0, 1)
       ->allow_extra_args(false)
       ->type_name("[TEXT]");
@@ -219,7 +237,9 @@ void add_sizing(CLI::App& command, QuantizeRequest& request) {
 void add_measure(CLI::App& command, MeasureRequest& measure, const char* window_names) {
   add_heading(command, "Measuring");
   Thresholds& limits = measure.thresholds;
-  command.add_option("--text", measure.texts, "Your own text in place of the built-in slices; repeatable")
+  command
+      .add_option("--text", measure.texts,
+                  "Your own text, data set or folder in place of the built-in slices; repeatable")
       ->allow_extra_args(false)
       ->type_name("[NAME=]FILE");
   add_amount(command, "--tokens", "N", measure.scoring.tokens, parse_tokens,
@@ -254,8 +274,10 @@ void add_eval(Parser& parser) {
       ->required()
       ->type_name("");
   command->add_flag("--force", request->overwrite, "Let --html replace a file that is not such a page");
+  add_adapter(*command, request->adapter);
   add_threads(*command, request->run);
   add_measure(*command, request->measure, "-c,--context");
+  add_field(*command, {&request->measure.field});
 }
 
 void add_pick(Parser& parser) {
@@ -270,9 +292,11 @@ void add_pick(Parser& parser) {
       ->type_name("TARGET");
   command->add_option("-o,--output", request->output, "File or folder to write to")->type_name("OUT");
   command->add_flag("--force", request->overwrite, "Replace an existing file");
+  add_adapter(*command, request->adapter);
   add_threads(*command, request->run);
   add_setting(*command, request->setting);
   add_measure(*command, request->measure, "--window");
+  add_field(*command, {&request->measure.field, &request->calibration.field});
   add_calibration(*command, request->calibration, "--calibrate");
 }
 
@@ -283,8 +307,10 @@ void add_calibrate(Parser& parser) {
   command->add_option("-o,--output", request->output, "File to write (default: NAME-imatrix.gguf)")
       ->type_name("FILE");
   command->add_flag("--force", request->overwrite, "Replace an existing file");
+  add_adapter(*command, request->adapter);
   add_threads(*command, request->run);
   add_calibration(*command, request->calibration, "--text,--calibrate");
+  add_field(*command, {&request->calibration.field});
   add_baseline(*command, request->calibration.baseline);
 }
 
@@ -326,7 +352,7 @@ void add_quantize(Parser& parser) {
              "Write files of at most this size, such as 48GB");
   add_amount(*command, "--part", "K/N", request->part, parse_part,
              "Write only the Kth of N shares of those files, as one machine of N");
-  command->add_option("--lora", request->adapter, "PEFT adapter to merge on the way")->type_name("ADAPTER");
+  add_adapter(*command, request->adapter);
   command
       ->add_option("--pre-tokenizer", request->pre_tokenizer,
                    "llama.cpp's name for how the tokenizer splits text")
@@ -338,6 +364,7 @@ void add_quantize(Parser& parser) {
              "Memory for tensor data on its way (default: 192MiB)");
   add_threads(*command, request->run);
   add_calibration(*command, request->calibration, "--calibrate");
+  add_field(*command, {&request->calibration.field});
   add_baseline(*command, request->calibration.baseline);
   add_sizing(*command, *request);
   add_heading(*command, "Folder targets");

@@ -28,6 +28,7 @@
 #include "io/stream.h"
 #include "model/census.h"
 #include "model/model.h"
+#include "pick/workshop.h"
 #include "quantize/driver.h"
 #include "recipe/names.h"
 #include "runner/engine.h"
@@ -45,14 +46,16 @@ namespace {
 namespace fs = std::filesystem;
 
 // The same bytes keep their scores, whenever and wherever they are made.
-std::string content_hash(const fs::path& path) {
+std::string content_hash(const fs::path& path, const Monitor& monitor) {
   std::set<fs::path> files = {path};
   if (fs::is_directory(path)) files = {fs::directory_iterator(path), fs::directory_iterator()};
   Digest digest("SHA256");
   for (const fs::path& file : files) {
     if (fs::is_regular_file(file))
-      stream_file(*open_local_file(file), 0,
-                  [&](std::uint64_t /*offset*/, std::span<const std::byte> bytes) { digest.add(bytes); });
+      stream_file(*open_local_file(file), 0, [&](std::uint64_t /*offset*/, std::span<const std::byte> bytes) {
+        throw_if_cancelled(monitor.cancel);
+        digest.add(bytes);
+      });
   }
   return digest.hex();
 }
@@ -62,12 +65,11 @@ class Picker {
   explicit Picker(const PickRequest& request)
       : request_(request),
         judge_(request.measure, request.run, request.monitor),
-        baseline_{open_weights(request.source)},
+        baseline_{open_weights(request.source, {.adapter = request.adapter, .monitor = request.monitor})},
         setting_(resolve_setting(request.setting, model().architecture, warnings_)),
         names_file_(!request.output.empty() && fs::path(request.output).has_filename() &&
                     (!fs::is_directory(request.output) || is_written_by_weigh(request.output))),
-        folder_(names_file_ ? fs::path(request.output).parent_path() : fs::path(request.output)),
-        workshop_(folder_ / (base_name(*baseline_.source) + ".weigh-pick")) {}
+        folder_(names_file_ ? fs::path(request.output).parent_path() : fs::path(request.output)) {}
 
   PickReport run() {
     const std::vector<PlannedQuant> quants = fitting_quants(model(), setting_, request_.targets);
@@ -85,8 +87,7 @@ class Picker {
                             format_bytes(report.limit_bytes))
               : explain_failure(report.candidates);
     }
-    std::error_code ignored;
-    fs::remove_all(workshop_, ignored);
+    if (workshop_) workshop_->clear();
     std::ranges::copy(warnings_, std::back_inserter(report.warnings));
     remove_repeats(report.warnings);
     return report;
@@ -105,7 +106,11 @@ class Picker {
     if (names_file_) require_apart_from(*baseline_.source, request_.output);
     if (names_file_ && !request_.overwrite && is_present(request_.output))
       fail("{} exists. Add --force to replace it, or choose another name with -o.", request_.output);
-    make_folder(workshop_);
+    // An output folder that exists may be a mount point.
+    const fs::path parent = fs::is_directory(request_.output) ? fs::path(request_.output) : folder_;
+    const PlannedFile candidates{parent / "candidates", quants.front().bytes};
+    require_writable_folder(candidates.path);
+    require_room_for({&candidates, 1}, /*overwrite=*/true);
 
     const std::uint64_t trials = prefers_quality() ? 1 : std::min<std::uint64_t>(quants.size(), 4);
     const bool is_calibrated = request_.targets.empty() || request_.calibration.text;
@@ -124,6 +129,11 @@ class Picker {
                     quants.size(), format_bytes(quants.front().bytes), format_bytes(quants.back().bytes),
                     trials, format_duration(seconds), format_bytes(cached),
                     format_bytes(2 * quants.back().bytes)));
+    judge_.require_measurable(baseline_);
+    if (is_calibrated)
+      require_enough_text(*baseline_.source, request_.calibration.options(request_.run.threads), "",
+                          request_.monitor);
+    workshop_.emplace(parent, base_name(*baseline_.source));
     // Calibrated GGUF files are made from the baseline's own GGUF, and all else from the source.
     if (!is_calibrated || is_reduced || !makes_gguf())
       keep_for_rereading(*baseline_.source, cached, request_.monitor, warnings_);
@@ -134,7 +144,7 @@ class Picker {
     const std::string label = quant.bits ? bits_label(*quant.bits) : quant.target;
     QuantizeRequest request{.source = request_.source,
                             .targets = {quant.target},
-                            .output = workshop_.string() + "/",
+                            .output = workshop_->path().string() + "/",
                             .overwrite = true,
                             .run = request_.run,
                             .calibration = request_.calibration,
@@ -142,6 +152,7 @@ class Picker {
                             .monitor = request_.monitor,
                             .states_cost = false};
     request.calibration.baseline = request_.measure.baseline;
+    if (request.calibration.text.value_or("").empty()) request.calibration.field.clear();
     if (request_.targets.empty()) request.calibration.text = request.calibration.text.value_or("");
     if (!makes_gguf())
       request.output += fmt::format("{}-{}{}", base_name(*baseline_.source), quant.bits ? "mlx-" : "", label);
@@ -160,7 +171,8 @@ class Picker {
          next; next = prefers_quality() ? std::nullopt : next_trial(bits, trials)) {
       const QuantizeOutput output = make(quants[*next], trials.size());
       const fs::path path = output.path();
-      Candidate& candidate = judge_.measure({open_weights({path}), "", output.target, content_hash(path)});
+      Candidate& candidate =
+          judge_.measure({open_weights({path}), "", output.target, content_hash(path, request_.monitor)});
       if (!candidate.error.empty()) fail("{} The same command resumes the search.", candidate.error);
       candidate.source =
           names_file_ ? request_.output + "#" + output.target : (folder_ / path.filename()).string();
@@ -176,12 +188,24 @@ class Picker {
     }
   }
 
+  // A folder's own files can make way for another folder's, unless one of the user's is among them.
+  bool can_replace(const fs::path& path) const {
+    if (fs::is_directory(path) != fs::is_directory(best_)) return !is_present(path);
+    if (!fs::is_directory(path)) return true;
+    std::vector<std::string> names;
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(best_)) {
+      if (!entry.is_directory()) names.push_back(entry.path().lexically_relative(best_));
+    }
+    return is_written_by_weigh(path) && file_in_the_way(path, names).empty();
+  }
+
   void keep(std::string& path, PickReport& report) {
     path = names_file_ ? request_.output : (folder_ / best_.filename()).string();
-    const bool may_replace = request_.overwrite && (!fs::is_directory(path) || is_written_by_weigh(path));
+    const bool may_replace = request_.overwrite && can_replace(path);
     // The name is known only now, and the search must not be lost over it.
     const auto is_taken = [&] {
-      return !may_replace && is_present(path) && content_hash(path) != content_hash(best_);
+      return !may_replace && is_present(path) &&
+             content_hash(path, request_.monitor) != content_hash(best_, request_.monitor);
     };
     const std::string wanted = path;
     const std::string_view ending = fs::is_directory(best_) || !wanted.ends_with(".gguf") ? "" : ".gguf";
@@ -189,8 +213,11 @@ class Picker {
       path = fmt::format("{}-{}{}", wanted.substr(0, wanted.size() - ending.size()), number, ending);
     if (path != wanted)
       warnings_.push_back(fmt::format("{} exists, so the chosen quant is {}.", wanted, path));
-    if (fs::is_directory(path) && may_replace) fs::remove_all(path);
-    if (!fs::is_directory(path)) fs::rename(best_, path);
+    if (!fs::is_directory(path)) {
+      fs::rename(best_, path);
+    } else if (may_replace) {
+      move_output_folder(best_, path);
+    }
     const Source chosen = open_source({path});
     report.command = serve_command(
         path, plan_option(stored_weights(chosen.model), chosen.model.architecture, setting_), setting_);
@@ -211,7 +238,7 @@ class Picker {
   Setting setting_;
   bool names_file_;
   fs::path folder_;
-  fs::path workshop_;  // beside the output, so that the winner is only renamed
+  std::optional<Workshop> workshop_;
   fs::path best_;
 };
 

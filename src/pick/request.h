@@ -25,6 +25,7 @@ struct PickRequest {
   bool overwrite = false;
   RunOptions run;
   Monitor monitor;
+  std::string adapter;  // to merge into the source
 };
 
 // Only the chosen candidate's source still exists.

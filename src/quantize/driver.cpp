@@ -6,9 +6,11 @@
 #include <memory>
 #include <utility>
 
-#include "convert/output_folder.h"
 #include "convert/write_outputs.h"
 #include "core/text.h"
+#include "formats/side_files.h"
+#include "io/local_file.h"
+#include "io/memory_source.h"
 #include "io/output_file.h"
 #include "quantize/output_paths.h"
 #include "quantize/provenance.h"
@@ -17,6 +19,7 @@
 #include "rounding/channel_scales.h"
 #include "search/allocation.h"
 #include "search/sizing.h"
+#include "source/kept_copy.h"
 #include "source/weights.h"
 
 namespace weigh {
@@ -57,10 +60,15 @@ class Driver {
         draft_outputs(source_, order_.targets, order_.options, report_.warnings);
     report_.dropped = drafts.back().recipe.layout->dropped;
     report_.keys = drafts.front().recipe.layout->keys;
-    for (const Draft& draft : drafts) refuse_early(draft);
+    refuse_early(drafts);
+    if (request_.keeps_source && !request_.dry_run)
+      keep_in_hub_cache(source_, request_.monitor, report_.warnings);
 
     const Tunings tunings(request_, order_, source_, report_.warnings);
-    report_.calibration_tokens = tunings.calibration_tokens();
+    if (const Calibration* calibration = tunings.calibration()) {
+      report_.calibration_tokens = calibration->tokens();
+      report_.calibration_text = calibration->own_text;
+    }
     std::vector<Conversion> conversions;
     for (const Draft& draft : drafts) {
       const Tuning& tuning = tunings.of(draft.recipe.target);
@@ -111,28 +119,39 @@ class Driver {
                 : 0};
   }
 
-  // Whatever can be refused is, before minutes go into calibration.
-  void refuse_early(const Draft& draft) {
+  PlannedOutput plan_early(const Draft& draft) {
     const Recipe& recipe = draft.recipe;
     const Target& target = recipe.target;
-    const bool is_sized = request_.size.is_given();
-    require_apart_from(source_, request_.recipe_output);
-    if (is_sized)
-      size_budget(sizing_problem(source_.model, recipe, *draft.side, {}), request_.size, report_.warnings);
-    if (!chooses_encodings() && !request_.part)
-      require_convertible(source_.model, recipe, 0, recipe.encodings.size());
-
     // A searched mix is named after its size, which is not yet known.
-    const PlannedFile place{
-        output_path(request_, source_, target, chooses_encodings() ? "mix" : recipe.name())};
-    if (target.is_folder()) require_folder_apart_from(source_, place.path);
-    if (request_.dry_run || request_.part) return;
-    if (target.is_folder()) return require_free_for_folder(place.path, request_.overwrite);
-    if (!is_sized && !request_.calibration.text &&
-        std::ranges::none_of(order_.targets, &Target::needs_calibration))
-      return;
-    make_output_folder(request_);
-    require_room_for({&place, 1}, request_.overwrite);
+    PlannedOutput planned{output_path(request_, source_, target, chooses_encodings() ? "mix" : recipe.name()),
+                          target.is_folder()};
+    if (target.is_folder()) require_folder_apart_from(source_, planned.path);
+    if (request_.size.is_given())
+      planned.bytes = size_budget(sizing_problem(source_.model, recipe, *draft.side, {}), request_.size,
+                                  report_.warnings);
+    if (chooses_encodings() || request_.part) {
+      if (request_.split_bytes == 0) planned.files = {planned.path};
+    } else {
+      require_convertible(source_.model, recipe, 0, recipe.encodings.size());
+      Output output = plan_output(recipe, *draft.side, {}, planned.path, request_.split_bytes);
+      if (request_.with_modelfile) add_modelfile(output);
+      planned.bytes = recipe.bytes();
+      for (const TensorFile& file : output.files) planned.files.emplace_back(file.path);
+      for (const auto& [name, file] : output.small_files) planned.files.emplace_back(name);
+    }
+    if (target.is_folder()) planned.files.clear();
+    for (const std::filesystem::path& file : planned.files) require_apart_from(source_, file);
+    // A size may be far above what the model can fill.
+    planned.bytes = std::min(planned.bytes, recipe.bytes() * (target.is_folder() ? 2 : 1));
+    return planned;
+  }
+
+  // Whatever can be refused is, before minutes go into a download or a calibration.
+  void refuse_early(std::span<const Draft> drafts) {
+    require_apart_from(source_, request_.recipe_output);
+    std::vector<PlannedOutput> outputs;
+    for (const Draft& draft : drafts) outputs.push_back(plan_early(draft));
+    require_place_for(request_, outputs);
   }
 
   // GGUF outputs share their layout and importance. Calibrated ones are made from the GGUF that was run.
@@ -175,21 +194,27 @@ class Driver {
         save_encodings(*recipe.layout, recipe.encodings,
                        recipe.target.is_folder() ? std::string(recipe.target.name) : "gguf",
                        tuning.calibration() != nullptr);
-    write_whole_file(request_.recipe_output, saved_recipe_text(saved), request_.overwrite);
+    const std::string text = saved_recipe_text(saved);
+    // An earlier run of the same command may have written it.
+    const SourcePtr earlier = open_local_file(request_.recipe_output);
+    require_writable(request_.recipe_output,
+                     request_.overwrite || (earlier && read_head(*earlier, text.size() + 1) == text));
+    if (request_.dry_run) return write_whole_file(request_.recipe_output, text, /*overwrite=*/true);
+    notes_[request_.recipe_output] = memory_source(request_.recipe_output, text);
   }
 
   std::vector<Encoding> search(const SizingProblem& problem, const Importance& importance,
                                const Tuning& tuning) {
     const std::uint64_t budget = size_budget(problem, request_.size, report_.warnings);
     return allocate(problem.model, problem.layout, importance, tuning.sensitivities(), problem.choices,
-                    budget);
+                    budget, request_.monitor);
   }
 
   void scale_channels(Conversion& conversion, const Tuning& tuning) {
     Recipe& recipe = conversion.output.recipe;
     const auto scaled = std::make_shared<Layout>(*recipe.layout);
-    const std::size_t unscaled =
-        fold_channel_scales(source_.model, *scaled, *conversion.importance, recipe.encodings);
+    const std::size_t unscaled = fold_channel_scales(source_.model, *scaled, *conversion.importance,
+                                                     recipe.encodings, request_.monitor);
     recipe.layout = scaled;
     set_importance(conversion, tuning);
     if (unscaled > 0)
@@ -221,7 +246,8 @@ class Driver {
   void write(std::span<const Conversion> conversions) {
     if (conversions.front().output.folder.empty()) make_output_folder(request_);
     const WriteResult result =
-        write_outputs(conversions, {request_.overwrite, request_.run, request_.monitor});
+        write_outputs(conversions, {request_.overwrite, request_.run, request_.monitor, notes_});
+    std::ranges::copy(result.warnings, std::back_inserter(report_.warnings));
     report_.resumed_share = static_cast<double>(result.resumed_values) /
                             static_cast<double>(std::max<std::uint64_t>(result.values, 1));
     if (result.replaced_other_work)
@@ -232,6 +258,7 @@ class Driver {
   const Order& order_;
   Source& source_;
   QuantizeReport report_;
+  SmallFiles notes_;
 };
 
 }  // namespace

@@ -10,7 +10,6 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "core/units.h"
-#include "io/output_file.h"
 #include "quantize/output_paths.h"
 #include "runner/reference.h"
 #include "tokenizer/pre_tokenizer.h"
@@ -48,6 +47,8 @@ void check_options(const QuantizeRequest& request) {
     fail_usage("a size or a recipe is for one output. Give --to at most one target.");
   if (request.calibration.text && !request.imatrix.empty())
     fail_usage("--calibrate measures its own imatrix. Leave out one of the two.");
+  if (!request.calibration.field.empty() && request.calibration.text.value_or("").empty())
+    fail_usage("--field names a field of your own data set. Add --calibrate FILE.");
   if (request.run.memory_bytes < kLeastMemoryBytes)
     fail_usage("--memory is too small. Give at least {}.", format_binary_bytes(kLeastMemoryBytes));
   if (request.with_modelfile && request.split_bytes > 0)
@@ -56,8 +57,6 @@ void check_options(const QuantizeRequest& request) {
   find_effort(request.calibration.effort);
   is_reduced_baseline(request.calibration.baseline);
   require_distinct_files(request);
-  const PlannedFile recipe{request.recipe_output};
-  if (!request.recipe_output.empty()) require_room_for({&recipe, 1}, request.overwrite);
 }
 
 // With a size or a recipe, a target only picks the format.

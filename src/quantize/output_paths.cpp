@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 
+#include "convert/handover.h"
 #include "convert/output_folder.h"
 #include "core/error.h"
 #include "io/output_file.h"
@@ -36,7 +38,7 @@ fs::path folder_path(const QuantizeRequest& request, const Source& source, const
   const fs::path output = fs::path(request.output).lexically_normal();
   const bool is_parent = request.part ? fs::path(request.output).filename() == "."
                                       : !output.has_filename() && fs::is_directory(output) &&
-                                            !fs::is_empty(output) && !is_written_by_weigh(output);
+                                            !is_empty_folder(output) && !is_written_by_weigh(output);
   if (output.empty() || output == "." || is_parent || request.targets.size() > 1)
     return (output / (base_name(source) + "-" + name)).lexically_normal();
   return output.has_filename() ? output : output.parent_path();
@@ -47,6 +49,29 @@ fs::path folder_path(const QuantizeRequest& request, const Source& source, const
 fs::path output_path(const QuantizeRequest& request, const Source& source, const Target& target,
                      const std::string& name) {
   return target.is_folder() ? folder_path(request, source, name) : gguf_path(request, source, name);
+}
+
+void require_place_for(const QuantizeRequest& request, std::span<const PlannedOutput> outputs) {
+  // An earlier run of the same command may have taken names, and room. Those are looked at again later.
+  const bool may_be_own = std::ranges::any_of(outputs, has_handover_near, &PlannedOutput::path);
+  const bool is_begun = std::ranges::any_of(outputs, has_unfinished_work_near, &PlannedOutput::path);
+  if (!request.recipe_output.empty()) require_writable(request.recipe_output, request.overwrite || is_begun);
+  if (request.dry_run || request.part || may_be_own) return;
+  std::uint64_t bytes = 0;
+  for (const PlannedOutput& output : outputs) {
+    bytes += output.bytes;
+    if (output.is_folder) {
+      require_free_for_folder(output.path, request.overwrite);
+      require_writable_folder(output.path);
+    } else if (names_folder(request) && !request.output.empty() && !fs::is_directory(request.output)) {
+      require_writable_folder(request.output);
+    } else {
+      for (const fs::path& file : output.files) require_writable(file, request.overwrite);
+    }
+  }
+  const PlannedOutput& first = outputs.front();
+  const PlannedFile all{first.is_folder ? first.path / "model.safetensors" : first.path, bytes};
+  if (!is_begun) require_room_for({&all, 1}, /*overwrite=*/true);
 }
 
 void make_output_folder(const QuantizeRequest& request) {

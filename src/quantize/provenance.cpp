@@ -6,6 +6,7 @@
 #include <string>
 
 #include "calibrate/effort.h"
+#include "calibrate/tuning.h"
 #include "core/text.h"
 
 namespace weigh {
@@ -22,19 +23,22 @@ Provenance provenance_of(const QuantizeRequest& request, const Source& source, c
   // A local path would give away the maker's machine.
   const bool is_public =
       !source.revision.empty() || source.model.checkpoint.files.front().source->is_remote();
-  Provenance provenance{is_public ? source.label : short_name(source), source.revision, "", imatrix};
+  Provenance provenance{is_public ? source.label : short_name({.label = source.label}), source.revision, "",
+                        imatrix};
   if (is_calibrated) {
     const std::string text = request.calibration.text.value_or("");
     provenance.options =
-        fmt::format(" --calibrate{} --effort {}", text.empty() ? "" : " " + quoted_name(text),
+        fmt::format(" --calibrate{} --effort {}", text.empty() ? "" : " " + shell_quote(dataset_name(text)),
                     find_effort(request.calibration.effort).name);
+    if (!text.empty() && !request.calibration.field.empty())
+      provenance.options += " --field " + shell_quote(request.calibration.field);
   } else if (imatrix != nullptr) {
     provenance.options = " --imatrix " + quoted_name(imatrix->source->name());
   }
   for (const std::string& text : request.tensor_types)
     provenance.options += " --tensor-type " + shell_quote(text);
-  if (!request.adapter.empty())
-    provenance.options += " --lora " + shell_quote(short_name({.label = request.adapter}));
+  if (!source.adapter.empty())
+    provenance.options += " --lora " + shell_quote(short_name({.label = source.adapter}));
   if (!request.pre_tokenizer.empty()) provenance.options += " --pre-tokenizer " + request.pre_tokenizer;
   return provenance;
 }

@@ -9,6 +9,7 @@
 #include "calibrate/request.h"
 #include "convert/run_options.h"
 #include "core/monitor.h"
+#include "dataset/text_use.h"
 #include "formats/checkpoint.h"
 #include "formats/metadata.h"
 #include "io/file_set.h"
@@ -76,7 +77,8 @@ struct QuantizeReport {
   Metadata keys;  // the architecture's
   std::vector<std::string> warnings;
   std::uint64_t calibration_tokens = 0;
-  std::optional<Part> part;  // `outputs` has only its files
+  std::optional<Part> part;                 // `outputs` has only its files
+  std::optional<TextUse> calibration_text;  // if it is the user's
 };
 
 }  // namespace weigh

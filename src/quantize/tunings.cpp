@@ -8,6 +8,7 @@
 #include "core/units.h"
 #include "formats/imatrix.h"
 #include "hub/locate.h"
+#include "io/checked_file.h"
 #include "runner/engine.h"
 #include "runner/reference.h"
 #include "source/kept_copy.h"
@@ -21,6 +22,10 @@ std::optional<Imatrix> open_imatrix(const QuantizeRequest& request) {
   const FileRequest file{location.file, 64};
   const SourcePtr source = location.file.empty() ? nullptr : location.files->open({&file, 1}).front();
   if (!source) fail("--imatrix {} is not a file. Name the file that llama-imatrix wrote.", request.imatrix);
+  if (const CheckedFile* checked = as_checkable(*source)) {
+    checked->start_checking();
+    checked->finish_checking();
+  }
   return read_imatrix(source);
 }
 
@@ -56,6 +61,7 @@ Tuning calibrate_source(const QuantizeRequest& request, Source& source, bool has
   }
   require_engine();
   require_room_to_run(source, is_reduced);
+  require_enough_text(source, options, request.pre_tokenizer, request.monitor);
   // Otherwise the outputs are made from the GGUF that is run.
   if (has_other_readers || is_reduced) keep_for_rereading(source, cached_bytes, request.monitor, warnings);
   return {source, options, {is_reduced, request.pre_tokenizer, request.run, request.monitor}, warnings};
@@ -72,10 +78,6 @@ Tunings::Tunings(const QuantizeRequest& request, const Order& order, Source& sou
   if (is_wanted && (!request.dry_run || request.size.is_given()))
     calibrated_ =
         calibrate_source(request, source, std::ranges::any_of(order.targets, &Target::is_folder), warnings);
-}
-
-std::uint64_t Tunings::calibration_tokens() const {
-  return calibrated_.calibration() == nullptr ? 0 : calibrated_.calibration()->tokens();
 }
 
 }  // namespace weigh

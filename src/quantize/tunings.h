@@ -20,7 +20,8 @@ class Tunings {
 
   const Tuning& of(const Target& target) const { return is_calibrated(target) ? calibrated_ : plain_; }
   // Zero without calibration.
-  std::uint64_t calibration_tokens() const;
+  // Null unless one was made.
+  const Calibration* calibration() const { return calibrated_.calibration(); }
 
  private:
   // gptq and awq calibrate unasked, which must not change the bytes of the run's other outputs.

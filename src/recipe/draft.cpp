@@ -8,6 +8,8 @@
 #include "core/text.h"
 #include "formats/side_files.h"
 #include "hub/locate.h"
+#include "recipe/carried_files.h"
+#include "recipe/family_layout.h"
 #include "recipe/gguf_metadata.h"
 #include "recipe/restored_layout.h"
 #include "source/weights.h"
@@ -43,30 +45,30 @@ Origin find_origin(const Source& source, const Target& target, const DraftOption
   return {location.files, folder, config};
 }
 
-// Beside the tokenizer's, the licence and any code that the config names.
-SmallFiles unchanged_files(const Origin& origin) {
-  std::vector<std::string> paths = side_file_paths(*origin.files, origin.folder);
-  for (const FileEntry& file : origin.files->list().value_or(std::vector<FileEntry>())) {
-    if (folder_of(file.path) != origin.folder) continue;
-    const std::string name = to_upper(file.path.substr(origin.folder.size()));
-    const bool is_code = name.ends_with(".PY") && origin.config["auto_map"];
-    if (is_code || name.starts_with("LICENSE") || name.starts_with("NOTICE") || name.ends_with(".TIKTOKEN") ||
-        name == "TEKKEN.JSON")
-      paths.push_back(file.path);
-  }
-  const std::vector<SourcePtr> sources = open_whole(*origin.files, paths);
-  SmallFiles files;
-  for (std::size_t i = 0; i < paths.size(); ++i) {
-    if (sources[i]) files[paths[i].substr(origin.folder.size())] = sources[i];
-  }
-  for (const char* outdated : {"config.json", "hf_quant_config.json", "quantize_config.json"})
-    files.erase(outdated);
-  return files;
+// Loaders fill what is missing with noise, and only mention it.
+void require_loadable(const Source& source, const Target& target, const SmallFiles& files,
+                      const DraftOptions& options, std::vector<std::string>& warnings) {
+  const Model& model = source.model;
+  const bool is_known = model.config.family != nullptr && model.config.writes_text() &&
+                        model.checkpoint.format != Format::kOnnx;
+  if (!is_known) return;
+  require_formula_agrees(model, warnings);
+  if (has_vocabulary(files)) return;
+  const std::string lack = fmt::format(
+      "{} has no tokenizer.json or tokenizer.model, which loaders need. Copy it from the model that this one "
+      "was made from.",
+      source.label);
+  if (options.needs_tokenizer && target.is_lossy()) fail("{}", lack);
+  warnings.push_back(lack);
 }
 
-Draft draft_folder(const Source& source, const Target& target, const DraftOptions& options) {
+Draft draft_folder(const Source& source, const Target& target, const DraftOptions& options,
+                   std::vector<std::string>& warnings) {
   const Model& model = source.model;
   const Origin origin = find_origin(source, target, options);
+  SmallFiles files = carried_files(*origin.files, origin.folder, origin.config);
+  origin.files->refuse_damage();
+  require_loadable(source, target, files, options, warnings);
   const auto layout = std::make_shared<const Layout>(
       model.checkpoint.format == Format::kGguf ? restored_layout(model, origin.config)
                                                : folder_layout(model, target.runtime, target.is_lossy()));
@@ -74,8 +76,8 @@ Draft draft_folder(const Source& source, const Target& target, const DraftOption
   if (const std::string& obstacle = recipe.any_obstacle(); !obstacle.empty())
     fail("{} cannot become {}: {}. Choose another target{}.", source.label, target.name, obstacle,
          layout->obstacle.empty() && options.folder.group > 0 ? " or --group-size" : "");
-  return {std::move(recipe), std::make_shared<const SideData>(
-                                 SideData{.config = origin.config, .files = unchanged_files(origin)})};
+  return {std::move(recipe),
+          std::make_shared<const SideData>(SideData{.config = origin.config, .files = std::move(files)})};
 }
 
 Draft draft_gguf(const Source& source, const Target& target, const DraftOptions& options,
@@ -98,10 +100,11 @@ std::vector<Draft> draft_outputs(const Source& source, std::span<const Target> t
       drafts.push_back({make_recipe(gguf->recipe.layout, target, options.mix), gguf->side});
       continue;
     }
-    drafts.push_back(target.is_folder() ? draft_folder(source, target, options)
+    drafts.push_back(target.is_folder() ? draft_folder(source, target, options, warnings)
                                         : draft_gguf(source, target, options, warnings));
     std::ranges::copy(drafts.back().recipe.layout->warnings, std::back_inserter(warnings));
   }
+  source.files->refuse_damage();
   return drafts;
 }
 

@@ -35,28 +35,6 @@ const Family& require_family(const Config& config) {
       config.model_type, join(known, ", "));
 }
 
-void require_formula_agrees(const Model& model, Layout& layout) {
-  if (model.checkpoint.format == Format::kFormula) return;
-  const FormulaCheck check = compare_with_formula(model);
-  if (check.status == FormulaStatus::kBadConfig) fail("{}", check.reason);
-  if (check.status == FormulaStatus::kNoFormula) {
-    fail("these weights cannot be converted: there is {}. Name the whole model's safetensors.", check.reason);
-  }
-  for (const TensorDifference& difference : check.differences) {
-    if (difference.kind == DifferenceKind::kUnused) continue;
-    if (difference.kind == DifferenceKind::kMissing && difference.name == "lm_head.weight") {
-      layout.warnings.emplace_back(
-          "The config promises an output head, but none is stored. The embedding serves as one.");
-      continue;
-    }
-    const std::string others = check.difference_count > 1
-                                   ? fmt::format(" ({} tensors differ)", format_exact(check.difference_count))
-                                   : "";
-    fail("tensor {}{}. Check that every shard is there, and that config.json belongs to these weights.",
-         describe(difference), others);
-  }
-}
-
 // A view lists the rows that it reorders, which a config of a few bytes could
 // make gigabytes. Llama 3.1 405B lists 2.2 million.
 void require_few_rows(const Config& config, std::uint64_t rows) {
@@ -175,11 +153,40 @@ void add_experts(const Model& model, const Weight& implied, std::span<const Stor
 
 }  // namespace
 
-Layout layout_from_family(const Model& model) {
+void require_formula_agrees(const Model& model, std::vector<std::string>& warnings) {
+  if (model.checkpoint.format == Format::kFormula) return;
+  const FormulaCheck check = compare_with_formula(model);
+  if (check.status == FormulaStatus::kBadConfig) fail("{}", check.reason);
+  if (check.status == FormulaStatus::kNoFormula) {
+    fail("these weights cannot be converted: there is {}. Name the whole model's safetensors.", check.reason);
+  }
+  for (const Weight& weight : model.weights) {
+    // The counts agree, but the rows of queries and keys are in another order.
+    if (is_backbone(weight.role.group) && contains(weight.name, ".wq.")) {
+      fail("{} is in Meta's or Mistral's own layout. Name the weights in transformers' layout beside it.",
+           weight.name);
+    }
+  }
+  for (const TensorDifference& difference : check.differences) {
+    if (difference.kind == DifferenceKind::kUnused) continue;
+    if (difference.kind == DifferenceKind::kMissing && difference.name == "lm_head.weight") {
+      warnings.emplace_back(
+          "The config promises an output head, but none is stored. The embedding serves as one.");
+      continue;
+    }
+    const std::string others = check.difference_count > 1
+                                   ? fmt::format(" ({} tensors differ)", format_exact(check.difference_count))
+                                   : "";
+    fail("tensor {}{}. Check that every shard is there, and that config.json belongs to these weights.",
+         describe(difference), others);
+  }
+}
+
+Layout layout_from_family(const Model& model, std::span<const std::string_view> passed_over) {
   const Family& family = require_family(model.config);
   Layout layout{std::string(family.gguf_architecture)};
-  require_formula_agrees(model, layout);
-  GgufKeys keys(model.config, layout.keys, layout.warnings);
+  require_formula_agrees(model, layout.warnings);
+  GgufKeys keys(model.config, layout.keys, layout.warnings, passed_over);
   family.gguf_keys(keys);
   const Model implied = implied_model(model.config);
   std::unordered_map<std::string, std::vector<StoredPart>> parts;
@@ -192,11 +199,6 @@ Layout layout_from_family(const Model& model) {
     if (found == parts.end()) {
       layout.dropped.push_back({weight.name, std::string(reason_to_drop(weight.role))});
       continue;
-    }
-    // The counts agree, but the rows of queries and keys are in another order.
-    if (contains(weight.name, ".wq.")) {
-      fail("{} is in Meta's or Mistral's own layout. Name the weights in transformers' layout beside it.",
-           weight.name);
     }
     found->second.push_back({index, address.expert, address.half});
   }

@@ -131,23 +131,35 @@ Json::Value quantization_block(const Recipe& recipe) {
 void add_older_names(Json::Value& text) {
   const Json::Value rope = text.get("rope_parameters", {});
   const auto offer = [&](const char* key, const Json::Value& value) {
-    if (!text.isMember(key) && !value.isNull()) text[key] = value;
+    if (text.get(key, {}).isNull() && !value.isNull()) text[key] = value;
   };
   if (rope.isObject()) {
     offer("rope_theta", rope["rope_theta"]);
     offer("partial_rotary_factor", rope["partial_rotary_factor"]);
     if (rope.get("rope_type", "default") != "default") offer("rope_scaling", rope);
   }
+  if (text.get("rope_scaling", {}).isObject() && text["rope_scaling"].get("rope_type", "") == "longrope")
+    text["rope_scaling"]["type"] = "longrope";
   offer("num_experts", text.get("num_local_experts", {}));
 }
 
 void add_family_keys(const Config& config, Json::Value& root, Json::Value& text) {
   const MlxForm& form = family_of(config).mlx;
   if (form.is_always_wrapped) root["model_type"] = replace_all(root["model_type"].asString(), "_text", "");
+  // mlx-lm has other defaults than transformers for these, or none.
+  if (!text.isMember("tie_word_embeddings") && !root.isMember("tie_word_embeddings"))
+    text["tie_word_embeddings"] = config.tied();
+  for (const char* key :
+       {"vocab_size", "hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads",
+        "num_key_value_heads", "head_dim", "max_position_embeddings", "rms_norm_eps"}) {
+    if (!text.isMember(key) && config[key]) text[key] = parse(config[key].dump());
+  }
+  if (!text.isMember("rope_theta") && !text.isMember("rope_parameters") && config["rope_theta"])
+    text["rope_theta"] = config["rope_theta"].real();
   if (form.config_keys == nullptr) return;
   const Json::Value needed = parse(form.config_keys(config));
   for (const std::string& key : needed.getMemberNames()) {
-    if (!text.isMember(key)) text[key] = needed[key];
+    if (text.get(key, {}).isNull()) text[key] = needed[key];
   }
 }
 

@@ -22,13 +22,28 @@
 namespace weigh {
 namespace {
 
-std::optional<Layout> gguf_layout_if_any(const Model& model) {
-  if (model.checkpoint.format == Format::kGguf) return std::nullopt;
+// MLX's tensors, and every folder's calibration, are found through GGUF's.
+struct GgufForm {
+  std::optional<Layout> layout;
+  std::string obstacle;  // to MLX, if there is none
+};
+
+GgufForm gguf_form(const Model& model, Runtime runtime) {
+  std::vector<std::string_view> passed_over = family_of(model.config).mlx.own_settings;
+  passed_over.insert(passed_over.end(), {"rope_type", "type"});
   try {
-    return gguf_layout(model);
-  } catch (const Error&) {
-    return std::nullopt;
+    if (model.checkpoint.format != Format::kGguf)
+      return {gguf_layout(model,
+                          std::span(passed_over).first(runtime == Runtime::kMlx ? passed_over.size() : 0))};
+  } catch (const RefusedSetting& refusal) {
+    return {std::nullopt, *refusal.setting + ", which mlx-lm is not known to follow"};
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
   }
+  return {
+      std::nullopt,
+      fmt::format(
+          "weigh does not know mlx-lm's form of the model type '{}', or its tensors do not match its config",
+          model.config.model_type)};
 }
 
 // [experts, outputs, inputs] with gate and up apart, whose name has "{}" for the expert's number.
@@ -153,13 +168,10 @@ bool is_weight_matrix(const OutputTensor& tensor, const Role& role) {
 }
 
 Layout folder_layout(const Model& model, Runtime runtime, bool is_packed) {
-  const std::optional<Layout> gguf = gguf_layout_if_any(model);
+  const auto [gguf, obstacle] = gguf_form(model, runtime);
   const bool is_mlx = runtime == Runtime::kMlx;
   Layout layout = is_mlx && gguf ? mlx_layout(model, *gguf) : transformers_layout(model, !is_mlx, is_packed);
-  if (is_mlx && !gguf)
-    layout.obstacle = fmt::format(
-        "weigh does not know mlx-lm's form of the model type '{}', or its tensors do not match its config",
-        model.config.model_type);
+  if (is_mlx && !gguf) layout.obstacle = obstacle;
   if (is_packed && layout.obstacle.empty()) layout.obstacle = obstacle_of_unknown_role(model, layout);
   if (gguf) link_to_gguf(*gguf, layout);
   return layout;

@@ -18,7 +18,6 @@
 namespace weigh {
 namespace {
 
-// All are open at once, and a process is commonly allowed 1,024 files.
 constexpr std::uint64_t kMaxShards = 500;
 // More than a part's entry in the header takes beside its name.
 constexpr std::uint64_t kEntryBytes = 160;
@@ -86,8 +85,10 @@ SmallFiles plan_small_files(const Output& output, const SideData& side, const Pr
     files[name] = memory_source(name, std::move(text));
   };
   if (side.config) add("config.json", folder_config(side.config, output.recipe));
-  add("model.safetensors.index.json", shard_index_text(output.files));
-  add(kCardName, model_card(provenance, output.recipe));
+  add(kIndexName, shard_index_text(output.files));
+  std::string card = model_card(provenance, output.recipe);
+  for (const auto& [name, file] : files) card += fmt::format("{}{}\n", kCardFileMark, printable(name));
+  add(kCardName, card);
   return files;
 }
 

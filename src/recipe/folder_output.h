@@ -15,6 +15,11 @@ inline constexpr const char* kCardName = "README.md";
 // What the first lines of a model card say when weigh wrote it.
 inline constexpr std::string_view kCardMark = "quantized_with: weigh\n";
 
+// The card lists the small files that weigh wrote beside it, one a line after this. The index lists the
+// shards.
+inline constexpr std::string_view kCardFileMark = "    wrote:    ";
+inline constexpr const char* kIndexName = "model.safetensors.index.json";
+
 // Zero `split_bytes` takes the usual size. Only a shard of one weight, or one stack of them, is larger.
 std::vector<TensorFile> plan_shards(const Recipe& recipe, std::uint64_t split_bytes);
 

@@ -13,6 +13,7 @@
 #include "model/model.h"
 #include "recipe/layout.h"
 #include "recipe/names.h"
+#include "tokenizer/stops.h"
 
 namespace weigh {
 namespace {
@@ -91,6 +92,20 @@ void add_special_tokens(Metadata& metadata, const Tokenizer& tokenizer) {
   metadata.set("tokenizer.ggml.add_eos_token", MetadataValue::boolean(tokenizer.adds_eos));
 }
 
+void warn_of_lost_stops(const Tokenizer& tokenizer, std::vector<std::string>& warnings) {
+  const std::set<std::uint32_t> stops = llama_cpp_stops(tokenizer);
+  std::vector<std::string> lost;
+  for (const std::uint32_t id : tokenizer.listed_stops) {
+    if (id < tokenizer.tokens.size() && !stops.contains(id))
+      lost.push_back(fmt::format("{} ({})", tokenizer.tokens[id], id));
+  }
+  if (!lost.empty())
+    warnings.push_back(
+        fmt::format("A GGUF has room for three stop tokens, so llama.cpp will not stop at {}. Give the "
+                    "runtime that as a stop string.",
+                    join(lost, ", ")));
+}
+
 void add_chat_templates(Metadata& metadata, const Tokenizer& tokenizer) {
   std::vector<std::string> extra_names;
   for (const auto& [name, text] : tokenizer.chat_templates) {
@@ -112,6 +127,7 @@ Metadata model_metadata(const Model& model, const Layout& layout, Tokenizer toke
   for (const auto& [key, value] : layout.keys.entries()) metadata.set(key, value);
   if (tokenizer.tokens.empty()) return metadata;
   fit_to_rows(tokenizer, model.architecture.vocabulary, warnings);
+  warn_of_lost_stops(tokenizer, warnings);
   add_vocabulary(metadata, tokenizer);
   add_special_tokens(metadata, tokenizer);
   add_chat_templates(metadata, tokenizer);

@@ -65,9 +65,9 @@ std::uint64_t Layout::figure(std::string_view key, std::uint64_t fallback) const
   return keys.count_or(fmt::format("{}.{}", architecture, key), fallback);
 }
 
-Layout gguf_layout(const Model& model) {
+Layout gguf_layout(const Model& model, std::span<const std::string_view> passed_over) {
   const bool is_gguf = model.checkpoint.format == Format::kGguf;
-  Layout layout = is_gguf ? layout_from_gguf(model) : layout_from_family(model);
+  Layout layout = is_gguf ? layout_from_gguf(model) : layout_from_family(model, passed_over);
   for (OutputTensor& tensor : layout.tensors) {
     const Weight* source =
         tensor.view.pieces.empty() ? nullptr : &model.weights[tensor.view.pieces.front().weight];

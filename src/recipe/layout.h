@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -66,7 +67,8 @@ struct Layout {
 
 // Throws for whatever would make an unloadable file: an unknown family, a setting that GGUF cannot
 // express, or a tensor that is unknown, missing or of the wrong shape.
-Layout gguf_layout(const Model& model);
+// The settings that are `passed_over` are for a caller that wants the tensors for another runtime.
+Layout gguf_layout(const Model& model, std::span<const std::string_view> passed_over = {});
 
 // For a model that gguf_layout refuses: good for sizes only.
 Layout estimated_layout(const Model& model);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 #include <string>
 #include <string_view>
@@ -79,10 +80,23 @@ View mlx_view(const Model& model, const OutputTensor& tensor) {
   return view;
 }
 
+std::string obstacle_to_mlx(const Config& config) {
+  const MlxForm& form = family_of(config).mlx;
+  if (const std::string type = config.rope_type();
+      type != "default" && std::ranges::count(form.rope_types, type) == 0)
+    return fmt::format("mlx-lm would run the model type '{}' without its {} rope scaling", config.model_type,
+                       type);
+  if (form.tying == (config.tied() ? Tying::kNever : Tying::kAlways))
+    return fmt::format("mlx-lm {} ties the head of the model type '{}' to its embedding",
+                       config.tied() ? "never" : "always", config.model_type);
+  return {};
+}
+
 }  // namespace
 
 Layout mlx_layout(const Model& model, const Layout& gguf) {
   Layout layout{model.config.model_type, {}, gguf.dropped};
+  layout.obstacle = obstacle_to_mlx(model.config);
   std::set<std::uint32_t> seen;
   for (const OutputTensor& tensor : gguf.tensors) {
     if (tensor.view.pieces.empty()) continue;

@@ -24,14 +24,16 @@ CalibrateReport calibrate(const CalibrateRequest& asked) {
   const CalibrateRequest request = with_one_monitor(asked);
   CalibrationOptions options = request.calibration.options(request.run.threads);
   options.with_factors = false;
-  const Source source = open_weights(request.source);
+  const Source source =
+      open_weights(request.source, {.adapter = request.adapter, .monitor = request.monitor});
   CalibrateReport report{source.label,
                          request.output.empty() ? base_name(source) + "-imatrix.gguf" : request.output};
   report.warnings = source.warnings;
-  const PlannedFile file{report.path};
   require_apart_from(source, report.path);
-  require_room_for({&file, 1}, request.overwrite);
+  require_writable(report.path, request.overwrite);
 
+  require_engine();
+  require_enough_text(source, options, "", request.monitor);
   const Tuning tuning(source, options,
                       {is_reduced_baseline(request.calibration.baseline), "", request.run, request.monitor},
                       report.warnings);
@@ -41,6 +43,7 @@ CalibrateReport calibrate(const CalibrateRequest& asked) {
   copy_into_file(*imatrix.source, report.path, request.overwrite);
   report.bytes = imatrix.source->size();
   report.tokens = tuning.calibration()->tokens();
+  report.text = tuning.calibration()->own_text;
   report.matrices = imatrix.entries.size();
   remove_repeats(report.warnings);
   return report;
@@ -52,6 +55,7 @@ std::string to_json(const CalibrateReport& report) {
   root["path"] = report.path;
   root["bytes"] = json(report.bytes);
   root["tokens"] = json(report.tokens);
+  root["text"] = report.text ? text_json(*report.text) : Json::Value();
   root["matrices"] = json(report.matrices);
   return finish_json(std::move(root), report.warnings);
 }

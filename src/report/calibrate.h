@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "calibrate/request.h"
 #include "convert/run_options.h"
 #include "core/monitor.h"
+#include "dataset/text_use.h"
 #include "source/source.h"
 
 namespace weigh {
@@ -19,6 +21,7 @@ struct CalibrateRequest {
   bool overwrite = false;
   RunOptions run;
   Monitor monitor;
+  std::string adapter;  // to merge into the source
 };
 
 struct CalibrateReport {
@@ -28,6 +31,7 @@ struct CalibrateReport {
   std::uint64_t tokens = 0;
   std::uint64_t matrices = 0;
   std::vector<std::string> warnings;
+  std::optional<TextUse> text;  // if it is the user's
 };
 
 CalibrateReport calibrate(const CalibrateRequest& request);

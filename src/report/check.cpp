@@ -1,44 +1,35 @@
 #include "report/check.h"
 
-#include <algorithm>
 #include <filesystem>
+#include <optional>
 
-#include "compare/checks.h"
+#include "compare/check_model.h"
 #include "core/error.h"
+#include "hub/locate.h"
 #include "report/json_output.h"
 #include "report/progress.h"
+#include "source/profiles.h"
 
 namespace weigh {
 
 CheckReport check(const CheckRequest& asked) {
   const CheckRequest request = with_one_monitor(asked);
-  Source source;
+  std::error_code ignored;
+  const bool is_local = std::filesystem::exists(request.source.name, ignored);
+  if (!is_local && find_profile(request.source.name) != nullptr)
+    return check_model(open_source(request.source), request);
+  Location location;
+  std::vector<std::string> files;
+  std::optional<Source> source;
   try {
-    source = open_source(request.source);
+    location = locate(request.source.name, request.source.revision, request.source.network);
+    files = weight_files_to_check(location);
+    if (files.size() <= 1) source = open_located(location);
   } catch (const Error& error) {
-    std::error_code ignored;
-    if (error.kind() != ErrorKind::kInput || !std::filesystem::exists(request.source.name, ignored)) throw;
+    if (error.kind() != ErrorKind::kInput || !is_local) throw;
     return {.source = request.source.name, .checks = {{"structure", {Outcome::kFail, error.what()}}}};
   }
-  const Checkpoint& checkpoint = source.model.checkpoint;
-  if (checkpoint.files.empty())
-    fail_usage("{} has no weight files to check. Name the model's folder or its Hub repository.",
-               source.label);
-  CheckReport report{source.label,
-                     source.revision,
-                     {{"structure", check_structure(checkpoint)},
-                      {"index", check_index(checkpoint)},
-                      {"config", check_config(source.model)}},
-                     source.warnings};
-  std::erase_if(report.warnings, [&](const std::string& warning) {
-    return std::ranges::count(checkpoint.index_faults, warning) > 0;
-  });
-  std::ranges::move(check_tokenizer(source), std::back_inserter(report.checks));
-  const Finding not_asked{Outcome::kSkip, "needs --data"};
-  report.checks.push_back({"sha256", request.with_data ? check_hashes(source, request) : not_asked});
-  report.checks.push_back(
-      {"values", request.with_data ? check_values(source.model, request.monitor) : not_asked});
-  return report;
+  return source ? check_model(*source, request) : check_each(location, files, request);
 }
 
 std::string to_json(const CheckReport& report) {
@@ -49,6 +40,7 @@ std::string to_json(const CheckReport& report) {
   root["checks"] = json_list(report.checks, [](const Check& check) {
     Json::Value object;
     object["name"] = check.name;
+    object["file"] = text_or_null(check.file);
     object["status"] = json(outcome_name(check.finding.outcome));
     object["summary"] = check.finding.summary;
     object["details"] = json_list(check.finding.details, [](const std::string& detail) { return detail; });

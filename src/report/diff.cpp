@@ -7,6 +7,7 @@
 #include "model/census.h"
 #include "report/json_output.h"
 #include "report/progress.h"
+#include "source/repairs.h"
 
 namespace weigh {
 namespace {
@@ -63,11 +64,16 @@ Json::Value setting_json(const SettingDiff& setting) {
 
 DiffReport diff(const DiffRequest& request) {
   const DiffRequest followed = with_one_monitor(request);
-  const Source a = open_source(followed.a);
-  const Source b = open_source(followed.b);
+  Source a = open_source(followed.a);
+  Source b = open_source(followed.b);
   DiffReport report{.request = request, .a = side_of(a), .b = side_of(b), .warnings = a.warnings};
   report.warnings.insert(report.warnings.end(), b.warnings.begin(), b.warnings.end());
   diff_settings(a, b, report);
+  for (Source* source : {&a, &b}) {
+    drop_trainer_prefixes(source->model);
+    settle_tying(source->model, request.with_data ? Thoroughness::kWhole : Thoroughness::kSampled,
+                 followed.monitor, report.warnings);
+  }
   diff_tensors(a, b, followed.monitor, report);
   return report;
 }
@@ -82,6 +88,12 @@ std::string to_json(const DiffReport& report) {
   for (const TensorDiff& tensor : report.tensors) {
     if (report.request.with_data || !tensor.changes().empty()) tensors.append(tensor_json(tensor));
   }
+  root["unmatched"] = json_list(report.unmatched, [](const UnmatchedTensor& tensor) {
+    Json::Value object;
+    object["name"] = tensor.name;
+    object["reason"] = tensor.reason;
+    return object;
+  });
   root["metadata"] = json_list(report.metadata, setting_json);
   root["tokenizer"] = json_list(report.tokenizer, setting_json);
   root["chat_templates"] = json_list(report.chat_templates, setting_json);

@@ -18,6 +18,7 @@ struct EvalRequest {
   RunOptions run;
   Monitor monitor;
   bool overwrite = false;  // of the page
+  std::string adapter;     // to merge into the baseline
 };
 
 EvalReport evaluate(const EvalRequest& request);

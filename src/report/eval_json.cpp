@@ -45,7 +45,7 @@ Json::Value checks_json(const Assessment& assessment) {
   }
   if (assessment.rates.empty()) return root;
   root["reworded"] = json(assessment.reworded);
-  root["changed"] = json_list(assessment.changed, [](const ChangedAnswer& change) {
+  const auto answer_json = [](const ChangedAnswer& change) {
     Json::Value object;
     object["line"] = json(change.line);
     object["prompt"] = change.prompt;
@@ -53,7 +53,9 @@ Json::Value checks_json(const Assessment& assessment) {
     object["answer"] = change.answer;
     object["passes"] = change.passes;
     return object;
-  });
+  };
+  root["changed"] = json_list(assessment.changed, answer_json);
+  root["failed"] = json_list(assessment.failed, answer_json);
   return root;
 }
 
@@ -96,6 +98,7 @@ Json::Value results_json(const EvalReport& report) {
   root["baseline"] = identity_json(report.baseline);
   root["baseline"]["cached"] = report.was_baseline_cached;
   root["tokens"] = json(report.tokens);
+  root["texts"] = json_list(report.texts, text_json);
   root["context"] = json(report.context);
   root["thresholds"]["max_kld"] = report.thresholds.max_divergence;
   root["thresholds"]["max_slice_kld"] = kSliceAllowance * report.thresholds.max_divergence;

@@ -3,6 +3,18 @@
 #include "core/error.h"
 
 namespace weigh {
+namespace {
+
+// Merged, an adapter takes what its base does.
+Source open_model(const SourceRequest& request) {
+  Source source = open_source(request);
+  std::optional<Source> base = open_base_of(source, request.network);
+  if (!base) return source;
+  base->label = source.label;
+  return *std::move(base);
+}
+
+}  // namespace
 
 FitReport fit(const FitRequest& request) {
   if (request.source.name.empty() != request.parameters.has_value()) {
@@ -13,10 +25,10 @@ FitReport fit(const FitRequest& request) {
   FitReport report{request};
   report.models.push_back(request.parameters
                               ? fit_parameters(*request.parameters, request.setting, report.warnings)
-                              : fit_model(open_source(request.source), request.setting, report.warnings));
+                              : fit_model(open_model(request.source), request.setting, report.warnings));
   for (const std::string& rival : request.rivals)
     report.models.push_back(
-        fit_model(open_source({rival, "", request.source.network}), request.setting, report.warnings));
+        fit_model(open_model({rival, "", request.source.network}), request.setting, report.warnings));
   for (std::size_t i = 0; i < report.models.size(); ++i) {
     const ModelFit& model = report.models[i];
     if (model.best_from_4_to_8_bits() != nullptr &&

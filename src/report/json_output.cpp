@@ -65,4 +65,14 @@ std::string finish_json(Json::Value root, const std::vector<std::string>& warnin
   return Json::writeString(builder, root) + '\n';
 }
 
+Json::Value text_json(const TextUse& use) {
+  Json::Value object;
+  object["name"] = use.name;
+  object["field"] = text_or_null(use.field);
+  object["tokens"] = json(use.tokens);
+  object["total_tokens"] = json(use.total_tokens);
+  object["total_is_estimate"] = use.is_total_estimated;
+  return object;
+}
+
 }  // namespace weigh

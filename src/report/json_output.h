@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "dataset/text_use.h"
 #include "model/census.h"
 
 namespace weigh {
@@ -45,5 +46,7 @@ Json::Value tallies_json(const std::vector<NamedTally>& rows);
 
 // Adds "schema" and "warnings". The text is ASCII: all else is escaped.
 std::string finish_json(Json::Value root, const std::vector<std::string>& warnings);
+
+Json::Value text_json(const TextUse& use);
 
 }  // namespace weigh

@@ -13,8 +13,9 @@ QuantizeReport quantize(const QuantizeRequest& asked) {
   const auto start = std::chrono::steady_clock::now();
   const QuantizeRequest request = with_one_monitor(asked);
   const Order order = read_order(request);
-  Source source = open_weights(request.source,
-                               {request.adapter, request.keeps_source && !request.dry_run, request.monitor});
+  Source source = open_weights(
+      request.source,
+      {request.adapter, request.monitor, request.dry_run ? Thoroughness::kSampled : Thoroughness::kWhole});
   QuantizeReport report = quantize_source(request, order, source);
   report.transfer = source.files->transfer();
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

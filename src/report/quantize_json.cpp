@@ -84,6 +84,7 @@ std::string to_json(const QuantizeReport& report) {
       report.part ? json(fmt::format("{}/{}", report.part->number, report.part->count)) : Json::Value();
   root["dry_run"] = report.dry_run;
   root["resumed_share"] = report.resumed_share;
+  root["calibration_text"] = report.calibration_text ? text_json(*report.calibration_text) : Json::Value();
   root["calibration_tokens"] = json(report.calibration_tokens);
   root["seconds"] = report.seconds;
   root["transfer"]["requests"] = json(report.transfer.requests);

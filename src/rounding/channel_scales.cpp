@@ -104,7 +104,7 @@ std::vector<float> by_column(const Link& link, std::span<const float> scales) {
 
 // Tries the inputs' size to each power from none to nearly all, by the error that quantizing then leaves.
 void search_scales(const Model& model, const Layout& layout, const Importance& importance,
-                   std::span<const Encoding> encodings, Link& link) {
+                   std::span<const Encoding> encodings, Link& link, const Monitor& monitor) {
   constexpr double kWidestLog = 3;  // keeps F16 activations in range
   std::vector<double> logs(link.channels.back() + 1);
   const std::vector<float> costs = importance.costs(layout.tensors[link.consumers.front()], 0);
@@ -119,6 +119,7 @@ void search_scales(const Model& model, const Layout& layout, const Importance& i
     });
     double error = 0;
     for (const std::size_t index : link.consumers) {
+      throw_if_cancelled(monitor.cancel);
       OutputTensor trial = layout.tensors[index];
       trial.view.column_scales = by_column(link, scales);
       error += predict_errors(model, importance, trial, encodings.subspan(index, 1)).front();
@@ -137,10 +138,10 @@ void divide_outputs(View& view, std::span<const float> scales) {
 }  // namespace
 
 std::size_t fold_channel_scales(const Model& model, Layout& layout, const Importance& importance,
-                                std::span<const Encoding> encodings) {
+                                std::span<const Encoding> encodings, const Monitor& monitor) {
   std::vector<Link> links = LinkFinder(model, layout).find();
-  tbb::parallel_for_each(links,
-                         [&](Link& link) { search_scales(model, layout, importance, encodings, link); });
+  tbb::parallel_for_each(
+      links, [&](Link& link) { search_scales(model, layout, importance, encodings, link, monitor); });
   for (const Link& link : links) {
     View& producer = layout.tensors[link.producer].view;
     divide_outputs(producer, link.scales);

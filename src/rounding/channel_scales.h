@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "core/monitor.h"
 #include "model/model.h"
 #include "recipe/encoding.h"
 #include "recipe/layout.h"
@@ -14,6 +15,6 @@ namespace weigh {
 // Changes the views of `layout`, a copy of the one that `importance` was made for. Returns how many packed
 // matrices have no such layer before them, and so keep their scale.
 std::size_t fold_channel_scales(const Model& model, Layout& layout, const Importance& importance,
-                                std::span<const Encoding> encodings);
+                                std::span<const Encoding> encodings, const Monitor& monitor);
 
 }  // namespace weigh

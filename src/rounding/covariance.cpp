@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "rounding/blas_lock.h"
+#include "core/blas_lock.h"
 
 namespace weigh {
 

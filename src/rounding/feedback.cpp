@@ -8,8 +8,8 @@
 
 #include "codecs/arithmetic.h"
 #include "codecs/lattice.h"
+#include "core/blas_lock.h"
 #include "core/sizes.h"
-#include "rounding/blas_lock.h"
 #include "rounding/covariance.h"
 #include "rounding/transposed.h"
 

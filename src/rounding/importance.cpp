@@ -158,9 +158,14 @@ void Importance::prefetch(const OutputTensor& tensor, std::uint64_t row, std::ve
     leases.push_back(measured_->source->prefetch(*range));
     return;
   }
-  for (const std::size_t norm : tensor.input_norm) {
-    for (const Piece& piece : layout_.tensors[norm].view.pieces) prefetch_rows(model_, piece, leases);
-  }
+  for (const Piece& piece : norm_pieces(tensor)) prefetch_rows(model_, piece, leases);
+}
+
+std::vector<Piece> Importance::norm_pieces(const OutputTensor& tensor) const {
+  std::vector<Piece> pieces;
+  for (const std::size_t norm : tensor.input_norm)
+    std::ranges::copy(layout_.tensors[norm].view.pieces, std::back_inserter(pieces));
+  return pieces;
 }
 
 }  // namespace weigh

@@ -39,6 +39,8 @@ class Importance {
   Guide guide(const OutputTensor& tensor, std::uint64_t row) const;
   bool has_feedback() const { return !factors_->is_empty(); }
   void prefetch(const OutputTensor& tensor, std::uint64_t row, std::vector<Lease>& leases) const;
+  // What it may read of the model for `tensor`.
+  std::vector<Piece> norm_pieces(const OutputTensor& tensor) const;
 
   const std::optional<Imatrix>& measured() const { return measured_; }
   std::uint64_t fingerprint() const { return fingerprint_; }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/monitor.h"
+#include "dataset/sample.h"
 #include "engine/protocol.h"
 #include "fit/plan.h"
 #include "fit/quants.h"
@@ -27,11 +28,6 @@ struct Runnable {
   std::string identity;  // differs whenever the content does
   QuantWeights weights;
   Architecture architecture;
-};
-
-struct ChatMessage {
-  std::string role;
-  std::string content;
 };
 
 // What one weight was multiplied by in one batch.

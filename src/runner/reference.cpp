@@ -20,7 +20,6 @@
 #include "fit/plan.h"
 #include "fit/quants.h"
 #include "formats/checkpoint.h"
-#include "io/output_file.h"
 #include "recipe/draft.h"
 #include "recipe/gguf_output.h"
 #include "recipe/layout.h"
@@ -67,15 +66,18 @@ fs::path decode_into_cache(const Source& source, const ReferenceRequest& request
   // The header holds the tokenizer and the template, which may change apart from the weights.
   TensorFile& file = output.files.front();
   file.path = cache_path(kModelCache) / (make_key({identity_of(source), file.header}) + ".gguf");
-  if (is_present(file.path)) return file.path;
+  const FileLock lock = lock_entry(file.path, request.monitor);
+  if (has_size(file.path, file.bytes)) return file.path;
 
   require_convertible(source.model, output.recipe, file.first_tensor, file.end_tensor);
   request.monitor.announce(Stage::kConverting, fmt::format("putting {} into the cache as a GGUF of {}",
                                                            source.label, format_bytes(file.bytes)));
-  make_folder(cache_path(kModelCache));
   const Conversion conversion{
       &source, std::make_shared<Importance>(source.model, *draft.recipe.layout, std::nullopt), output};
-  write_outputs({&conversion, 1}, {.overwrite = true, .run = request.run, .monitor = request.monitor});
+  std::ranges::copy(
+      write_outputs({&conversion, 1}, {.overwrite = true, .run = request.run, .monitor = request.monitor})
+          .warnings,
+      std::back_inserter(warnings));
   return file.path;
 }
 

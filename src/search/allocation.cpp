@@ -33,7 +33,7 @@ double assumed_sensitivity(const OutputTensor& tensor, bool is_tied) {
 
 std::vector<Encoding> allocate(const Model& model, const Layout& layout, const Importance& importance,
                                const Sensitivities& sensitivities, std::span<const EncodingChoices> choices,
-                               std::uint64_t budget) {
+                               std::uint64_t budget, const Monitor& monitor) {
   const bool is_tied =
       std::ranges::count(layout.tensors, TensorCategory::kHead, &OutputTensor::category) == 0;
   // A tensor that no probe covers is taken for the most sensitive.
@@ -41,6 +41,7 @@ std::vector<Encoding> allocate(const Model& model, const Layout& layout, const I
   for (const auto& [name, sensitivity] : sensitivities) largest = std::max(largest, sensitivity);
   std::vector<Options> items(choices.size());
   tbb::parallel_for(std::size_t{0}, choices.size(), [&](std::size_t i) {
+    throw_if_cancelled(monitor.cancel);
     const OutputTensor& tensor = layout.tensors[i];
     const EncodingChoices& allowed = choices[i];
     const auto measured = sensitivities.find(tensor.measured_name());

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "calibrate/sensitivity.h"
+#include "core/monitor.h"
 #include "model/model.h"
 #include "recipe/encoding.h"
 #include "recipe/layout.h"
@@ -17,6 +18,6 @@ namespace weigh {
 // `budget` is at least the smallest sum. Without sensitivities, the weights' own error decides.
 std::vector<Encoding> allocate(const Model& model, const Layout& layout, const Importance& importance,
                                const Sensitivities& sensitivities, std::span<const EncodingChoices> choices,
-                               std::uint64_t budget);
+                               std::uint64_t budget, const Monitor& monitor);
 
 }  // namespace weigh

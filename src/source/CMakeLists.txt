@@ -1,1 +1,1 @@
-weigh_layer(source USES cache decode families)
+weigh_layer(source USES cache adapter)

@@ -26,7 +26,11 @@ std::optional<std::uint64_t> source_fingerprint(const Source& source) {
         extend_fingerprint(fingerprint, fmt::format("{} {} {}", file.path, file.source->size(), version));
   }
   for (const Weight& weight : model.weights) {
-    if (weight.update) fingerprint = extend_fingerprint(fingerprint, fmt::format("{}", weight.update->scale));
+    if (!weight.update) continue;
+    for (const LowRankTerm& term : weight.update->terms)
+      fingerprint = extend_fingerprint(fingerprint, fmt::format("{}", term.scale));
+    for (const std::uint64_t row : weight.update->replaced_rows)
+      fingerprint = extend_fingerprint(fingerprint, std::to_string(row));
   }
   return fingerprint;
 }

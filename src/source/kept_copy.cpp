@@ -5,11 +5,15 @@
 #include <algorithm>
 #include <filesystem>
 #include <memory>
+#include <set>
+#include <span>
 #include <utility>
 
 #include "cache/store.h"
 #include "core/units.h"
+#include "formats/side_files.h"
 #include "hub/download_cache.h"
+#include "io/checked_file.h"
 #include "io/local_file.h"
 #include "io/output_file.h"
 #include "source/fingerprint.h"
@@ -79,13 +83,6 @@ std::uint64_t unclaimed_bytes(const Copy& copy) {
   return copy.file.source->size() - std::min(copy.file.source->size(), claimed);
 }
 
-std::string listed_hash(const Source& source, const WeightFile& file) {
-  const auto& listing = source.files->list();
-  if (!listing || source.revision.empty() || file_version(source, file) != source.revision) return {};
-  const auto entry = std::ranges::find(*listing, file.path, &FileEntry::path);
-  return entry == listing->end() ? "" : entry->sha256;
-}
-
 }  // namespace
 
 void keep_for_rereading(Source& source, std::uint64_t other_bytes, const Monitor& monitor,
@@ -117,14 +114,51 @@ void keep_for_rereading(Source& source, std::uint64_t other_bytes, const Monitor
   }
   std::uint64_t done = 0;
   for (const Copy& copy : copies) {
+    const FileLock lock = lock_entry(copy.place.folder, monitor);
     if (!copy.is_whole()) {
-      copy.place.keep(*copy.file.source, kName, listed_hash(source, copy.file), [&](std::uint64_t bytes) {
+      copy.place.keep(*copy.file.source, kName, [&](std::uint64_t bytes) {
         done += bytes;
         monitor.advance(Stage::kDownloading, done, missing_bytes, done);
       });
     }
-    copy.file.source = std::make_shared<KeptFile>(copy.file.source, open_local_file(copy.path()),
+    const SourcePtr local = open_local_file(copy.path());
+    confirm_reads(*copy.file.source, *local);
+    copy.file.source = std::make_shared<KeptFile>(copy.file.source, local,
                                                   copy.is_reusable ? fs::path() : copy.place.folder);
+  }
+}
+
+void keep_in_hub_cache(Source& source, const Monitor& monitor, std::vector<std::string>& warnings) {
+  Checkpoint& checkpoint = source.model.checkpoint;
+  const std::span files = std::span(checkpoint.files).first(checkpoint.files.size() - source.adapter_files);
+  if (source.revision.empty()) {
+    if (files.front().source->is_remote())
+      warnings.emplace_back(
+          "The Hugging Face cache holds only commits of Hub repositories, so this source is not kept.");
+    return;
+  }
+  std::set<std::string> paths = {checkpoint.set.path};
+  if (checkpoint.format != Format::kGguf) {
+    for (const std::string& path : side_file_paths(*source.files, source.folder)) paths.insert(path);
+  }
+  std::uint64_t total = 0;
+  for (const WeightFile& file : files) {
+    paths.insert(file.path);
+    total += file.source->is_remote() ? file.source->size() : 0;
+  }
+  const FileLock lock = lock_entry(cache_path(kModelCache) / make_key({source.revision}), monitor);
+  std::uint64_t done = 0;
+  for (const std::string& path : paths) {
+    source.files->keep(path, [&](std::uint64_t bytes) {
+      done += bytes;
+      monitor.advance(Stage::kDownloading, std::min(done, total), total, done);
+    });
+  }
+  for (WeightFile& file : files) {
+    const FileRequest request{file.path};
+    const SourcePtr local = source.files->open({&request, 1}).front();
+    confirm_reads(*file.source, *local);
+    file.source = local;
   }
 }
 

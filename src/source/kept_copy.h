@@ -1,4 +1,4 @@
-// Keeps remote weights on disk for a job that reads them more than once.
+// Keeps remote weights on disk for a job that reads them more than once, or for the user.
 #pragma once
 
 #include <cstdint>
@@ -15,5 +15,8 @@ namespace weigh {
 // stays as it is, with a warning.
 void keep_for_rereading(Source& source, std::uint64_t other_bytes, const Monitor& monitor,
                         std::vector<std::string>& warnings);
+
+// The same into the Hugging Face cache, with the small files, where other programs find them too.
+void keep_in_hub_cache(Source& source, const Monitor& monitor, std::vector<std::string>& warnings);
 
 }  // namespace weigh

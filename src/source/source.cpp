@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "adapter/adapter.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "families/common/interpret.h"
@@ -57,21 +58,47 @@ Source open_source(const SourceRequest& request) {
     }
     return {.label = std::string(profile->name), .model = model_from_profile(*profile)};
   }
-  Location location = locate(request.name, request.revision, request.network);
+  return open_located(locate(request.name, request.revision, request.network));
+}
+
+Source open_located(Location location) {
   Source source{location.label, location.revision, location.files};
   source.warnings = std::move(location.warnings);
   source.is_picked = !location.file.empty() || !location.quant.empty();
-  read_model(location, source);
+  try {
+    read_model(location, source);
+  } catch (const Error& error) {
+    // That is the cause, whatever the reader made of it.
+    if (error.kind() == ErrorKind::kInput) source.files->refuse_damage();
+    throw;
+  }
+  std::ranges::copy(source.files->damage(), std::back_inserter(source.warnings));
   return source;
 }
 
+std::optional<Source> open_base_of(const Source& source, const NetworkHooks& network) {
+  if (!source.files || !is_adapter(*source.files, source.model.checkpoint)) return std::nullopt;
+  const BaseName base = base_of(open_adapter(adapter_location(source)));
+  Source opened = open_source({base.name, base.revision, network});
+  opened.adapter = source.label;
+  opened.is_named_by_adapter = true;
+  return opened;
+}
+
+Location adapter_location(const Source& source) {
+  const std::string& path = source.model.checkpoint.set.path;
+  return {source.files, source.is_picked || contains(path, "/") ? path : "", source.label, source.revision};
+}
+
 std::string short_name(const Source& source) {
+  if (source.is_named_by_adapter) return short_name({.label = source.adapter});
   std::error_code ignored;
   std::filesystem::path path = std::filesystem::absolute(source.label, ignored).lexically_normal();
   // Generic names say nothing, so the folder above speaks for them.
   const auto is_generic = [](const std::string& name) {
     return name.empty() || name.starts_with("model.") || name == "config.json" ||
-           name.starts_with("pytorch_model.");
+           name.starts_with("pytorch_model.") || name.starts_with("adapter_model.") ||
+           name == "adapters.safetensors";
   };
   if (is_generic(path.filename())) path = path.parent_path();
   // The Hugging Face cache keeps a model under models--OWNER--NAME/snapshots/COMMIT.

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,12 +28,22 @@ struct Source {
   Model model;
   std::vector<std::string> warnings;
   bool is_picked = false;  // one file or weight set was named, not a whole folder
+  std::string adapter;     // the label of one that is merged into it
+  bool is_named_by_adapter = false;
+  std::size_t adapter_files = 0;  // the last of the checkpoint's files are the adapter's
   // When it was opened. Where nothing tells whether its files have changed, only this opening counts as the
   // same.
   std::int64_t opened_at = std::chrono::system_clock::now().time_since_epoch().count();
 };
 
 Source open_source(const SourceRequest& request);
+struct Location;
+Source open_located(Location location);
+
+// Of a source that is an adapter.
+Location adapter_location(const Source& source);
+// If `source` is an adapter, opens the model that it names. Otherwise empty.
+std::optional<Source> open_base_of(const Source& source, const NetworkHooks& network);
 
 // The model's own name, without owner or folders: "Qwen3-8B".
 std::string short_name(const Source& source);

@@ -4,22 +4,23 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <set>
 #include <utility>
 #include <vector>
 
+#include "adapter/merge.h"
+#include "adapter/replication.h"
 #include "core/error.h"
 #include "core/json_node.h"
 #include "core/text.h"
-#include "decode/adapter.h"
 #include "families/common/interpret.h"
 #include "formats/checkpoint.h"
-#include "formats/read_checkpoint.h"
 #include "formats/side_files.h"
 #include "hub/locate.h"
 #include "io/network_hooks.h"
 #include "model/weights.h"
+#include "source/adapter_files.h"
 #include "source/profiles.h"
+#include "source/repairs.h"
 
 namespace weigh {
 namespace {
@@ -38,59 +39,56 @@ void require_weights(const Source& source) {
   }
   if (std::ranges::any_of(checkpoint.tensors,
                           [](const StoredTensor& tensor) { return contains(tensor.name, ".lora_"); })) {
-    fail("{} is an adapter. Name the model that it was trained on, and pass the adapter to --lora.",
-         source.label);
+    fail(
+        "{} holds an adapter's tensors, but no adapter_config.json. Merge them with PEFT, or name the base "
+        "model and pass the adapter's folder to --lora.",
+        source.label);
   }
 }
 
-void keep_in_cache(const Source& source, const Monitor& monitor) {
-  const Checkpoint& checkpoint = source.model.checkpoint;
-  std::set<std::string> paths = {checkpoint.set.path};
-  if (checkpoint.format != Format::kGguf) {
-    for (const std::string& path : side_file_paths(*source.files, source.folder)) paths.insert(path);
-  }
-  std::uint64_t total = 0;
-  for (const WeightFile& file : checkpoint.files) {
-    paths.insert(file.path);
-    total += file.source->is_remote() ? file.source->size() : 0;
-  }
-  std::uint64_t done = 0;
-  for (const std::string& path : paths) {
-    source.files->keep(path, [&](std::uint64_t bytes) {
-      done += bytes;
-      monitor.advance(Stage::kDownloading, std::min(done, total), total, done);
-    });
-  }
-}
-
-void merge_adapter(Source& source, const std::string& name, const NetworkHooks& network) {
-  if (source.model.checkpoint.format == Format::kGguf) {
+void add_adapter(Source& source, const Location& location, const WeightsRequest& request) {
+  if (source.model.checkpoint.format == Format::kGguf)
     fail_usage(
-        "a PEFT adapter names the tensors of transformers' model, not those of a GGUF. Name the original "
+        "an adapter names the tensors of the original model, not those of a GGUF. Name the original "
         "weights.");
-  }
-  const Location location = locate(name, "", network);
-  const Checkpoint adapter = read_checkpoint(*location.files, location.file, location.quant);
-  const JsonNode settings =
-      read_json(open_whole(*location.files, {folder_of(adapter.set.path) + "adapter_config.json"}).front());
-  if (!settings) fail("{} has no adapter_config.json. Name the folder that PEFT saved.", location.label);
-  attach_adapter(source.model, adapter, settings);
+  const Adapter adapter = open_adapter(location);
+  const std::size_t own_files = source.model.checkpoint.files.size();
+  source.adapter = adapter.label;
+  replicate_layers(source.model, adapter);
+  read_hidden_shapes(source.model);
+  const std::size_t weights = source.model.weights.size();
+  merge_adapter(source.model, adapter, request.monitor);
+  std::vector<std::string> unshown;
+  settle_tying(source.model, request.thoroughness, request.monitor, unshown);
+  if (!unshown.empty())
+    source.warnings.emplace_back(
+        "The adapter changes the tied embedding and head in different ways, so the two are untied.");
+  if (source.model.weights.size() > weights && unshown.empty()) source.model.weights.pop_back();
+  take_adapter_files(source, adapter);
+  location.files->refuse_damage();
+  source.adapter_files = source.model.checkpoint.files.size() - own_files;
 }
 
 }  // namespace
 
 Source open_weights(const SourceRequest& request, const WeightsRequest& weights) {
   Source source = open_source(request);
-  require_weights(source);
-  if (weights.keeps_source && !source.revision.empty()) {
-    keep_in_cache(source, weights.monitor);
-    source = open_source(request);
-  } else if (weights.keeps_source && source.model.checkpoint.files.front().source->is_remote()) {
-    source.warnings.emplace_back(
-        "The Hugging Face cache holds only commits of Hub repositories, so this source is not kept.");
+  std::optional<Location> adapter;
+  if (std::optional<Source> base = open_base_of(source, request.network)) {
+    if (!weights.adapter.empty())
+      fail_usage("{} is an adapter itself. Leave out --lora, or name a model.", source.label);
+    adapter = adapter_location(source);
+    source = *std::move(base);
+  } else if (!weights.adapter.empty()) {
+    adapter = locate(weights.adapter, "", request.network);
   }
+  require_weights(source);
+  source.files->refuse_damage();
+
+  drop_trainer_prefixes(source.model);
+  settle_tying(source.model, weights.thoroughness, weights.monitor, source.warnings);
   read_hidden_shapes(source.model);
-  if (!weights.adapter.empty()) merge_adapter(source, weights.adapter, request.network);
+  if (adapter) add_adapter(source, *adapter, weights);
   return source;
 }
 
@@ -113,6 +111,10 @@ void require_apart_from(const Source& source, const std::string& path) {
 void require_folder_apart_from(const Source& source, const std::string& folder) {
   for (const WeightFile& file : source.model.checkpoint.files)
     require_apart_from(source, fs::path(folder) / file.path);
+}
+
+void require_unchanged(const Source& source) {
+  for (const WeightFile& file : source.model.checkpoint.files) file.source->require_unchanged();
 }
 
 }  // namespace weigh

@@ -9,6 +9,7 @@
 #include "formats/tokenizer_json.h"
 #include "formats/vocabulary.h"
 #include "tokenizer/pre_tokenizer.h"
+#include "tokenizer/stops.h"
 #include "tokenizer/vocabulary.h"
 
 namespace weigh {
@@ -84,7 +85,8 @@ void read_template_files(Tokenizer& tokenizer, FileSet& files, const std::string
 JsonNode complete(Vocabulary& vocabulary, FileSet& files, const std::string& folder, const Config& config) {
   const std::vector<SourcePtr> sources =
       open_whole(files, {folder + "tokenizer_config.json", folder + "special_tokens_map.json",
-                         folder + "added_tokens.json", folder + "chat_template.json"});
+                         folder + "added_tokens.json", folder + "chat_template.json",
+                         folder + "generation_config.json"});
   JsonNode options = read_json(sources[0]);
   Tokenizer& tokenizer = vocabulary.tokenizer;
   const JsonNode added = read_json(sources[2]);
@@ -96,6 +98,11 @@ JsonNode complete(Vocabulary& vocabulary, FileSet& files, const std::string& fol
     add_token(tokenizer, parse_unsigned(key).value_or(kMaxTokens), token["content"].text(), token);
   }
   find_special_ids(tokenizer, options.over(read_json(sources[1])), config);
+  // transformers falls back on the model's config only where there is no list for generation.
+  for (const JsonNode& holder : {read_json(sources[4]), config.root, config.text}) {
+    if (tokenizer.listed_stops.empty()) tokenizer.listed_stops = stops_listed_in(holder);
+  }
+  assign_stop_roles(tokenizer);
   read_post_processor(tokenizer, vocabulary.settings["post_processor"]);
   tokenizer.adds_bos = options["add_bos_token"].flag_or(tokenizer.adds_bos);
   tokenizer.adds_eos = options["add_eos_token"].flag_or(tokenizer.adds_eos);

@@ -35,6 +35,8 @@ struct Tokenizer {
   bool strips_after_special = false;                  // some special token swallows the spaces after it
   std::map<std::string, std::string> chat_templates;  // the usual one is named "default"
 
+  std::vector<std::uint32_t> listed_stops;  // in the config and generation_config.json
+
   std::optional<std::uint32_t> id_of(std::string_view text) const;
 };
 

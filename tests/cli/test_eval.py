@@ -69,6 +69,20 @@ def test_checks_give_rates_changed_answers_and_a_status(weigh, server, checks):
     assert "on sums fell from 100% to 50%" in text and "\x1b" not in text
 
 
+def test_forbidden_texts_and_json_are_judged_and_failures_shown(weigh, server, tmp_path):
+    rows = [
+        {"prompt": "2 + 2?", "json": True},
+        {"prompt": "Colour?", "json": True},
+        {"prompt": "Столица?", "not_contains": "Париж"},
+        {"prompt": "Столица?", "contains": "Рим", "not_contains": ["Париж", "Это"]},
+    ]
+    (tmp_path / "c.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    command = ["eval", server.url + "#good", server.url + "#good", "--checks", tmp_path / "c.jsonl"]
+    assert [failed["line"] for failed in weigh.json(*command)["candidates"][0]["checks"]["failed"]] == [2, 4]
+    text = weigh.run(*command).stdout
+    assert "Colour?" in text and "2 + 2?" not in text
+
+
 def test_repeats_have_fixed_seeds_and_only_our_own_key_is_sent(weigh, server, checks):
     env = {"WEIGH_API_KEY": "ours", "HF_TOKEN": "the-hubs", "http_proxy": "http://127.0.0.1:1"}
     weigh.run("eval", server.url + "#good", server.url + "#good", "--checks", checks, "--repeat", 3, env=env)
@@ -87,7 +101,8 @@ def test_a_file_as_windows_saves_it_is_the_same(weigh, server, checks, encoding)
     "line",
     [b"{", b"[]", b'{"prompt": "a"}', b'{"exact": "a"}', b'{"prompt": "a", "regex": "("}',
      b'{"prompt": "\xe9"}', b'{"prompt": "a", "exact": "a", "regex": "a"}',
-     b'{"prompt": "a", "contains": ""}', b'{"prompt": [], "exact": "a"}'],
+     b'{"prompt": "a", "contains": ""}', b'{"prompt": [], "exact": "a"}',
+     b'{"prompt": "a", "exact": "a", "max_token": 4}', b'{"prompt": "a", "json": false}'],
 )  # fmt: skip
 def test_a_bad_line_is_named_before_anything_runs(weigh, server, checks, line):
     checks.write_bytes(checks.read_bytes() + line)

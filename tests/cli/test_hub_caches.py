@@ -180,3 +180,12 @@ def test_ollama_faults(weigh, tmp_path):
     assert "ollama pull cut" in weigh.error("inspect", "cut", env=env)
     assert "not a SHA-256 digest" in weigh.error("inspect", "odd", env=env)
     assert "ollama list" in weigh.error("inspect", "ollama:absent", env=env)
+
+
+def test_a_model_that_ollama_has_created(weigh, tmp_path):
+    env = pull(tmp_path, "unlisted")
+    blob = (tmp_path / "manifests/unlisted").rename(tmp_path / f"blobs/sha256-{'c' * 64}")
+    link = tmp_path / "manifests-v2/ollama.com/library/tuned/latest"
+    link.parent.mkdir(parents=True)
+    link.symlink_to(blob)
+    assert weigh.json("inspect", "tuned", env=env)["bytes"] == 32

@@ -34,6 +34,12 @@ def nothing_is_stored(place, kind):
     assert stamps() == before
 
 
+def keep_what_was_scored(place):
+    """The release scored the first four windows of a text, and a longer text is now sampled throughout."""
+    text = place.folder / "text.txt"
+    text.write_text(text.read_text()[:330])
+
+
 @pytest.mark.parametrize("command", REPORTS)
 def test_statuses_and_fields(place, command):
     assert departures(place, REPORTS[command]) == []
@@ -47,6 +53,7 @@ def test_cached_models_are_not_fetched_again(place):
 
 
 def test_a_cached_baseline_scores_a_new_candidate(place):
+    keep_what_was_scored(place)
     unpack(place.folder, "cache/baselines")
     with nothing_is_stored(place, "baselines"):
         report = place.json(EVAL)
@@ -56,6 +63,7 @@ def test_a_cached_baseline_scores_a_new_candidate(place):
 
 
 def test_cached_scores_and_answers_are_reported(place):
+    keep_what_was_scored(place)
     unpack(place.folder, "cache/baselines", "cache/results")
     *answers, _scores = sorted(entries(place, "results*/*"), key=lambda path: path.stat().st_size)
     for answer in answers:

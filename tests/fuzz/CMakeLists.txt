@@ -5,7 +5,7 @@ if(NOT WEIGH_FUZZ)
   return()
 endif()
 # Not the codecs, whose loops parse nothing and would run ten times slower.
-foreach(layer core io hub formats model tokenizer families decode source recipe fit rounding convert runner eval)
+foreach(layer core io hub formats dataset model tokenizer families decode adapter source recipe fit rounding convert runner eval)
   target_compile_options(weigh_${layer} PRIVATE -fsanitize=fuzzer-no-link)
 endforeach()
 add_executable(fuzzer EXCLUDE_FROM_ALL)

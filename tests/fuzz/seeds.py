@@ -1,6 +1,7 @@
 """Writes each fuzz target's first inputs into FOLDER/TARGET, with our writers and the tests' own."""
 
 import base64
+import gzip
 import json
 import re
 import struct
@@ -184,12 +185,17 @@ def small_files(work: Path) -> Seeds:
     checks = '{"prompt": "2 + 2", "regex": "^4$", "slice": 1}\r\n'
     checks += '{"messages": [{"role": "user", "content": "é"}], "exact": 4}'
     yield from (("saved", checks.encode(encoding)) for encoding in ("utf-8-sig", "utf-16"))
+    rows = json.dumps({"data": [{"instruction": "a", "output": "é"}, {"text": ["b"]}]})
+    for text in (checks, rows, 'id;text\n1;"a ""b""\nc"\n', "plain words\n" * 20):
+        yield from (("dataset", data) for data in (text.encode(), gzip.compress(text.encode("utf-16"))))
 
 
 def dictionary() -> str:
     """The words that the parsers compare with, which the fuzzer cannot learn from inside a library."""
     sources = [
-        path for layer in ("formats", "model", "recipe") for path in (ROOT / "src" / layer).rglob("*.cpp")
+        path
+        for layer in ("formats", "dataset", "model", "tokenizer", "families", "recipe")
+        for path in (ROOT / "src" / layer).rglob("*.cpp")
     ]
     words = {word for path in sources for word in re.findall(r'"([\w.]{3,40})"', path.read_text(), re.ASCII)}
     words |= {

@@ -9,6 +9,9 @@
 
 #include "core/text.h"
 #include "core/units.h"
+#include "dataset/dataset.h"
+#include "dataset/fields.h"
+#include "dataset/rows.h"
 #include "eval/checks.h"
 #include "families/common/interpret.h"
 #include "fit/devices.h"
@@ -98,16 +101,32 @@ void fuzz_typed(std::string_view input) {
       206, {{"content-range", text}, {"link", text}, {"ratelimit", text}, {"retry-after", text}}};
   body_extent(reply);
   next_page(reply);
+  quote_server({.error_page = text});
   retry_delay_seconds(reply, 1);
   if (percent_decode(percent_encode(text)) != text || contains(printable(text), "\x1b")) std::abort();
 }
 
-// Checks and recipes are read by path.
-void fuzz_saved(std::string_view input) {
+// For what is read by path.
+std::string as_file(std::string_view input) {
   static const int descriptor = ::memfd_create("input", 0);
   if (::ftruncate(descriptor, 0) != 0 || ::pwrite(descriptor, input.data(), input.size(), 0) < 0)
     std::abort();
-  const std::string path = "/proc/self/fd/" + std::to_string(descriptor);
+  return "/proc/self/fd/" + std::to_string(descriptor);
+}
+
+void fuzz_dataset(std::string_view input) {
+  allow_refusal([&] { read_dataset({as_file(input), "", 256, 64}); });
+  RowCutter cutter("a.csv", TextFormat::kCsv);
+  std::vector<JsonNode> rows;
+  const auto keep = [&](RawRow&& row) { rows.push_back(cutter.parse(row)); };
+  cutter.add(input, keep);
+  cutter.end(keep);
+  const Fields fields = choose_fields(rows, "", "a.csv");
+  for (const JsonNode& row : rows) passage_of(row, fields);
+}
+
+void fuzz_saved(std::string_view input) {
+  const std::string path = as_file(input);
   allow_refusal([&] { read_saved_recipe(path); });
   for (const Question& question : read_questions(path)) question.accepts("4");
 }
@@ -126,6 +145,7 @@ const std::map<std::string, FuzzTarget>& all_fuzz_targets() {
       {"imatrix", fuzz_imatrix},
       {"config", fuzz_config},
       {"typed", fuzz_typed},
+      {"dataset", fuzz_dataset},
       {"saved", fuzz_saved}};
   return kTargets;
 }

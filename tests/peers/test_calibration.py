@@ -56,7 +56,7 @@ def test_the_imatrix_is_llama_imatrixs(weigh, tmp_path, text, case):
 
 def test_an_expert_that_is_never_reached_is_reported(weigh, tmp_path):
     source = save(tiny_model("qwen3moe", num_experts=64), tmp_path / "m")
-    (tmp_path / "text.txt").write_text("a" * 64)
+    (tmp_path / "text.txt").write_text("a" * 256)
     report = weigh.json(
         "quantize", source, "--to", "Q4_0", "--calibrate", tmp_path / "text.txt", "-o", tmp_path
     )

@@ -98,6 +98,15 @@ def save(model: Any, folder: Path, **options: Any) -> Path:
     return folder
 
 
+def loaded_whole(folder: Path) -> Any:
+    """As transformers loads it, with no key missing or left over."""
+    model, loading = AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
+    )
+    assert not any(loading.values()), loading
+    return model
+
+
 def logits_of(model: Any, ids: list[int]) -> Any:
     with torch.no_grad():
         return model(torch.tensor([ids])).logits[0].float().numpy()

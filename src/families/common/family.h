@@ -50,6 +50,8 @@ struct FolderForm {
   float norm_offset = 0;  // a norm multiplies by its weight plus this
 };
 
+enum class Tying : std::uint8_t { kAsConfigured, kAlways, kNever };
+
 // Where mlx-lm's model class departs from that.
 struct MlxForm {
   std::string_view experts = "mlp.switch_mlp";  // the module that holds a layer's stacks
@@ -59,6 +61,10 @@ struct MlxForm {
   bool (*adds_one_to)(std::string_view norm) = nullptr;
   // A JSON object of the keys that it needs, and that a config may lack.
   std::string (*config_keys)(const Config&) = nullptr;
+  // The kinds of scaling that it computes. It would pass over any other in silence.
+  std::vector<std::string_view> rope_types = {"linear", "dynamic", "llama3", "yarn"};
+  std::vector<std::string_view> own_settings;  // those that it takes, though GGUF cannot
+  Tying tying = Tying::kAsConfigured;
 };
 
 struct Family {

@@ -8,8 +8,13 @@
 
 namespace weigh {
 
-GgufKeys::GgufKeys(const Config& of, Metadata& metadata, std::vector<std::string>& warnings)
-    : config(of), layers(architecture_from_config(of).layers), metadata_(metadata), warnings_(warnings) {}
+GgufKeys::GgufKeys(const Config& of, Metadata& metadata, std::vector<std::string>& warnings,
+                   std::span<const std::string_view> passed_over)
+    : config(of),
+      layers(architecture_from_config(of).layers),
+      metadata_(metadata),
+      warnings_(warnings),
+      passed_over_(passed_over) {}
 
 void GgufKeys::set(std::string_view key, MetadataValue value) {
   metadata_.set(fmt::format("{}.{}", config.family->gguf_architecture, key), std::move(value));
@@ -50,7 +55,7 @@ void GgufKeys::rope_scaling(bool reads_mscale) {
   require(config.rope("attention_factor"), {});
   if (!reads_mscale) require(config.rope("mscale_all_dim"), {});
   count("rope.scaling.original_context_length",
-        config.rope("original_max_position_embeddings").count_or(config.context()));
+        config.rope("original_max_position_embeddings").count_or(config.stated_context()));
   const double fast = config.rope("beta_fast").real_or(32);
   const double slow = config.rope("beta_slow").real_or(1);
   real("rope.scaling.yarn_beta_fast", fast);
@@ -123,11 +128,14 @@ void GgufKeys::require(const JsonNode& setting, std::initializer_list<std::strin
 void GgufKeys::require_silu() const { require(config["hidden_act"], {R"("silu")", R"("swish")"}); }
 
 void GgufKeys::refuse(const JsonNode& setting) const {
-  fail(
-      "{} is {:.60}, which llama.cpp's {} architecture cannot express; the file would fail to load or give "
-      "wrong "
-      "results. Run this model with transformers or vLLM.",
-      setting.where(), setting.dump(), config.family->gguf_architecture);
+  const std::string place = setting.where();
+  if (std::ranges::count(passed_over_, place.substr(place.find_last_of(". ") + 1)) > 0) return;
+  const std::string described = fmt::format("{} is {:.60}", place, setting.dump());
+  throw RefusedSetting(
+      fmt::format("{}, which llama.cpp's {} architecture cannot express; the file would fail to load or give "
+                  "wrong results. Run this model with transformers or vLLM.",
+                  described, config.family->gguf_architecture),
+      described);
 }
 
 }  // namespace weigh

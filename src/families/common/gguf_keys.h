@@ -3,10 +3,14 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "core/error.h"
 #include "formats/metadata.h"
 #include "model/architecture.h"
 #include "model/config.h"
@@ -16,10 +20,21 @@ namespace weigh {
 // Numbered as in GGUF.
 enum class Gating : std::uint8_t { kSoftmax = 1, kSigmoid };
 
+class RefusedSetting : public Error {
+ public:
+  RefusedSetting(const std::string& message, std::string described)
+      : Error(ErrorKind::kInput, message),
+        setting(std::make_shared<const std::string>(std::move(described))) {}
+
+  std::shared_ptr<const std::string> setting;  // where it is, and its value
+};
+
 class GgufKeys {
  public:
-  // `of` must have a family, and fit its formula.
-  GgufKeys(const Config& of, Metadata& metadata, std::vector<std::string>& warnings);
+  // `of` must have a family, and fit its formula. The settings that are `passed_over` are never refused: they
+  // are for a caller that wants the tensors for another runtime.
+  GgufKeys(const Config& of, Metadata& metadata, std::vector<std::string>& warnings,
+           std::span<const std::string_view> passed_over = {});
 
   const Config& config;
   const std::vector<LayerFigures> layers;
@@ -49,12 +64,13 @@ class GgufKeys {
   // Refuses a config whose `setting` is present and not one of `allowed`, each written as JSON.
   void require(const JsonNode& setting, std::initializer_list<std::string_view> allowed) const;
   void require_silu() const;
-  [[noreturn]] void refuse(const JsonNode& setting) const;
+  void refuse(const JsonNode& setting) const;
   void warn(std::string warning) { warnings_.push_back(std::move(warning)); }
 
  private:
   Metadata& metadata_;
   std::vector<std::string>& warnings_;
+  std::span<const std::string_view> passed_over_;
 };
 
 }  // namespace weigh

@@ -1,5 +1,8 @@
 #include "families/common/interpret.h"
 
+#include <map>
+#include <utility>
+
 #include "core/error.h"
 #include "families/common/family.h"
 #include "model/weights.h"
@@ -45,6 +48,37 @@ Model implied_model(const Config& config) {
   checkpoint.tensors = formula.take();
   checkpoint.config = config.root;
   return interpret(std::move(checkpoint));
+}
+
+void edit_config(Model& model, std::string_view key, std::string_view value) {
+  const JsonNode setting = JsonNode::parse(value, std::string(key));
+  JsonNode& root = model.checkpoint.config;
+  bool is_nested = false;
+  for (const char* part : {"text_config", "llm_config", "language_config"}) {
+    if (!root[part].is_object()) continue;
+    root = root.with(part, root[part].with(key, setting));
+    is_nested = true;
+  }
+  // transformers ties by the outer config, whatever the inner one says.
+  if (!is_nested || root.has(key) || key == "tie_word_embeddings") root = root.with(key, setting);
+  const StoredForm form = model.config.form;
+  model.config = read_config(root);
+  model.config.form = form;
+  model.architecture = architecture_from_config(model.config);
+}
+
+void rename_tensors(Model& model,
+                    const std::function<std::vector<std::string>(const std::string&)>& names_of) {
+  Checkpoint checkpoint = std::move(model.checkpoint);
+  const std::map<std::string, Shape> strides = std::exchange(checkpoint.strides, {});
+  for (const StoredTensor& tensor : std::exchange(checkpoint.tensors, {})) {
+    for (const std::string& name : names_of(tensor.name)) {
+      checkpoint.tensors.emplace_back(tensor).name = name;
+      if (strides.contains(tensor.name)) checkpoint.strides[name] = strides.at(tensor.name);
+    }
+  }
+  require_unique_names(checkpoint);
+  model = interpret(std::move(checkpoint));
 }
 
 Config read_config(const JsonNode& root) {

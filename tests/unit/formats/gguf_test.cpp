@@ -37,6 +37,18 @@ TEST(Gguf, ReadsWhatItWrites) {
   EXPECT_EQ(checkpoint.tensors[1].offset, checkpoint.files[0].data_offset + 32);
 }
 
+TEST(Gguf, KnowsTheNewestTypesByTheirNumbers) {
+  std::vector<StoredTensor> tensors = {{"matrix", {2, 64}, DType::kF32}};
+  GgufHeader header = write_gguf_header({}, tensors);
+  header.bytes.resize(header.file_bytes);
+  // After the name come the rank and two dimensions.
+  char& type = header.bytes[header.bytes.find("matrix") + 6 + 4 + 16];
+  type = 42;
+  EXPECT_EQ(read(header.bytes).tensors[0].bytes, 2 * 18U);
+  type = 43;
+  EXPECT_EQ(read(header.bytes).tensors[0].type, DType::kF8_E4M3);
+}
+
 TEST(Gguf, EveryTruncationIsCalledOne) {
   const std::string file = sample_file();
   const StoredTensor last = read(file).tensors.back();

@@ -1,0 +1,1 @@
+weigh_layer(adapter USES decode families hub LIBS openblas)

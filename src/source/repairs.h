@@ -1,0 +1,22 @@
+// Mends what a trainer left in the tensors' names, and what a config claims against its weights.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/monitor.h"
+#include "decode/equality.h"
+#include "model/model.h"
+
+namespace weigh {
+
+// Drops what torch.compile, DDP, FSDP, Lightning and PEFT wrap a model's names in. Loaders would take such
+// tensors for strangers, and fill the model with noise.
+void drop_trainer_prefixes(Model& model);
+
+// Ties the head to the embedding exactly when transformers would: if it is not stored, or the config says so
+// and the values agree.
+void settle_tying(Model& model, Thoroughness thoroughness, const Monitor& monitor,
+                  std::vector<std::string>& warnings);
+
+}  // namespace weigh
