@@ -64,7 +64,7 @@ void require_mergeable(const Adapter& adapter) {
 float Adapter::scale_of(std::string_view module, std::uint64_t rank) const {
   if (is_mlx()) return static_cast<float>(settings["lora_parameters"]["scale"].real());
   JsonNode alpha = settings["lora_alpha"];
-  for (const std::string& key : settings["alpha_pattern"].keys()) {
+  for (const std::string& key : settings["alpha_pattern"].keys_as_written()) {
     if (!Pattern("^(.*\\.)?(" + key + ")$", settings.where()).is_found_in(module)) continue;
     alpha = settings["alpha_pattern"][key];
     break;

@@ -72,6 +72,8 @@ std::map<std::string, Change> read_changes(const Adapter& adapter) {
   std::map<std::string, Change> changes;
   for (std::uint32_t index = 0; index < adapter.checkpoint.tensors.size(); ++index) {
     const std::string& stored = adapter.checkpoint.tensors[index].name;
+    // These serve only the training.
+    if (contains(stored, ".lora_velora_") || contains(stored, ".lora_monteclora_")) continue;
     const std::string name = unwrapped(stored);
     const auto* ending =
         std::ranges::find_if(kEndings, [&](const Ending& row) { return name.ends_with(row.text); });

@@ -222,7 +222,8 @@ class Merger {
       if (!term) continue;
       Update& update = updates_[index];
       update.is_transposed = is_transposed;
-      if (!change.is_embedding) take_start_out(index, *term);
+      // A weight that is saved with the adapter has had its start taken out already.
+      if (!change.is_embedding && change.base == kNoTensor) take_start_out(index, *term);
       update.terms.push_back(*term);
       placed += term->matrices * term->outputs;
       if (change.magnitude == kNoTensor) continue;

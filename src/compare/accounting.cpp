@@ -83,6 +83,13 @@ std::vector<std::string> dropped_weights(const Model& original, const Model& can
       !have_same_values(original, *head, *embedding, Thoroughness::kWhole, monitor))
     lacks.push_back(head->name + ", which is no copy of the embedding");
 
+  // A GGUF holds these two kinds of rope scaling only as a table.
+  const std::string rope = is_gguf(original) || !is_gguf(candidate) ? "" : original.config.rope_type();
+  if ((rope == "llama3" || rope == "longrope") &&
+      std::ranges::none_of(candidate.weights,
+                           [](const Weight& weight) { return weight.name.starts_with("rope_f"); }))
+    lacks.push_back(rope + " rope scaling");
+
   const bool counts_buffers = is_gguf(original) && is_gguf(candidate);
   std::map<std::int32_t, Weights> kept = weights_by_layer(candidate, counts_buffers);
   for (const auto& [layer, weights] : weights_by_layer(original, counts_buffers)) {

@@ -8,6 +8,7 @@
 #include "decode/batches.h"
 #include "families/common/family.h"
 #include "families/common/formula_check.h"
+#include "source/repairs.h"
 
 namespace weigh {
 
@@ -27,6 +28,10 @@ Finding check_index(const Checkpoint& checkpoint) {
 }
 
 Finding check_config(const Model& model, Thoroughness thoroughness, const Monitor& monitor) {
+  if (const std::string name = first_misnamed_tensor(model); !name.empty())
+    return {Outcome::kFail, fmt::format("loaders do not know the name {}, and would fill the model with "
+                                        "noise. `weigh quantize --to safetensors` mends it",
+                                        name)};
   const Weight* head = output_head(model);
   const Weight* embedding = token_embedding(model);
   if (model.config.tied() && head != nullptr && embedding != nullptr &&

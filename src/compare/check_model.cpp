@@ -9,13 +9,17 @@
 #include "core/text.h"
 #include "formats/weight_sets.h"
 #include "io/network_hooks.h"
+#include "source/weights.h"
 
 namespace weigh {
 namespace {
 
-std::optional<Source> open_original(const Location& location, const Model& model) {
+std::optional<Source> open_original(const Location& location, const Model& model,
+                                    const CheckRequest& request) {
   try {
     Source original = open_located(location);
+    if (is_adapter(original) && !contains(model.checkpoint.set.path, "adapter_model"))
+      original = open_weights({request.against, "", request.source.network}, {.monitor = request.monitor});
     // Of several quants, none is the others' original.
     if (!original.model.checkpoint.files.empty() && !is_quantized(original.model) &&
         may_come_from(model, original.model))
@@ -29,7 +33,8 @@ std::optional<Source> open_original(const Location& location, const Model& model
 void add_data_checks(const Source& source, const CheckRequest& request, std::vector<Check>& checks) {
   const Location against =
       request.against.empty() ? Location() : locate(request.against, "", request.source.network);
-  const std::optional<Source> original = against.files ? open_original(against, source.model) : std::nullopt;
+  const std::optional<Source> original =
+      against.files ? open_original(against, source.model, request) : std::nullopt;
   // A quant's shards may have the names of its original's, and never their hashes.
   const bool is_quant =
       original && is_quantized(source.model) && source.model.checkpoint.format != Format::kGguf;

@@ -16,11 +16,12 @@ namespace fs = std::filesystem;
 
 const std::string kNoteEnding = std::string(".done") + kPartialEnding;
 
-bool has_name_near(const fs::path& path, std::string_view ending) {
+bool has_name_near(const fs::path& path, std::string_view start, std::string_view ending) {
   for (const fs::path& folder : {fs::absolute(path).parent_path(), path}) {
     std::error_code ignored;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-      if (entry.path().filename().string().ends_with(ending)) return true;
+      const std::string name = entry.path().filename();
+      if (name.ends_with(ending) && (folder == path || name.starts_with(start))) return true;
     }
   }
   return false;
@@ -39,9 +40,13 @@ std::uint64_t inode_of(const Workplace& workplace, const TensorFile& file) {
 
 }  // namespace
 
-bool has_handover_near(const fs::path& path) { return has_name_near(path, kNoteEnding); }
+bool has_handover_near(const fs::path& path) { return has_name_near(path, ".", kNoteEnding); }
 
-bool has_unfinished_work_near(const fs::path& path) { return has_name_near(path, kPartialEnding); }
+bool has_unfinished_work_near(const fs::path& path) {
+  // The last word of a name may not be known yet.
+  const std::string stem = path.stem();
+  return has_name_near(path, stem.substr(0, stem.rfind('-')), kPartialEnding);
+}
 
 std::string Handover::note() const {
   std::string text = fmt::format("weigh-done 1\n{}\n", fingerprint_.value_or(0));

@@ -17,7 +17,7 @@ namespace weigh {
 
 // Whether `path`, or the folder that it is in, holds such a note, so that taken names may be a run's own.
 bool has_handover_near(const std::filesystem::path& path);
-// The same for any partial file or folder.
+// The same for a partial file or folder of such a name.
 bool has_unfinished_work_near(const std::filesystem::path& path);
 
 class Handover {

@@ -13,7 +13,6 @@
 #include "core/text.h"
 #include "formats/side_files.h"
 #include "io/local_file.h"
-#include "io/local_folder.h"
 #include "io/output_file.h"
 #include "io/stream.h"
 #include "recipe/folder_output.h"
@@ -49,10 +48,7 @@ std::set<std::string> recorded_files(const fs::path& folder) {
   for (const std::string_view line : split(card, '\n')) {
     if (line.starts_with(kCardFileMark)) names.emplace(trim(line.substr(kCardFileMark.size())));
   }
-  if (names.empty()) {  // the first release listed nothing, and wrote only these
-    for (const std::string& name : side_file_paths(*local_folder(folder), "")) names.insert(name);
-    names.insert(kIndexName);
-  }
+  if (names.empty()) names = {"config.json", kIndexName};  // the first release listed nothing
   names.merge(indexed_shards(folder));
   std::erase_if(names, [&](const std::string& name) {
     std::error_code ignored;
@@ -74,6 +70,16 @@ void remove_recorded_files(const fs::path& folder) {
       fs::remove((folder / name).parent_path(), not_empty);
   }
   if (has_index) fs::remove(folder / kIndexName);
+}
+
+// A card that the user has added to is kept under another name.
+void set_edited_card_aside(const fs::path& folder) {
+  const std::string card = text_at(folder / kCardName);
+  if (std::ranges::all_of(split(card, '\n'), is_line_of_card)) return;
+  fs::path kept = folder / "README.earlier.md";
+  for (int number = 2; fs::exists(kept); ++number)
+    kept = folder / fmt::format("README.earlier-{}.md", number);
+  write_whole_file(kept, card, /*overwrite=*/false);
 }
 
 void move_file(const fs::path& from, const fs::path& to) {
@@ -98,6 +104,8 @@ bool is_empty_folder(const fs::path& folder) {
 
 fs::path file_in_the_way(const fs::path& folder, const std::vector<std::string>& names) {
   const std::set<std::string> own = recorded_files(folder);
+  // The first release listed nothing, so a file that is written again is taken for its own.
+  if (is_written_by_weigh(folder) && !contains(text_at(folder / kCardName), kCardFileMark)) return {};
   std::vector<std::string> wanted = names;
   wanted.emplace_back("model.safetensors");  // loaders prefer it to shards
   for (const std::string& name : wanted) {
@@ -108,12 +116,19 @@ fs::path file_in_the_way(const fs::path& folder, const std::vector<std::string>&
   return {};
 }
 
+void require_none_in_the_way(const fs::path& folder, const std::vector<std::string>& names) {
+  if (const fs::path other = file_in_the_way(folder, names); !other.empty())
+    fail("{} was not written by weigh, and is in the way. Move it, or name a new folder with -o.",
+         other.string());
+}
+
 void move_output_folder(const fs::path& from, const fs::path& to) {
   if (!fs::exists(from)) return;
   if (!fs::exists(to)) return fs::rename(from, to);
   // The records go first and the config last, so that no loader takes a folder that is half moved.
   if (fs::exists(from / kCardName)) {
     remove_recorded_files(to);
+    set_edited_card_aside(to);
     move_file(from / kCardName, to / kCardName);
   }
   std::vector<fs::path> names;

@@ -22,6 +22,8 @@ void require_free_for_folder(const std::filesystem::path& path, bool overwrite);
 std::filesystem::path file_in_the_way(const std::filesystem::path& folder,
                                       const std::vector<std::string>& names);
 
+void require_none_in_the_way(const std::filesystem::path& folder, const std::vector<std::string>& names);
+
 // Moves the files of the whole output in `from` to `to`, in place of those that weigh recorded there. Every
 // other file stays. After a kill, the same call does the rest.
 void move_output_folder(const std::filesystem::path& from, const std::filesystem::path& to);

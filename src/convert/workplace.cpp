@@ -75,9 +75,7 @@ void Workplace::require_free() const {
   require_free_for_folder(output_.folder, overwrite_);
   std::vector<std::string> names;
   for (const PlannedFile& file : planned_files()) names.push_back(file.path.lexically_relative(folder_));
-  if (const fs::path other = file_in_the_way(output_.folder, names); !other.empty())
-    fail("{} was not written by weigh, and is in the way. Move it, or name a new folder with -o.",
-         other.string());
+  require_none_in_the_way(output_.folder, names);
 }
 
 void Workplace::write_small_files() const {

@@ -2,6 +2,8 @@
 
 #include <json/json.h>
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "core/text.h"
 
@@ -119,6 +121,13 @@ std::vector<std::string> JsonNode::keys() const {
   if (!*this) return {};
   if (!is_object()) expected("an object");
   return value_->getMemberNames();
+}
+
+std::vector<std::string> JsonNode::keys_as_written() const {
+  std::vector<std::string> names = keys();
+  std::ranges::stable_sort(names, {},
+                           [&](const std::string& name) { return (*value_)[name].getOffsetStart(); });
+  return names;
 }
 
 std::string JsonNode::dump() const {

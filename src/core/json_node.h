@@ -59,7 +59,8 @@ class JsonNode {
 
   // Both are empty for a missing value.
   std::vector<JsonNode> items() const;
-  std::vector<std::string> keys() const;
+  std::vector<std::string> keys() const;  // sorted
+  std::vector<std::string> keys_as_written() const;
 
   // Compact, with sorted keys.
   std::string dump() const;

@@ -28,8 +28,8 @@ constexpr std::uint64_t kMostReadBytes = 64 * kMiB;
 // What Hugging Face's tools put beside the data.
 bool describes_data(const std::string& path) {
   const std::string name = to_lower(fs::path(path).filename().string());
-  return name == "readme.md" || name.starts_with("license") || name.starts_with("dataset_") ||
-         name == "state.json";
+  return name == "readme.md" || name.starts_with("license") || name == "dataset_info.json" ||
+         name == "dataset_infos.json" || name == "dataset_dict.json" || name == "state.json";
 }
 
 // The end of a line, or else of a word, or else of a character, in the second half of `text`.
@@ -55,6 +55,10 @@ class FileSampler {
     std::string piece = reader.read();
     const TextFormat format = text_format(path_, piece);
     if (format != TextFormat::kPlain) cutter_.emplace(path_, format);
+    if (!cutter_ && text_format("", piece) == TextFormat::kJson)
+      warnings.push_back(fmt::format(
+          "{} is taken as plain text, escapes and all. If it holds rows of JSON, end its name in .jsonl.",
+          path_));
     std::uint64_t read_bytes = 0;
     std::uint64_t skipped_bytes = 0;
     for (std::uint64_t run = 0; !piece.empty() && read_bytes < kMaxStreamedBytes; piece = reader.read()) {
@@ -191,7 +195,7 @@ Dataset read_dataset(const DatasetRequest& request) {
     FileSampler sampler(request, file.path, sample);
     try {
       skipped_bytes += static_cast<double>(file.size) * (1 - sampler.read(jump, dataset.warnings));
-    } catch (const NotText& error) {
+    } catch (const Error& error) {
       unread.emplace_back(error.what());
     }
     if (!sampler.field().empty()) fields.push_back(sampler.field());

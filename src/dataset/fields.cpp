@@ -47,7 +47,13 @@ bool is_message(const JsonNode& item) {
 
 // A CSV holds a chat as JSON in a cell.
 JsonNode unpacked(const JsonNode& value) {
-  if (!value.is_string() || !value.text().starts_with("[{\"")) return value;
+  const std::string text(trim(value.is_string() ? value.text() : ""));
+  if (!text.starts_with('[')) return value;
+  if (text.starts_with("[{'role'") || text.starts_with("[{'content'") || text.starts_with("[{'from'"))
+    fail(
+        "{} holds a chat in Python's notation. Save the rows as JSON Lines, as with pandas' "
+        "to_json(orient='records', lines=True).",
+        value.where());
   try {
     return JsonNode::parse(value.text(), value.where());
   } catch (const Error&) {
@@ -153,6 +159,13 @@ Passage passage_of(const JsonNode& row, const Fields& fields) {
 
 std::vector<JsonNode> wrapped_rows(const JsonNode& whole, const std::string& wanted) {
   std::vector<JsonNode> longest;
+  // pandas saves a table column by column, with the rows' numbers as keys.
+  const JsonNode column = member(whole, wanted.empty() ? "text" : wanted);
+  if (column.is_object() && !column.keys().empty() && parse_unsigned(column.keys().front())) {
+    for (const std::string& key : column.keys_as_written())
+      longest.push_back(JsonNode().with(wanted.empty() ? "text" : wanted, column[key]));
+    return longest;
+  }
   if (!whole.is_object() || any_has({&whole, 1}, wanted.empty() ? "text" : wanted)) return longest;
   for (const std::string& key : whole.keys()) {
     std::vector<JsonNode> items = whole[key].is_array() ? whole[key].items() : std::vector<JsonNode>();

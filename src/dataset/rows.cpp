@@ -46,6 +46,7 @@ TextFormat text_format(std::string_view name, std::string_view start) {
   std::string lower = to_lower(name);
   if (lower.ends_with(".gz")) lower.resize(lower.size() - 3);
   if (lower.ends_with(".csv") || lower.ends_with(".tsv")) return TextFormat::kCsv;
+  if (lower.ends_with(".txt") || lower.ends_with(".md")) return TextFormat::kPlain;
   const bool is_named_json =
       lower.ends_with(".json") || lower.ends_with(".jsonl") || lower.ends_with(".ndjson");
   return is_named_json || looks_like_json(start) ? TextFormat::kJson : TextFormat::kPlain;

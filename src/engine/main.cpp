@@ -4,6 +4,8 @@
 //   weigh-engine serve ARGUMENT...   becomes llama-server, with the API key from a line on standard input
 
 #include <ggml-backend.h>
+#include <poll.h>
+#include <unistd.h>
 #ifdef __linux__
 #include <sys/prctl.h>
 #endif
@@ -78,6 +80,9 @@ void answer_requests() {
 int become_server(char** arguments) {
   std::string key;
   std::getline(std::cin, key);
+  // A weigh that was killed before this program started could not take it along.
+  pollfd parent{STDIN_FILENO, POLLIN, 0};
+  if (::poll(&parent, 1, 0) != 0) return 1;
   ::setenv("LLAMA_API_KEY", key.c_str(), 1);
   std::string name = "llama-server";
   arguments[0] = name.data();

@@ -206,6 +206,8 @@ void Judge::assess(const Subject& subject, Candidate& candidate) {
     std::tie(model.label, model.identity) = std::tie(subject.label, subject.identity);
   candidate.is_weight_error_only = reference.is_decoded && is_quantized(subject.source->model);
   std::vector<std::string>& failures = candidate.assessment.failures;
+  if (!subject.source->misnamed_tensor.empty())
+    failures.push_back("loaders do not know its tensor " + subject.source->misnamed_tensor);
   if (baseline_) candidate.differences = find_differences(baseline_->gguf, reference.gguf);
   if (const auto serious = std::ranges::find(candidate.differences, true, &Difference::is_serious);
       serious != candidate.differences.end())

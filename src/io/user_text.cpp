@@ -33,7 +33,7 @@ constexpr unsigned kPieceBytes = 1 << 16;
     if (start.starts_with(magic))
       fail("{} is an archive, or compressed with something other than gzip. Unpack it first.", path);
   }
-  throw NotText(fmt::format("{} is not UTF-8 text at line {}. Save it as UTF-8.", path, line));
+  fail("{} is not UTF-8 text at line {}. Save it as UTF-8.", path, line);
 }
 
 }  // namespace

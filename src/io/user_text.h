@@ -6,14 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "core/error.h"
-
 namespace weigh {
-
-class NotText : public Error {
- public:
-  explicit NotText(const std::string& message) : Error(ErrorKind::kInput, message) {}
-};
 
 // Gives UTF-8 with plain line ends and no byte-order mark, and throws for anything but text. A pipe will do.
 class TextReader {

@@ -24,17 +24,17 @@ std::string_view usual_word(std::string_view word) {
   return found == kSynonyms.end() ? word : found->second;
 }
 
-bool is_wrapper(std::string_view word) {
+}  // namespace
+
+bool is_wrapper_word(std::string_view word) {
   return word.ends_with("model") || word == "transformer" || word == "thinker" || word == "llm" ||
          word == "module" || word == "_orig_mod";
 }
 
-}  // namespace
-
 Address address_of(std::string_view name) {
   Address address;
   for (std::string_view word : split(name, '.')) {
-    if (address.key.empty() && is_wrapper(word)) continue;
+    if (address.key.empty() && is_wrapper_word(word)) continue;
     word = usual_word(word);
     if (address.is_routed) {
       if (word == "weight" || word == "switch_glu") continue;

@@ -20,4 +20,7 @@ struct Address {
 
 Address address_of(std::string_view name);
 
+// True for a step of a name that only says what holds the model, such as "language_model".
+bool is_wrapper_word(std::string_view word);
+
 }  // namespace weigh

@@ -130,7 +130,9 @@ class Driver {
       planned.bytes = size_budget(sizing_problem(source_.model, recipe, *draft.side, {}), request_.size,
                                   report_.warnings);
     if (chooses_encodings() || request_.part) {
-      if (request_.split_bytes == 0) planned.files = {planned.path};
+      if (request_.split_bytes == 0 && !target.is_folder()) planned.files = {planned.path};
+      for (const auto& [name, file] : draft.side->files) planned.files.emplace_back(name);
+      if (target.is_folder()) planned.files.emplace_back("config.json");
     } else {
       require_convertible(source_.model, recipe, 0, recipe.encodings.size());
       Output output = plan_output(recipe, *draft.side, {}, planned.path, request_.split_bytes);
@@ -139,8 +141,8 @@ class Driver {
       for (const TensorFile& file : output.files) planned.files.emplace_back(file.path);
       for (const auto& [name, file] : output.small_files) planned.files.emplace_back(name);
     }
-    if (target.is_folder()) planned.files.clear();
-    for (const std::filesystem::path& file : planned.files) require_apart_from(source_, file);
+    for (const std::filesystem::path& file : planned.files)
+      require_apart_from(source_, target.is_folder() ? planned.path / file : file);
     // A size may be far above what the model can fill.
     planned.bytes = std::min(planned.bytes, recipe.bytes() * (target.is_folder() ? 2 : 1));
     return planned;

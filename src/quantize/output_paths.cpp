@@ -44,6 +44,12 @@ fs::path folder_path(const QuantizeRequest& request, const Source& source, const
   return output.has_filename() ? output : output.parent_path();
 }
 
+void require_two(const std::string& a, const std::string& b) {
+  if (!a.empty() && !b.empty() &&
+      fs::weakly_canonical(fs::absolute(a)) / "" == fs::weakly_canonical(fs::absolute(b)) / "")
+    fail_usage("{} is named for two files, and one would replace the other. Choose another name.", a);
+}
+
 }  // namespace
 
 fs::path output_path(const QuantizeRequest& request, const Source& source, const Target& target,
@@ -55,7 +61,12 @@ void require_place_for(const QuantizeRequest& request, std::span<const PlannedOu
   // An earlier run of the same command may have taken names, and room. Those are looked at again later.
   const bool may_be_own = std::ranges::any_of(outputs, has_handover_near, &PlannedOutput::path);
   const bool is_begun = std::ranges::any_of(outputs, has_unfinished_work_near, &PlannedOutput::path);
-  if (!request.recipe_output.empty()) require_writable(request.recipe_output, request.overwrite || is_begun);
+  if (!request.recipe_output.empty()) {
+    require_writable(request.recipe_output, request.overwrite || is_begun || may_be_own);
+    const PlannedOutput& output = outputs.front();
+    for (const fs::path& file : output.files)
+      require_two(request.recipe_output, output.is_folder ? output.path / file : file);
+  }
   if (request.dry_run || request.part || may_be_own) return;
   std::uint64_t bytes = 0;
   for (const PlannedOutput& output : outputs) {
@@ -63,6 +74,7 @@ void require_place_for(const QuantizeRequest& request, std::span<const PlannedOu
     if (output.is_folder) {
       require_free_for_folder(output.path, request.overwrite);
       require_writable_folder(output.path);
+      require_none_in_the_way(output.path, {output.files.begin(), output.files.end()});
     } else if (names_folder(request) && !request.output.empty() && !fs::is_directory(request.output)) {
       require_writable_folder(request.output);
     } else {
@@ -79,16 +91,12 @@ void make_output_folder(const QuantizeRequest& request) {
 }
 
 void require_distinct_files(const QuantizeRequest& request) {
-  const auto require_two = [](const std::string& a, const std::string& b) {
-    if (!a.empty() && !b.empty() &&
-        fs::weakly_canonical(fs::absolute(a)) == fs::weakly_canonical(fs::absolute(b)))
-      fail_usage("{} is named for two files, and one would replace the other. Choose another name.", a);
-  };
   for (const std::string& other : {request.imatrix, request.calibration.text.value_or("")}) {
     require_two(request.output, other);
     require_two(request.recipe_output, other);
   }
   require_two(request.output, request.recipe);
+  require_two(request.output, request.original);
   require_two(request.output, request.recipe_output);
 }
 

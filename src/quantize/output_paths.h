@@ -21,7 +21,7 @@ std::filesystem::path output_path(const QuantizeRequest& request, const Source& 
 struct PlannedOutput {
   std::filesystem::path path;
   bool is_folder = false;
-  std::vector<std::filesystem::path> files;  // of a GGUF
+  std::vector<std::filesystem::path> files;  // those whose names are known; in a folder, within it
   std::uint64_t bytes = 0;
 };
 

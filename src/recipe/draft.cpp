@@ -53,6 +53,12 @@ void require_loadable(const Source& source, const Target& target, const SmallFil
                         model.checkpoint.format != Format::kOnnx;
   if (!is_known) return;
   require_formula_agrees(model, warnings);
+  if (const Weight* embedding = token_embedding(model);
+      embedding != nullptr && contains(embedding->name, "tok_embeddings"))
+    fail(
+        "{} has the names of its maker's own code, such as {}, which transformers does not load. Start from "
+        "the weights that are in transformers' form.",
+        source.label, embedding->name);
   if (has_vocabulary(files)) return;
   const std::string lack = fmt::format(
       "{} has no tokenizer.json or tokenizer.model, which loaders need. Copy it from the model that this one "

@@ -128,18 +128,24 @@ Json::Value quantization_block(const Recipe& recipe) {
 }
 
 // mlx-lm reads the names of transformers 4, and would silently take its own default for the rope.
-void add_older_names(Json::Value& text) {
+void add_older_names(const Config& config, Json::Value& text) {
   const Json::Value rope = text.get("rope_parameters", {});
   const auto offer = [&](const char* key, const Json::Value& value) {
     if (text.get(key, {}).isNull() && !value.isNull()) text[key] = value;
   };
   if (rope.isObject()) {
-    offer("rope_theta", rope["rope_theta"]);
+    if (rope.isMember("rope_theta"))
+      offer("rope_theta",
+            config.rope("rope_theta") ? parse(config.rope("rope_theta").dump()) : rope["rope_theta"]);
     offer("partial_rotary_factor", rope["partial_rotary_factor"]);
     if (rope.get("rope_type", "default") != "default") offer("rope_scaling", rope);
   }
   if (text.get("rope_scaling", {}).isObject() && text["rope_scaling"].get("rope_type", "") == "longrope")
     text["rope_scaling"]["type"] = "longrope";
+  if (config.rope_type() == "yarn" && text.get("rope_scaling", {}).isObject() &&
+      !text["rope_scaling"].isMember("original_max_position_embeddings"))
+    text["rope_scaling"]["original_max_position_embeddings"] =
+        Json::UInt64{config.rope("original_max_position_embeddings").count_or(config.stated_context())};
   offer("num_experts", text.get("num_local_experts", {}));
 }
 
@@ -179,8 +185,9 @@ std::string folder_config(const JsonNode& original, const Recipe& recipe) {
   if (recipe.usual.method != Method::kPlain) root["quantization_config"] = quantization_block(recipe);
   if (recipe.usual.method == Method::kMlx) {
     root["quantization"] = root["quantization_config"];
-    add_older_names(text);
-    add_family_keys(read_config(original), root, text);
+    const Config config = read_config(original);
+    add_older_names(config, text);
+    add_family_keys(config, root, text);
   }
   return print(root);
 }

@@ -46,6 +46,14 @@ std::string model_card(const Provenance& provenance, const Recipe& recipe) {
 
 }  // namespace
 
+bool is_line_of_card(std::string_view line) {
+  return std::ranges::any_of(
+      split("---|quantized_with: weigh|library_name: mlx|Written by weigh.|source: |revision: |recipe: "
+            "|wrote: ",
+            '|'),
+      [&](std::string_view start) { return trim(line).empty() || trim(line).starts_with(start); });
+}
+
 std::vector<TensorFile> plan_shards(const Recipe& recipe, std::uint64_t split_bytes) {
   const std::uint64_t limit =
       split_bytes > 0 ? split_bytes : std::max(kUsualShardBytes, 2 * recipe.bytes() / kMaxShards + 1);

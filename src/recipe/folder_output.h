@@ -20,6 +20,9 @@ inline constexpr std::string_view kCardMark = "quantized_with: weigh\n";
 inline constexpr std::string_view kCardFileMark = "    wrote:    ";
 inline constexpr const char* kIndexName = "model.safetensors.index.json";
 
+// True for a line that weigh itself puts into a card.
+bool is_line_of_card(std::string_view line);
+
 // Zero `split_bytes` takes the usual size. Only a shard of one weight, or one stack of them, is larger.
 std::vector<TensorFile> plan_shards(const Recipe& recipe, std::uint64_t split_bytes);
 

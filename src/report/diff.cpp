@@ -8,6 +8,7 @@
 #include "report/json_output.h"
 #include "report/progress.h"
 #include "source/repairs.h"
+#include "source/weights.h"
 
 namespace weigh {
 namespace {
@@ -66,10 +67,16 @@ DiffReport diff(const DiffRequest& request) {
   const DiffRequest followed = with_one_monitor(request);
   Source a = open_source(followed.a);
   Source b = open_source(followed.b);
+  // Beside a model, an adapter stands for itself on its base.
+  if (request.with_data && is_adapter(a) != is_adapter(b)) {
+    const bool is_first = is_adapter(a);
+    (is_first ? a : b) = open_weights(is_first ? followed.a : followed.b, {.monitor = followed.monitor});
+  }
   DiffReport report{.request = request, .a = side_of(a), .b = side_of(b), .warnings = a.warnings};
   report.warnings.insert(report.warnings.end(), b.warnings.begin(), b.warnings.end());
   diff_settings(a, b, report);
   for (Source* source : {&a, &b}) {
+    if (!source->adapter.empty()) continue;
     drop_trainer_prefixes(source->model);
     settle_tying(source->model, request.with_data ? Thoroughness::kWhole : Thoroughness::kSampled,
                  followed.monitor, report.warnings);

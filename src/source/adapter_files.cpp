@@ -78,6 +78,13 @@ Files choose_files(const Files& base, Files own) {
 // transformers and mlx-lm stop where the configs say, and a trainer changes only the tokenizer.
 void list_stop_token(Source& source, const JsonNode& generation) {
   const Tokenizer tokenizer = read_any_tokenizer(*source.files, source.folder, source.model);
+  // Gemma 3's text models rightly have no row for their last token.
+  if (tokenizer.tokens.size() > source.model.architecture.vocabulary &&
+      tokenizer.tokens.back() != "<image_soft_token>")
+    source.warnings.push_back(
+        fmt::format("The adapter's tokenizer has {} tokens, but the embedding only {} rows. Save the adapter "
+                    "again with save_embedding_layers=True.",
+                    tokenizer.tokens.size(), source.model.architecture.vocabulary));
   const auto eos = tokenizer.special_ids.find("eos");
   if (eos == tokenizer.special_ids.end() || std::ranges::count(tokenizer.listed_stops, eos->second) > 0)
     return;
@@ -96,7 +103,9 @@ void list_stop_token(Source& source, const JsonNode& generation) {
 }  // namespace
 
 void take_adapter_files(Source& source, const Adapter& adapter) {
-  const Files own = side_files(*adapter.files, adapter.folder);
+  Files own = side_files(*adapter.files, adapter.folder);
+  // A checkpoint or a named adapter lies in a subfolder of what the trainer saved.
+  if (own.empty() && !adapter.folder.empty()) own = side_files(*adapter.files, "");
   if (own.empty()) return;
   const Files base = side_files(*source.files, source.folder);
   Files changes;

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "core/text.h"
 #include "families/common/family.h"
 #include "families/common/interpret.h"
+#include "model/addresses.h"
 
 namespace weigh {
 namespace {
@@ -23,18 +25,54 @@ std::string without_inner_wrappers(const std::string& name) {
   return dotted.substr(1);
 }
 
-// Empty unless it starts every name.
-std::string_view outer_wrapper(const std::vector<StoredTensor>& tensors) {
-  const auto starts = [&](std::string_view prefix) {
-    return static_cast<std::size_t>(std::ranges::count_if(
-        tensors, [&](const StoredTensor& tensor) { return tensor.name.starts_with(prefix); }));
-  };
-  for (const std::string_view prefix : {"module.", "_forward_module.", "base_model."}) {
-    if (!tensors.empty() && starts(prefix) == tensors.size()) return prefix;
+bool has_known_names(const Model& model) {
+  const Config& config = model.config;
+  return config.family != nullptr && config.writes_text() && !config.form.by_mlx &&
+         model.checkpoint.format != Format::kOnnx;
+}
+
+// A first word that all names share, and that is none of the model's own. Empty if there is none.
+std::string outer_wrapper(const std::vector<std::string>& names, bool is_known) {
+  const std::string word = names.front().substr(0, names.front().find('.') + 1);
+  if (!std::ranges::all_of(names, [&](const std::string& name) { return name.starts_with(word); })) return {};
+  const bool holds_model = std::ranges::any_of(names, [&](const std::string& name) {
+    return name.starts_with(word + "model.") || name.starts_with(word + "transformer.");
+  });
+  const bool is_trainers = word == "module." || word == "_forward_module." || word == "base_model.";
+  return is_trainers || (holds_model && (is_known || word == "model.")) ? word : "";
+}
+
+// For a wrapper around only some of a text model's names.
+std::string with_own_prefix(const std::string& name, std::string_view prefix) {
+  std::string_view bare = name;
+  for (std::size_t dot = bare.find('.');
+       dot != std::string_view::npos && is_wrapper_word(bare.substr(0, dot)); dot = bare.find('.'))
+    bare.remove_prefix(dot + 1);
+  const std::string_view own = std::string_view(name).substr(0, name.size() - bare.size());
+  const bool is_tower = contains(own, "vis") || contains(own, "audio");
+  if (own.empty() || own == prefix || own == "model.language_model." || is_tower) return name;
+  return fmt::format("{}{}", bare.starts_with("lm_head.") ? "" : prefix, bare);
+}
+
+// Those that differ from the stored ones, by those.
+std::map<std::string, std::string> loader_names(const Model& model) {
+  const std::vector<StoredTensor>& tensors = model.checkpoint.tensors;
+  if (model.checkpoint.format == Format::kGguf || tensors.empty()) return {};
+  std::vector<std::string> names(tensors.size());
+  std::ranges::transform(tensors, names.begin(), without_inner_wrappers, &StoredTensor::name);
+  const bool is_text_model = has_known_names(model) && !model.config.root["text_config"];
+  for (std::string word; !(word = outer_wrapper(names, is_text_model)).empty();) {
+    for (std::string& name : names) name.erase(0, word.size());
   }
-  return starts("model.model.") + starts("model.transformer.") > 0 && starts("model.") == tensors.size()
-             ? "model."
-             : "";
+  std::map<std::string, std::string> changed;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (is_text_model) {
+      const std::string_view prefix = model.config.family->folder.prefix;
+      names[i] = with_own_prefix(names[i], prefix.empty() ? "model." : prefix);
+    }
+    if (names[i] != tensors[i].name) changed[tensors[i].name] = names[i];
+  }
+  return changed;
 }
 
 // safetensors' save_model keeps one name of a shared tensor, and it may be the head's.
@@ -52,15 +90,28 @@ void take_embedding_from_head(Model& model, const Weight& head) {
 
 }  // namespace
 
-void drop_trainer_prefixes(Model& model) {
-  if (model.checkpoint.format == Format::kGguf) return;
-  const auto is_wrapped = [](const StoredTensor& tensor) {
-    return without_inner_wrappers(tensor.name) != tensor.name;
-  };
-  if (std::ranges::any_of(model.checkpoint.tensors, is_wrapped))
-    rename_tensors(model, [](const std::string& name) { return std::vector{without_inner_wrappers(name)}; });
-  for (std::string_view prefix; !(prefix = outer_wrapper(model.checkpoint.tensors)).empty();)
-    rename_tensors(model, [&](const std::string& name) { return std::vector{name.substr(prefix.size())}; });
+std::string first_misnamed_tensor(const Model& model) {
+  const std::map<std::string, std::string> changed = loader_names(model);
+  return changed.empty() ? "" : changed.begin()->first;
+}
+
+std::string drop_trainer_prefixes(Model& model) {
+  const std::map<std::string, std::string> changed = loader_names(model);
+  if (changed.empty()) return {};
+  rename_tensors(model, [&](const std::string& name) {
+    return std::vector{changed.contains(name) ? changed.at(name) : name};
+  });
+  return changed.begin()->first;
+}
+
+void warn_of_lost_rope_base(const Config& config, std::vector<std::string>& warnings) {
+  const JsonNode saved = config.text["rope_parameters"]["rope_theta"];
+  const JsonNode used = config.rope("rope_theta");
+  if (saved.is_number() && used.is_number() && saved.real() != used.real())
+    warnings.push_back(
+        fmt::format("{} is {}, but \"rope_scaling\" hides it, so transformers and weigh take {}. That is "
+                    "probably wrong: move the scaling into \"rope_parameters\".",
+                    saved.where(), saved.real(), used.real()));
 }
 
 void settle_tying(Model& model, Thoroughness thoroughness, const Monitor& monitor,

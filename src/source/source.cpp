@@ -76,8 +76,12 @@ Source open_located(Location location) {
   return source;
 }
 
+bool is_adapter(const Source& source) {
+  return source.files && is_adapter(*source.files, source.model.checkpoint);
+}
+
 std::optional<Source> open_base_of(const Source& source, const NetworkHooks& network) {
-  if (!source.files || !is_adapter(*source.files, source.model.checkpoint)) return std::nullopt;
+  if (!is_adapter(source)) return std::nullopt;
   const BaseName base = base_of(open_adapter(adapter_location(source)));
   Source opened = open_source({base.name, base.revision, network});
   opened.adapter = source.label;

@@ -30,6 +30,7 @@ struct Source {
   bool is_picked = false;  // one file or weight set was named, not a whole folder
   std::string adapter;     // the label of one that is merged into it
   bool is_named_by_adapter = false;
+  std::string misnamed_tensor;  // one whose stored name its loader would not know, and that has been renamed
   std::size_t adapter_files = 0;  // the last of the checkpoint's files are the adapter's
   // When it was opened. Where nothing tells whether its files have changed, only this opening counts as the
   // same.
@@ -42,6 +43,7 @@ Source open_located(Location location);
 
 // Of a source that is an adapter.
 Location adapter_location(const Source& source);
+bool is_adapter(const Source& source);
 // If `source` is an adapter, opens the model that it names. Otherwise empty.
 std::optional<Source> open_base_of(const Source& source, const NetworkHooks& network);
 

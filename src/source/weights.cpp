@@ -46,6 +46,17 @@ void require_weights(const Source& source) {
   }
 }
 
+// The weights may be merged already, and then merging again would be wrong.
+void warn_of_unused_adapter(Source& source) {
+  const auto& listing = source.files->list();
+  if (listing && source.model.checkpoint.format != Format::kGguf &&
+      std::ranges::count(*listing, source.folder + "adapter_config.json", &FileEntry::path) > 0)
+    source.warnings.push_back(
+        fmt::format("{0} holds an adapter beside its weights, which is not merged. Unless the weights have "
+                    "it already, add --lora {1}.",
+                    source.label, shell_quote(source.label)));
+}
+
 void add_adapter(Source& source, const Location& location, const WeightsRequest& request) {
   if (source.model.checkpoint.format == Format::kGguf)
     fail_usage(
@@ -85,7 +96,9 @@ Source open_weights(const SourceRequest& request, const WeightsRequest& weights)
   require_weights(source);
   source.files->refuse_damage();
 
-  drop_trainer_prefixes(source.model);
+  if (!adapter) warn_of_unused_adapter(source);
+  warn_of_lost_rope_base(source.model.config, source.warnings);
+  source.misnamed_tensor = drop_trainer_prefixes(source.model);
   settle_tying(source.model, weights.thoroughness, weights.monitor, source.warnings);
   read_hidden_shapes(source.model);
   if (adapter) add_adapter(source, *adapter, weights);
@@ -100,17 +113,27 @@ void require_sound_config(const Source& source) {
 
 void require_apart_from(const Source& source, const std::string& path) {
   std::error_code ignored;
-  if (!fs::exists(path, ignored)) return;
+  if (!source.files || !fs::exists(path, ignored)) return;
   for (const WeightFile& file : source.model.checkpoint.files) {
     if (!file.source->is_remote() && fs::equivalent(path, file.source->name(), ignored)) {
       fail("{} is one of the model's own files. Choose another name.", path);
     }
+  }
+  const std::string name = fs::path(path).filename();
+  if (name != "adapter_config.json" && name != "model.safetensors.index.json" &&
+      std::ranges::count(side_file_paths(*source.files, ""), name) == 0)
+    return;
+  for (const WeightFile& file : source.model.checkpoint.files) {
+    if (!file.source->is_remote() &&
+        fs::equivalent(path, fs::path(file.source->name()).replace_filename(name), ignored))
+      fail("{} is one of the model's own files. Choose another name.", path);
   }
 }
 
 void require_folder_apart_from(const Source& source, const std::string& folder) {
   for (const WeightFile& file : source.model.checkpoint.files)
     require_apart_from(source, fs::path(folder) / file.path);
+  require_apart_from(source, fs::path(folder) / "config.json");
 }
 
 void require_unchanged(const Source& source) {

@@ -74,6 +74,31 @@ def test_a_file_of_the_users_is_never_replaced(weigh, model, tmp_path):
     assert contents(tmp_path / "out") == before
 
 
+def test_an_edited_card_and_the_files_beside_a_card_without_a_list_are_kept(weigh, model, tmp_path):
+    out = tmp_path / "out"
+    weigh.run("quantize", model, "--to", "fp8", "-o", out)
+    card = (out / "README.md").read_text().split("    wrote:")[0] + "My notes.\n"
+    (out / "README.md").write_text(card)
+    (out / "generation_config.json").write_text("mine")
+    weigh.run("quantize", model, "--to", "int8", "-o", out, "--force")
+    assert (out / "README.earlier.md").read_text() == card
+    assert (out / "generation_config.json").read_text() == "mine"
+
+
+def test_no_output_replaces_an_input_or_another_output(weigh, model, tmp_path):
+    source = shutil.copytree(model, tmp_path / "source")
+    weigh.run("quantize", source, "--to", "Q8_0,safetensors", "-o", tmp_path)
+    folder = tmp_path / "source-safetensors"
+    before = contents(tmp_path)
+    for command in (
+        [tmp_path / "source-Q8_0.gguf", "--to", "safetensors", "--original", folder, "-o", f"{folder}/"],
+        [source, "--to", "F16", "-o", source / "tokenizer.json"],
+        [source, "--to", "mlx-4bit", "-o", folder, "--save-recipe", folder / "config.json"],
+    ):
+        assert "another name" in weigh.error("quantize", *command, "--force", status=(2, 3))
+    assert contents(tmp_path) == before
+
+
 def test_a_record_cannot_name_a_file_outside_its_folder(weigh, model, tmp_path):
     out = tmp_path / "out"
     weigh.run("quantize", model, "--to", "fp8", "-o", out)

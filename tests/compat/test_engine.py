@@ -37,7 +37,7 @@ def nothing_is_stored(place, kind):
 def keep_what_was_scored(place):
     """The release scored the first four windows of a text, and a longer text is now sampled throughout."""
     text = place.folder / "text.txt"
-    text.write_text(text.read_text()[:330])
+    text.write_text(text.read_text()[:365])
 
 
 @pytest.mark.parametrize("command", REPORTS)

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 
 import mlx.core as mx
 import numpy as np
@@ -74,6 +75,10 @@ def assert_gives(weigh, folder, source, expected):
         ("qwen2", {}, {"init_lora_weights": "pissa"}),
         ("qwen2", {}, {"init_lora_weights": "olora"}),
         ("llama", {}, {"layer_replication": [[0, 2], [1, 2]]}),
+        ("qwen2", {}, {"init_lora_weights": "pissa", "target_modules": ["lm_head", "k_proj"]}),
+        ("qwen2", {}, {"alpha_pattern": {"v_proj": 2, "layers.1.self_attn.v_proj": 64}}),
+        ("qwen2", {}, {"velora_config": {"num_groups": 4, "init_type": "random"}}),
+        ("qwen2", {}, {"monteclora_config": {"num_samples": 2}}),
         ("llama", {}, {"lora_bias": True}),
         ("llama", {}, {"bias": "all"}),
         (
@@ -138,6 +143,8 @@ def test_the_adapters_tokenizer_and_template_win(weigh, tmp_path):
     folder = tmp_path / "out" / "adapter-safetensors"
     assert AutoTokenizer.from_pretrained(folder).chat_template == tokenizer.chat_template
     assert tokenizer.eos_token_id in loaded_whole(folder).generation_config.eos_token_id
+    weigh.run("check", gguf, "--data", "--against", tmp_path / "adapter")
+    weigh.run("diff", tmp_path / "adapter", folder, "--data")
     assert "tokenizer" in weigh.run("quantize", tmp_path / "adapter", "--to", "F32", "--dry-run").stderr
 
 
@@ -181,6 +188,13 @@ def test_what_no_merge_can_give_is_refused(weigh, tmp_path, setting):
     config = tmp_path / "adapter" / "adapter_config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | setting))
     assert next(iter(setting)) in weigh.error("quantize", tmp_path / "adapter", "--to", "F32", "--dry-run")
+
+
+def test_an_adapter_beside_whole_weights_is_pointed_out(weigh, tmp_path):
+    expected = train(tmp_path, "qwen2", {}, {})
+    both = shutil.copytree(tmp_path / "adapter", tmp_path / "base", dirs_exist_ok=True)
+    assert "--lora" in weigh.run("quantize", both, "--to", "F32", "--dry-run").stderr
+    assert_gives(weigh, tmp_path, [both, "--lora", both], expected)
 
 
 def test_eval_and_pick_take_an_adapter(weigh, tmp_path):

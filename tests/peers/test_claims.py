@@ -150,11 +150,23 @@ def test_llama_cpp_stops_at_every_listed_token_or_weigh_names_it(weigh, tmp_path
     assert all((token["id"] in stops) != (token["content"] in warnings) for token in added)
 
 
-@pytest.mark.parametrize("prefix", ["_orig_mod.", "module.", "module._orig_mod.", "base_model.model."])
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "_orig_mod.",
+        "module.",
+        "module._orig_mod.",
+        "base_model.model.",
+        "pretrained_model.",
+        "student.",
+        "transformer.",
+    ],
+)
 def test_a_trainers_prefix_is_dropped(weigh, tmp_path, prefix):
     model = tiny_model("qwen2", hidden_size=128, intermediate_size=128)
     source = save(model, tmp_path / "model")
     rename_tensors(source, lambda name: prefix + name)
+    weigh.run("check", source, status=1)
     expected = logits_of(model, IDS)
     assert error_of(logits_of(loaded_whole(write(weigh, source, "safetensors")), IDS), expected) == 0
     assert error_of(logits_of(loaded_whole(write(weigh, source, "int8")), IDS), expected) < 0.1
@@ -181,6 +193,24 @@ def test_yarn_added_by_hand_lengthens_the_context(weigh, tmp_path):
     )
     assert error_of(llama_cpp.logits(path, IDS), logits_of(loaded_whole(source), IDS)) < 0.005
     assert weigh.json("fit", source, "--vram", 8)["context"] == 2048
+
+
+@pytest.mark.parametrize("theta", [1e4, 1e6])
+def test_yarn_beside_what_transformers_5_saved_is_the_same_in_every_target(weigh, tmp_path, theta):
+    source = save(
+        tiny_model("qwen3", rope_parameters={"rope_type": "default", "rope_theta": theta}), tmp_path / "m"
+    )
+    edit(source / "config.json", rope_scaling={"type": "yarn", "factor": 4.0})
+    assert ("hides it" in weigh.run("quantize", source, "--to", "F32", "--dry-run").stderr) == (theta != 1e4)
+    expected = logits_of(loaded_whole(source), IDS)
+    assert error_of(llama_cpp.logits(write(weigh, source, "F32"), IDS), expected) < 0.005
+    assert error_of(mlx_logits(write(weigh, source, "mlx-8bit", "--group-size", 32)), expected) < 0.03
+
+
+def test_check_fails_a_file_without_its_rope_table(weigh, tmp_path):
+    source = save(tiny_model("llama3-rope"), tmp_path / "model")
+    lacking = without_tensor(write(weigh, source, "F32"), "rope_freqs.weight", tmp_path / "lacking.gguf")
+    assert "rope" in weigh.run("check", lacking, "--data", "--against", source, status=1).stdout
 
 
 def test_mlx_lm_gets_the_rope_that_transformers_5_saved(weigh, tmp_path):

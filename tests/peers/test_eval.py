@@ -35,10 +35,14 @@ def test_the_figures_are_llama_perplexitys(weigh, download, tmp_path, name):
         "outputs"
     ]
     paths = [output["path"] for output in outputs]
-    report = weigh.json("eval", paths[0], *paths, *SHORT, *LOOSE, timeout=600)
+    # No longer than the two windows that llama-perplexity takes from its start.
+    text = tmp_path / "start.txt"
+    text.write_text(TEXT.read_text()[:4400])
+    report = weigh.json("eval", paths[0], *paths, "--text", text, *LOOSE, timeout=600)
+    assert report["tokens"] == 1024
     divergences = [candidate["kld"]["mean"] for candidate in report["candidates"]]
     assert 0 == divergences[0] < divergences[1] < divergences[2] < divergences[3]
-    llama_cpp.save_base_logits(paths[0], TEXT, 2, tmp_path / "base")
+    llama_cpp.save_base_logits(paths[0], text, 2, tmp_path / "base")
     for candidate in report["candidates"][2:]:
         divergence, agreement = llama_cpp.compare_with_base(candidate["source"], tmp_path / "base")
         assert candidate["kld"]["mean"] == pytest.approx(divergence, rel=0.03)

@@ -39,7 +39,7 @@ TEST(Dataset, TakesRowsAsPeopleSaveThem) {
        "\r\n\r\n"
        R"({"text": "b"})",
        "text", "Да\n\"}|b"},
-      {"a.txt",
+      {"piped",
        R"({"text": "a"})"
        "\n"
        R"({"text": "b"})",
@@ -65,6 +65,9 @@ TEST(Dataset, TakesRowsAsPeopleSaveThem) {
       {"a.csv", "\xef\xbb\xbfid,text\r\n1,\"a, \"\"b\"\"\r\nc\"\r\n2,5\" nail\r\n", "text",
        "a, \"b\"\nc|5\" nail"},
       {"a.csv", "sep=;\nid;text\n1;a\n", "text", "a"},
+      {"a.json", R"({"id": {"2": 1, "10": 2}, "text": {"2": "a", "10": "b"}})", "text", "a|b"},
+      {"a.jsonl", R"({"messages": "[\n {\"role\": \"user\", \"content\": \"a\"}]"})", "messages", "user:a"},
+      {"log.txt", R"({"level": "info"} started)", "", R"({"level": "info"} started)"},
       {"a.csv", "id;text\n1;a, b\n", "text", "a, b"},
       {"a.csv", "\"id\",\"text\"\n\"1\",\"\"\"a\"\"\"\n", "text", "\"a\""},
       {"a.tsv", "question\tanswer\na\tb", "question+answer", "user:a,assistant:b"},
@@ -91,9 +94,21 @@ TEST(Dataset, NamesWhatIsWrong) {
   EXPECT_TRUE(fails_with([] { read("a.csv", "id,text\n1,a, b\n"); }, {"line 2", "quotes"}));
   EXPECT_TRUE(fails_with([] { read("a.csv", "Export\nid,text\n1,a\n"); }, {"line 2", "names"}));
   EXPECT_TRUE(fails_with([] { read("a.csv", "1,a b\n2,c d\n"); }, {"--field"}));
+  EXPECT_TRUE(fails_with([] { read("a.csv", "messages\n[{'role': 'user'}]\n"); }, {"Python"}));
   EXPECT_TRUE(fails_with([] { read("a.parquet", "PAR1\x15\x04\xff"); }, {"Parquet", "python -c"}));
   EXPECT_TRUE(fails_with([] { read("a.gz", "\x1f\x8b\x08"); }, {"gzip"}));
   EXPECT_EQ(read("a.jsonl", R"({"text": "a"} {"text": null})").warnings.size(), 1);
+}
+
+TEST(Dataset, TakesAFoldersDataAndNamesWhatItLeavesOut) {
+  const ScratchFolder folder;
+  folder.write("dataset_train.jsonl", R"({"text": "a"})");
+  folder.write("more/b.txt", "b");
+  folder.write("dataset_info.json", R"({"text": "c"})");
+  folder.write("notes.docx", "PK\x03\x04\xff");
+  const Dataset dataset = read_dataset({folder.path(), "", kKiB, kKiB});
+  EXPECT_EQ(shown(dataset), "a|b");
+  EXPECT_TRUE(contains(dataset.warnings.at(0), "notes.docx"));
 }
 
 // The larger is read by jumps.
