@@ -137,6 +137,7 @@ class Merger {
       fail("the adapter's {} {} cannot stand for this model's {} {}. Name the model that it was trained on.",
            tensor(stored).name, format_shape(shape), weight.name, format_shape(weight.shape));
     weight.shape = shape;
+    weight.bytes = tensor(stored).bytes;
     weight.tensor = stored;
     weight.packing = {};
   }

@@ -1,12 +1,11 @@
 #include "io/checked_file.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <utility>
 
+#include "core/fingerprint.h"
 #include "core/sizes.h"
 
 namespace weigh {
@@ -20,8 +19,7 @@ constexpr std::uint64_t kSweepStepBytes = 8 * kMiB;
 
 // Never zero.
 std::uint64_t mark_of(std::span<const std::byte> bytes, std::uint64_t earlier = 0) {
-  return std::uint64_t{1} << 32 | ::crc32_z(static_cast<std::uint32_t>(earlier),
-                                            reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  return std::max<std::uint64_t>(extend_fingerprint(earlier, bytes), 1);
 }
 
 template <typename Value>

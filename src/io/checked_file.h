@@ -1,9 +1,10 @@
 // A remote file that is checked against its listed hash while it is read, in any order and across runs.
 //
 // The hash needs the bytes in order, and a conversion reads them in roughly that order. So the file is cut
-// into blocks. A sweep hashes them from first to last, and each block's CRC is noted the first time that it
-// arrives, for the sweep or for a reader. A block that arrives again must have the same CRC. Once the sweep
-// ends with the right hash, every byte that any reader was given is therefore known to be right.
+// into blocks. A sweep hashes them from first to last, and a short hash of each, its mark, is noted the first
+// time that it arrives, for the sweep or for a reader. A block that arrives again must have the same mark.
+// Once the sweep ends with the right hash, every byte that any reader was given is therefore known to be
+// right.
 #pragma once
 
 #include <atomic>
