@@ -177,7 +177,7 @@ def write_sharded_model(folder: Path, shards: int, **changes: Any) -> Path:
     tensors = random_tensors(TINY_LLAMA | changes)
     write_tiny_model(folder, {}, **changes)
     (folder / "model.safetensors").unlink()
-    weight_map = {}
+    weight_map: dict[str, str] = {}
     for shard, names in enumerate(np.array_split(sorted(tensors), shards)):
         file = f"model-{shard + 1:05}-of-{shards:05}.safetensors"
         write_bf16(folder / file, {name: tensors[name] for name in names})

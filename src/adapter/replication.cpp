@@ -41,6 +41,7 @@ void replicate_layers(Model& model, const Adapter& adapter) {
 
   if (const std::vector<JsonNode> kinds = model.config["layer_types"].items(); !kinds.empty()) {
     std::vector<std::string> repeated;
+    repeated.reserve(origins.size());
     for (const std::uint64_t layer : origins)
       repeated.push_back(kinds[std::min<std::size_t>(layer, kinds.size() - 1)].dump());
     edit_config(model, "layer_types", "[" + join(repeated, ",") + "]");

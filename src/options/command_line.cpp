@@ -181,11 +181,11 @@ void add_adapter(CLI::App& command, std::string& adapter) {
 }
 
 // One option serves every text of a command.
-void add_field(CLI::App& command, const std::vector<std::string*>& fields) {
+void add_field(CLI::App& command, std::vector<std::string*> fields) {
   command
       .add_option_function<std::string>(
           "--field",
-          [fields](const std::string& name) {
+          [fields = std::move(fields)](const std::string& name) {
             for (std::string* field : fields) *field = name;
           },
           "The field or column of a data set that holds its text or chat (default: found by name)")

@@ -162,7 +162,7 @@ Slice cut_into_windows(Engine& engine, const Corpus& corpus, std::uint64_t conte
     window.front() = engine.bos().value_or(window.front());
   }
   if (corpus.is_own) slice.windows = spread_over(slice.windows, most_windows);
-  slice.windows.resize(std::min(slice.windows.size(), most_windows));
+  slice.windows.resize(std::min<std::uint64_t>(slice.windows.size(), most_windows));
   slice.use = {corpus.name, corpus.field, slice.windows.size() * length,
                static_cast<std::uint64_t>(static_cast<double>(tokens.size()) / corpus.share),
                corpus.share < 1};
