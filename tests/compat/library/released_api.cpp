@@ -346,8 +346,8 @@ void use_view() {
   EXPECT(model.contents.census.parameters.total == kParameters && prints(report, "models"));
 
   const Text page = weigh::models_page(weigh::to_json(report));
-  weigh::require_place_for_page(report.output, false);
-  weigh::write_page(report.output, page, false);
+  weigh::require_place_for_page(report.output, /*overwrite=*/false);
+  weigh::write_page(report.output, page, /*overwrite=*/false);
   EXPECT(has(page, "acme/tiny") && fs::file_size("a.html") == page.size());
   EXPECT(failure_of([] { weigh::require_place_for_page("text.txt", false); }));
 }
