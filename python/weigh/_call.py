@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 POLL_SECONDS = 0.1
 CALLBACKS = ("progress", "on_event")
-SIZES = {"size", "split_size", "memory", "calibration_memory", "vram", "ram"}
+SIZES = {"size", "split_size", "memory", "calibration_memory", "whole_model", "vram", "ram"}
 
 
 def watch(work: Callable[[_core.Call], Result], listeners: Listeners) -> Result:

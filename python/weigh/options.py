@@ -52,6 +52,7 @@ class MeasureOptions(TypedDict, total=False):
     text: Source | list[Source] | Mapping[str, Source] | None
     tokens: Tokens
     exact: bool
+    whole_model: Size | None
     checks: Source | None
     repeat: int
     max_kld: float

@@ -11,6 +11,7 @@
 #include <thread>
 #include <utility>
 
+#include "cache/bound.h"
 #include "core/digest.h"
 #include "core/error.h"
 #include "hub/settings.h"
@@ -44,6 +45,7 @@ bool has_size(const fs::path& path, std::uint64_t bytes) {
 
 FileLock lock_entry(const fs::path& path, const Monitor& monitor) {
   make_folder(path.parent_path());
+  mark_used(path);
   // A job that only looks holds the lock for a moment, which is no news.
   constexpr int kSilentTries = 10;
   for (int tries = 0;; ++tries) {

@@ -17,11 +17,13 @@ struct Effort {
 };
 
 inline constexpr std::uint64_t kProbeTokens = 128;
+// Of a probe's windows, so many also show what each slice's errors do to its own output.
+inline constexpr std::uint64_t kLocalWindows = 2;
 
 // In any letter case. Throws a usage Error that lists the efforts.
 const Effort& find_effort(std::string_view name);
 
-// A rough guess, from the size of the model and the kind of machine.
+// A rough guess that runs nothing, from the size of the model and the kind of machine.
 double seconds_to_run(std::uint64_t active_parameters, std::uint64_t tokens, int threads);
 // In tokens of plain running.
 std::uint64_t probing_cost(const Effort& effort, const Architecture& architecture);

@@ -1,7 +1,8 @@
 // Measures how much KL divergence an error in each matrix causes.
 //
 // A probe rounds one kind of matrix in one band of layers inside the running model. Its members share the
-// divergence that follows in proportion to their predicted errors.
+// divergence that follows: slices in proportion to how far each alone moves the hidden states, and the
+// matrices within a slice, or of a model that is run whole, in proportion to their predicted errors.
 #pragma once
 
 #include <map>

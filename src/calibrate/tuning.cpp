@@ -1,12 +1,15 @@
 #include "calibrate/tuning.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <string>
 #include <vector>
 
+#include "cache/store.h"
 #include "calibrate/calibration.h"
 #include "calibrate/effort.h"
 #include "calibrate/sensitivity.h"
+#include "calibrate/variants.h"
 #include "core/text.h"
 #include "formats/imatrix.h"
 #include "io/local_file.h"
@@ -23,6 +26,22 @@
 #include "source/weights.h"
 
 namespace weigh {
+namespace {
+
+Variant variant_of(const NamedEncodings& mix, const Model& model, const Layout& layout) {
+  Variant variant;
+  for (const OutputTensor& tensor : layout.tensors) {
+    const auto found = mix.find(tensor.name);
+    if (found == mix.end() || !is_lossy(found->second) || !can_vary(model, tensor)) continue;
+    const Encoding& encoding = found->second;
+    // A folder may hold the same matrix with other rows.
+    if (row_length(tensor.view.shape) % std::max(encoding.group, dtype_info(encoding.type).block_values) == 0)
+      variant[&tensor] = {encoding};
+  }
+  return variant;
+}
+
+}  // namespace
 
 std::string dataset_name(const std::string& path) {
   const std::filesystem::path whole = std::filesystem::absolute(path).lexically_normal();
@@ -75,6 +94,34 @@ Sensitivities Tuning::sensitivities() const {
   const Importance measured(model, layout, imatrix_, calibration_->folder);
   return measure_sensitivities({reference_->runnable, model, layout, measured}, *calibration_, options_,
                                monitor_);
+}
+
+std::vector<double> Tuning::divergences(std::span<const NamedEncodings> mixes) const {
+  if (!reference_ || !calibration_) return {};
+  const Model& model = reference_->gguf.model;
+  const Layout layout = gguf_layout(model);
+  std::vector<Variant> variants;
+  for (const NamedEncodings& mix : mixes) variants.push_back(variant_of(mix, model, layout));
+  // The probes take the start of a window.
+  std::vector<Window> windows = spread_over(calibration_->windows, 2 * options_.effort.probe_windows);
+  for (Window& window : windows) {
+    if (window.size() > kProbeTokens) window.erase(window.begin() + 1, window.end() - (kProbeTokens - 1));
+  }
+  const std::filesystem::path path =
+      cache_path(kResultCache) /
+      make_key({calibration_->folder.filename().string(), key_of(windows), key_of(variants)});
+  std::vector<double> divergences(mixes.size());
+  if (has_size(path, divergences.size() * sizeof(double))) {
+    EntryReader(path).read(std::span(divergences));
+    return divergences;
+  }
+  monitor_.announce(Stage::kProbing, "measuring the chosen types against a standard mix");
+  const Importance measured(model, layout, imatrix_, calibration_->folder);
+  std::ranges::transform(measure_variants({reference_->runnable, model, layout, measured},
+                                          {variants, windows, 0, options_.threads}, monitor_),
+                         divergences.begin(), &Outcome::divergence);
+  write_entry(path, engine::bytes_of_all(std::span(divergences)));
+  return divergences;
 }
 
 double seconds_to_tune(const Model& model, const CalibrationOptions& options, bool with_probes) {

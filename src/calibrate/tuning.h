@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,12 +16,16 @@
 #include "formats/imatrix.h"
 #include "model/architecture.h"
 #include "model/model.h"
+#include "recipe/encoding.h"
 #include "recipe/layout.h"
 #include "rounding/importance.h"
 #include "runner/reference.h"
 #include "source/source.h"
 
 namespace weigh {
+
+// By the names of GGUF's tensors.
+using NamedEncodings = std::map<std::string, Encoding>;
 
 class Tuning {
  public:
@@ -37,6 +43,9 @@ class Tuning {
   Importance importance(const Model& model, const Layout& layout, std::vector<std::string>& warnings) const;
   // Empty without calibration.
   Sensitivities sensitivities() const;
+  // The KL divergence of the model in each of these, on text that the probes did not see. Needs a
+  // calibration.
+  std::vector<double> divergences(std::span<const NamedEncodings> mixes) const;
 
  private:
   std::optional<Imatrix> imatrix_;

@@ -203,6 +203,8 @@ void render(const CacheReport& report) {
     table.add_row({usage.shelf.name, format_exact(usage.files), format_bytes(usage.bytes), usage.shelf.holds,
                    usage.is_cleared ? "cleared" : ""});
   table.print();
+  print_line(fmt::format("Beyond {}, what was used longest ago is removed. WEIGH_CACHE_LIMIT sets that.",
+                         format_bytes(report.limit_bytes)));
 }
 
 }  // namespace weigh

@@ -67,6 +67,9 @@ void answer_requests() {
         session.reset();
         session = std::make_unique<Session>(channel, load, std::string(rest));
         channel.send(Message::kDone, {bytes_of(session->describe())});
+      } else if (*request == Message::kUnload) {
+        session.reset();
+        channel.send(Message::kDone, {});
       } else {
         if (!session) throw std::runtime_error("no model is loaded");
         channel.send(Message::kDone, {session->answer(*request, bytes)});

@@ -12,7 +12,7 @@
 
 namespace weigh::engine {
 
-inline constexpr std::uint64_t kProtocolVersion = 1;
+inline constexpr std::uint64_t kProtocolVersion = 2;
 
 enum class Message : std::uint8_t {
   kHello,     // Hello, then text that tells this build and its devices from others
@@ -21,11 +21,15 @@ enum class Message : std::uint8_t {
   kChat,      // roles and contents, each ended by a zero; done with the text, empty without a known template
   kObserve,   // names of weights, each ended by a zero
   kReplace,   // Replace, the weight's name, then its bytes
-  kRun,       // the first position whose logits are wanted as a u64, then the ids
+  kRun,       // Run, the ids, then a row for each unless only they are fed
   kLogits,    // whole rows, in order; none when loaded to observe
   kInputs,    // Inputs, the weight's name, the matrix numbers as i32, then the rows unless repeated
   kDone,
   kFailure,  // text
+  kGoOn,     // answers kInputs, so that the two take turns on the cores: as a u64, the sum for the rows or 0
+  kSum,      // its number as a u64; asks for a sum of the rows' products, which the GPU then forgets
+  kRows,     // a batch's hidden states, or one row of a sum up to the diagonal
+  kUnload,
 };
 
 struct Frame {
@@ -51,7 +55,18 @@ struct Load {
 
 struct Loaded {
   std::int64_t vocabulary;
-  std::int64_t bos;  // negative when texts start without one
+  std::int64_t bos;              // negative when texts start without one
+  std::uint64_t free_gpu_bytes;  // of the first, for sums
+};
+
+// What a run starts from.
+enum class Feed : std::uint8_t { kTokens, kEmbeddings, kStates };
+
+struct Run {
+  std::uint64_t tokens;
+  std::uint64_t first_wanted;  // the first position whose logits are sent
+  std::uint64_t feed;
+  std::uint64_t gives_states;  // those after the last layer, in place of logits
 };
 
 struct Replace {

@@ -6,7 +6,10 @@
 #include <span>
 #include <stdexcept>
 #include <string_view>
+#include <utility>
 #include <vector>
+
+#include "engine/versions.h"
 
 namespace weigh::engine {
 namespace {
@@ -27,7 +30,8 @@ llama_model* load_model(const Load& load, const std::string& path) {
   params.vocab_only = purpose == Purpose::kVocabulary;
   params.n_gpu_layers = static_cast<std::int32_t>(load.gpu_layers);
   // Weights that are mapped or repacked cannot be written to.
-  params.use_mmap = params.use_extra_bufts = purpose != Purpose::kReplace;
+  params.use_extra_bufts = purpose != Purpose::kReplace;
+  set_mapping(params, purpose != Purpose::kReplace);
   std::string experts = "blk\\.(none";
   for (std::uint64_t layer = 0; layer < load.cpu_expert_layers; ++layer)
     experts += "|" + std::to_string(layer);
@@ -43,7 +47,8 @@ llama_model* load_model(const Load& load, const std::string& path) {
 Session::Session(const Channel& channel, const Load& load, const std::string& path)
     : channel_(channel),
       purpose_(static_cast<Purpose>(load.purpose)),
-      taps_(channel),
+      taps_(channel, squares_),
+      seams_(channel),
       model_(load_model(load, path)) {
   if (!model_) throw std::runtime_error("it cannot load the file");
   if (purpose_ == Purpose::kVocabulary) return;
@@ -51,10 +56,8 @@ Session::Session(const Channel& channel, const Load& load, const std::string& pa
   params.n_ctx = load.context;
   params.n_batch = params.n_ubatch = kBatchTokens;
   params.n_threads = params.n_threads_batch = static_cast<std::int32_t>(load.threads);
-  if (purpose_ != Purpose::kScore) {
-    params.cb_eval = Taps::on_node;
-    params.cb_eval_user_data = &taps_;
-  }
+  params.cb_eval = on_node;
+  params.cb_eval_user_data = this;
   // The graph would otherwise show a GPU's copy in place of the weight.
   params.op_offload = purpose_ != Purpose::kReplace;
   context_.reset(llama_init_from_model(model_.get(), params));
@@ -63,8 +66,25 @@ Session::Session(const Channel& channel, const Load& load, const std::string& pa
 
 Loaded Session::describe() const {
   const llama_vocab* vocabulary = llama_model_get_vocab(model_.get());
+  std::size_t free = 0;
+  std::size_t total = 0;
+  if (context_ && first_gpu() != nullptr) ggml_backend_dev_memory(first_gpu(), &free, &total);
   return {llama_vocab_n_tokens(vocabulary),
-          llama_vocab_get_add_bos(vocabulary) ? llama_vocab_bos(vocabulary) : -1};
+          llama_vocab_get_add_bos(vocabulary) ? llama_vocab_bos(vocabulary) : -1, free};
+}
+
+bool Session::on_node(ggml_tensor* node, bool is_question, void* session) {
+  Session& self = *static_cast<Session*>(session);
+  if (self.failure_) return !is_question;
+  try {
+    const bool is_tapped = self.taps_.wants(*node);
+    if (is_question) return self.seams_.wants(*node) || is_tapped;
+    if (is_tapped) self.taps_.send_inputs(*node);
+    self.seams_.visit(*node);
+  } catch (const std::exception&) {
+    self.failure_ = std::current_exception();
+  }
+  return true;
 }
 
 std::string Session::answer(Message request, std::string_view bytes) {
@@ -81,8 +101,9 @@ std::string Session::answer(Message request, std::string_view bytes) {
     taps_.replace(std::string(bytes.substr(0, header.name_bytes)), header.offset,
                   bytes.substr(header.name_bytes));
   } else if (request == Message::kRun && context_) {
-    const auto first_wanted = take<std::uint64_t>(bytes);
-    run(first_wanted, bytes);
+    run(bytes);
+  } else if (request == Message::kSum) {
+    squares_.send(take<std::uint64_t>(bytes), channel_);
   } else {
     throw std::runtime_error("the request is out of place");
   }
@@ -118,28 +139,42 @@ std::string Session::apply_template(std::string_view fields) const {
   return text;
 }
 
-void Session::run(std::size_t first_wanted, std::string_view ids) {
-  const std::size_t count = ids.size() / sizeof(llama_token);
-  const auto vocabulary = static_cast<std::size_t>(describe().vocabulary);
+void Session::send_logits(std::size_t rows) const {
+  const auto vocabulary = static_cast<std::size_t>(llama_vocab_n_tokens(llama_model_get_vocab(model_.get())));
+  for (std::size_t row = 0; row < rows; row += kRowsPerMessage) {
+    const std::span logits(llama_get_logits(context_.get()) + row * vocabulary,
+                           std::min(kRowsPerMessage, rows - row) * vocabulary);
+    channel_.send(Message::kLogits, {bytes_of_all(logits)});
+  }
+}
+
+void Session::run(std::string_view request) {
+  const auto run = take<Run>(request);
+  const auto feed = static_cast<Feed>(run.feed);
+  std::string_view ids = request.substr(0, run.tokens * sizeof(llama_token));
+  const std::string_view rows = request.substr(ids.size());
+  const std::size_t row_bytes = feed == Feed::kTokens ? 0 : llama_model_n_embd(model_.get()) * sizeof(float);
+  if (rows.size() != run.tokens * row_bytes) throw std::runtime_error("the hidden states have another width");
+  const std::string last_node =
+      run.gives_states == 0 ? "" : "l_out-" + std::to_string(llama_model_n_layer(model_.get()) - 1);
   llama_memory_clear(llama_get_memory(context_.get()), true);
-  for (std::size_t start = 0; start < count; start += kBatchTokens) {
+  for (std::size_t start = 0; start < run.tokens; start += kBatchTokens) {
     std::vector<llama_token> tokens;
     std::vector<std::int8_t> wanted;
-    for (std::size_t position = start; position < std::min(count, start + kBatchTokens); ++position) {
+    for (std::size_t position = start; position < std::min<std::size_t>(run.tokens, start + kBatchTokens);
+         ++position) {
       tokens.push_back(take<llama_token>(ids));
-      wanted.push_back(position >= first_wanted ? 1 : 0);
+      // The last layer drops the rows that are not wanted.
+      wanted.push_back(position >= run.first_wanted || run.gives_states != 0 ? 1 : 0);
     }
-    llama_batch batch = llama_batch_get_one(tokens.data(), static_cast<std::int32_t>(tokens.size()));
-    batch.logits = wanted.data();
     taps_.start_batch();
-    if (llama_decode(context_.get(), batch) != 0) throw std::runtime_error("it cannot run the model");
-    const auto rows =
-        static_cast<std::size_t>(purpose_ == Purpose::kObserve ? 0 : std::ranges::count(wanted, 1));
-    for (std::size_t row = 0; row < rows; row += kRowsPerMessage) {
-      const std::span logits(llama_get_logits(context_.get()) + row * vocabulary,
-                             std::min(kRowsPerMessage, rows - row) * vocabulary);
-      channel_.send(Message::kLogits, {bytes_of_all(logits)});
-    }
+    seams_.start_batch(feed, rows.substr(start * row_bytes, tokens.size() * row_bytes), tokens.size(),
+                       last_node);
+    const bool has_run = decode(context_.get(), tokens, wanted, static_cast<llama_pos>(start));
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+    if (!has_run) throw std::runtime_error("it cannot run the model");
+    seams_.finish_batch();
+    if (purpose_ != Purpose::kObserve && run.gives_states == 0) send_logits(std::ranges::count(wanted, 1));
   }
 }
 

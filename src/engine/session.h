@@ -3,9 +3,12 @@
 
 #include <llama-cpp.h>
 
+#include <exception>
 #include <string>
 #include <string_view>
 
+#include "engine/seams.h"
+#include "engine/squares.h"
 #include "engine/taps.h"
 
 namespace weigh::engine {
@@ -21,11 +24,17 @@ class Session {
  private:
   std::string tokenize(bool parses_special, std::string_view text) const;
   std::string apply_template(std::string_view fields) const;
-  void run(std::size_t first_wanted, std::string_view ids);
+  void run(std::string_view request);
+  void send_logits(std::size_t rows) const;
+  // llama.cpp's cb_eval.
+  static bool on_node(ggml_tensor* node, bool is_question, void* session);
 
   const Channel& channel_;
   Purpose purpose_;
+  Squares squares_;
   Taps taps_;
+  Seams seams_;
+  std::exception_ptr failure_;  // in on_node, which llama.cpp's C code cannot pass on
   llama_model_ptr model_;
   llama_context_ptr context_;
 };

@@ -2,6 +2,7 @@
 
 #include <ggml-backend.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <span>
 #include <stdexcept>
@@ -36,12 +37,6 @@ void gather(const ggml_tensor& tensor, std::vector<Item>& items) {
 
 }  // namespace
 
-bool Taps::on_node(ggml_tensor* node, bool is_question, void* taps) {
-  if (is_question) return static_cast<Taps*>(taps)->wants(*node);
-  static_cast<Taps*>(taps)->send_inputs(*node);
-  return true;
-}
-
 bool Taps::wants(const ggml_tensor& node) {
   const bool is_product = node.op == GGML_OP_MUL_MAT || node.op == GGML_OP_MUL_MAT_ID;
   if (!is_product && node.op != GGML_OP_GET_ROWS) return false;
@@ -72,6 +67,10 @@ void Taps::send_inputs(const ggml_tensor& node) {
   last_input_ = &input;
   channel_.send(Message::kInputs,
                 {bytes_of(header), name, bytes_of_all(std::span(matrices)), bytes_of_all(std::span(rows_))});
+  std::string answer;
+  if (Channel::receive(answer) != Message::kGoOn) std::_Exit(1);
+  std::string_view rest = answer;
+  if (const auto sum = take<std::uint64_t>(rest); sum != 0) squares_.add(sum, rows_, input.ne[0]);
 }
 
 void Taps::replace(const std::string& name, std::size_t offset, std::string_view bytes) const {

@@ -11,15 +11,18 @@
 #include <vector>
 
 #include "engine/channel.h"
+#include "engine/squares.h"
 
 namespace weigh::engine {
 
 class Taps {
  public:
-  explicit Taps(const Channel& channel) : channel_(channel) {}
+  Taps(const Channel& channel, Squares& squares) : channel_(channel), squares_(squares) {}
 
-  // llama.cpp's cb_eval, with a Taps as its data.
-  static bool on_node(ggml_tensor* node, bool is_question, void* taps);
+  // Asked of each node before it is computed.
+  bool wants(const ggml_tensor& node);
+  // Once a node that it wants has been.
+  void send_inputs(const ggml_tensor& node);
 
   void observe(std::set<std::string> names) { observed_ = std::move(names); }
   void start_batch() { last_input_ = nullptr; }
@@ -27,10 +30,8 @@ class Taps {
   void replace(const std::string& name, std::size_t offset, std::string_view bytes) const;
 
  private:
-  bool wants(const ggml_tensor& node);
-  void send_inputs(const ggml_tensor& node);
-
   const Channel& channel_;
+  Squares& squares_;
   std::set<std::string> observed_;
   std::map<std::string, std::set<ggml_tensor*>> weights_;  // a tied head may be a second copy
   const ggml_tensor* last_input_ = nullptr;

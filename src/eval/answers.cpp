@@ -1,20 +1,13 @@
 #include "eval/answers.h"
 
 #include <fmt/format.h>
-#include <netinet/in.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <optional>
-#include <random>
 #include <span>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "cache/store.h"
@@ -26,30 +19,16 @@
 #include "fit/plan.h"
 #include "formats/side_files.h"
 #include "io/byte_source.h"
-#include "io/descriptor.h"
 #include "io/http_client.h"
 #include "io/local_file.h"
-#include "io/output_file.h"
-#include "io/process.h"
 #include "model/architecture.h"
 #include "runner/engine.h"
+#include "runner/local_server.h"
 
 namespace weigh {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::uint16_t free_port() {
-  const Descriptor socket(::socket(AF_INET, SOCK_STREAM, 0));
-  sockaddr_in address{};
-  address.sin_family = AF_INET;
-  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  socklen_t length = sizeof address;
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  if (::bind(socket.get(), generic, length) != 0 || ::getsockname(socket.get(), generic, &length) != 0)
-    fail("cannot listen on loopback: {}. Serve the model yourself, and name its address.", errno_text(errno));
-  return ntohs(address.sin_port);
-}
 
 // No token is shorter than a byte, and most are several.
 std::uint64_t context_for(const Exam& exam, const Architecture& architecture) {
@@ -62,66 +41,22 @@ std::uint64_t context_for(const Exam& exam, const Architecture& architecture) {
   return std::min(round_up(longest, 1024), architecture.context == 0 ? UINT64_MAX : architecture.context);
 }
 
-std::vector<std::string> server_command(const Runnable& model, const Exam& exam, std::uint16_t port,
-                                        const Monitor& monitor) {
+std::vector<std::string> server_options(const Runnable& model, const Exam& exam, const Monitor& monitor) {
   const std::uint64_t context = context_for(exam, model.architecture);
   const Offload offload = Engine(monitor, exam.threads).offload_for(model, context);
   // Without a prompt cache, no answer depends on the one before.
-  std::vector<std::string> command = {require_engine(),
-                                      "serve",
-                                      "--model",
-                                      model.path,
-                                      "--host",
-                                      "127.0.0.1",
-                                      "--port",
-                                      std::to_string(port),
-                                      "--ctx-size",
+  std::vector<std::string> options = {"--ctx-size",
                                       std::to_string(context),
-                                      "--parallel",
-                                      "1",
                                       "--gpu-layers",
                                       std::to_string(offload.gpu_layers),
                                       "--n-cpu-moe",
                                       std::to_string(offload.cpu_expert_layers),
-                                      "--fit",
-                                      "off",
-                                      "--offline",
-                                      "--no-webui",
                                       "--no-cache-prompt",
                                       "--cache-ram",
                                       "0"};
-  if (exam.threads > 0) command.insert(command.end(), {"--threads", std::to_string(exam.threads)});
-  return command;
+  if (exam.threads > 0) options.insert(options.end(), {"--threads", std::to_string(exam.threads)});
+  return options;
 }
-
-class LocalServer {
- public:
-  LocalServer(const Runnable& model, const Exam& exam, const Monitor& monitor)
-      : port_(free_port()),
-        key_(make_key({fmt::format("{} {} {} {}", random_(), random_(), random_(), random_())})),
-        log_(cache_path(kResultCache) / "llama-server.log"),
-        process_(server_command(model, exam, port_, monitor), log_),
-        api_(fmt::format("http://127.0.0.1:{}/v1", port_), key_, monitor) {
-    const std::string line = key_ + "\n";
-    process_.write(std::as_bytes(std::span(line)));
-    while (!api_.is_ready()) {
-      throw_if_cancelled(monitor.cancel);
-      if (process_.has_ended())
-        fail("llama-server ended with {} at {}. See {}.", process_.wait(), model.label, log_.string());
-      std::this_thread::sleep_for(std::chrono::milliseconds(50));
-    }
-  }
-
-  ChatApi& api() { return api_; }
-
- private:
-  std::random_device random_;
-  std::uint16_t port_;
-  std::string key_;  // keeps other users of this machine out
-  fs::path log_;
-  Process process_;
-  ChatApi api_;
-};
 
 // One question, asked once.
 struct Turn {
@@ -162,17 +97,18 @@ std::vector<std::string> ask_all(const Exam& exam, const Monitor& monitor,
 
 std::vector<std::string> answers_of(const Runnable& model, const Exam& exam, const Monitor& monitor) {
   std::optional<LocalServer> server;
+  std::optional<ChatApi> api;
   return ask_all(exam, monitor, [&](const Turn& turn) {
     const fs::path path = turn.stored_path(model.identity);
     // An empty answer is asked for again, since an emptied file looks the same.
     if (const SourcePtr stored = open_local_file(path); stored && stored->size() > 0)
       return read_head(*stored, stored->size());
-    if (!server) {
+    if (!api) {
       monitor.announce(Stage::kAsking, "putting the checks to " + model.label);
-      make_folder(path.parent_path());
-      server.emplace(model, exam, monitor);
+      const LocalServer& started = server.emplace(model, server_options(model, exam, monitor), monitor);
+      api.emplace(started.address(), started.key(), monitor);
     }
-    std::string answer = server->api().answer(turn.question, turn.as_chat, turn.seed);
+    std::string answer = api->answer(turn.question, turn.as_chat, turn.seed);
     write_entry(path, answer);
     return answer;
   });

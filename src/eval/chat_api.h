@@ -1,16 +1,13 @@
 // A server with OpenAI's API.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string>
 
-#include "core/json_node.h"
 #include "core/monitor.h"
 #include "eval/checks.h"
-#include "io/http_client.h"
-#include "io/http_reply.h"
+#include "runner/json_api.h"
 
 namespace weigh {
 
@@ -24,24 +21,14 @@ class ChatApi {
   // `key` may be empty.
   ChatApi(const std::string& address, const std::string& key, const Monitor& monitor);
 
-  bool is_ready();
   // Greedy without a seed.
   std::string answer(const Question& question, bool as_chat, std::optional<std::uint64_t> seed);
 
  private:
-  struct Response {
-    HttpReply reply;
-    std::string body;
-  };
-  Response send(const std::string& path, const std::string& body);
-  JsonNode call(const std::string& path, const std::string& body);
   const std::string& model();
 
-  std::string label_;
-  std::string root_;
+  JsonApi api_;
   std::string model_;
-  const std::atomic<bool>* cancel_;
-  HttpClient client_;
 };
 
 }  // namespace weigh

@@ -142,6 +142,7 @@ void Judge::require_measurable(const Subject& baseline) {
   require_predictions(source);
   window_length(source.model.architecture, request_.scoring.context);
   require_room_to_run(source, is_reduced_baseline(request_.baseline));
+  if (!exam_.questions.empty()) require_room_to_serve(source, is_reduced_baseline(request_.baseline));
   for (const Corpus& text : texts_) require_tokens(source, text, kShortestWindow, "", monitor_);
   is_measurable_ = true;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compare/differences.h"
+#include "core/sizes.h"
 #include "dataset/text_use.h"
 #include "eval/assessment.h"
 #include "eval/statistics.h"
@@ -19,6 +20,8 @@ struct ScoringOptions {
   std::optional<std::uint64_t> context;
   bool is_exact = false;
   int threads = 0;
+  // A larger model is run a few layers at a time, unless the GPUs hold all of it.
+  std::uint64_t whole_model_bytes = kGiB;
 };
 
 struct MeasureRequest {

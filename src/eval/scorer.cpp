@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,6 +19,7 @@
 #include "runner/engine.h"
 #include "runner/sketch.h"
 #include "runner/texts.h"
+#include "runner/walk.h"
 #include "runner/windows.h"
 
 namespace weigh {
@@ -93,10 +95,38 @@ std::uint64_t Scorer::tokens() const {
   return sum;
 }
 
-void Scorer::advance(std::size_t slice, const Window& window) const {
-  const std::vector<Window>& windows = slices_[slice].windows;
-  monitor_.advance(Stage::kScoring, slice * windows.size() + (&window - windows.data()) + 1,
-                   slices_.size() * windows.size());
+void Scorer::walk(Engine& engine, const Runnable& model, std::span<const std::size_t> slices,
+                  const Predict& predict) const {
+  std::vector<std::pair<std::size_t, const Window*>> windows;
+  std::vector<Window> inputs;
+  for (const std::size_t s : slices) {
+    for (const Window& window : slices_[s].windows) windows.emplace_back(s, &window);
+    std::ranges::move(inputs_of(slices_[s].windows), std::back_inserter(inputs));
+  }
+  const Offload offload = engine.offload_for(model, context_);
+  const bool is_on_gpu =
+      offload.gpu_layers > model.architecture.layers.size() && offload.cpu_expert_layers == 0;
+  Walk walk(
+      engine, model, std::move(inputs),
+      {.context = context_, .wants_slices = model.weights.bytes > options_.whole_model_bytes && !is_on_gpu},
+      monitor_);
+  const std::size_t steps = walk.slices().size();
+  while (!walk.is_done()) {
+    walk.enter();
+    for (std::size_t i = 0; i < windows.size(); ++i) {
+      const Walk::States states = walk.read(0, i);
+      const Window& window = *windows[i].second;
+      if (walk.is_last()) {
+        predict(windows[i].first, window, [&](const Engine::OnLogits& on_logits) {
+          walk.predict(i, states, first_scored(window), on_logits);
+        });
+      } else {
+        walk.save(0, i, walk.advance(i, states));
+      }
+      monitor_.advance(Stage::kScoring, walk.step() * windows.size() + i + 1, steps * windows.size());
+    }
+    walk.leave(static_cast<double>(walk.step() + 1) / static_cast<double>(steps));
+  }
 }
 
 std::filesystem::path Scorer::scores_path(std::size_t slice, const std::string& identity) const {
@@ -104,24 +134,29 @@ std::filesystem::path Scorer::scores_path(std::size_t slice, const std::string& 
 }
 
 void Scorer::run_baseline() {
-  std::optional<Engine> engine;
-  for (std::size_t s = 0; s < slices_.size(); ++s) {
-    const std::filesystem::path path = cache_path(kBaselineCache) / keys_[s];
-    const FileLock lock = lock_entry(path, monitor_);
-    if (holds_sketches(path, scored_tokens(slices_[s]))) continue;
-    if (!engine) {
-      monitor_.announce(Stage::kScoring, "running the baseline, " + baseline_.label);
-      engine.emplace(monitor_, options_.threads).load(baseline_, engine::Purpose::kScore, context_);
-      has_run_baseline_ = true;
-    }
-    EntryWriter entry(path);
-    for (const Window& window : slices_[s].windows) {
-      sketch_window(*engine, baseline_, window, first_scored(window), options_.is_exact,
-                    [&](Sketch&& sketch) { write_sketch(entry, sketch); });
-      advance(s, window);
-    }
-    entry.commit();
+  const auto path_of = [&](std::size_t s) { return cache_path(kBaselineCache) / keys_[s]; };
+  // In one order for every job, so that two cannot wait for each other.
+  std::map<std::string, std::size_t> by_key;
+  for (std::size_t s = 0; s < slices_.size(); ++s) by_key.emplace(keys_[s], s);
+  std::vector<FileLock> locks;
+  std::vector<std::size_t> missing;
+  for (const auto& [key, s] : by_key) {
+    FileLock lock = lock_entry(path_of(s), monitor_);
+    if (holds_sketches(path_of(s), scored_tokens(slices_[s]))) continue;
+    locks.push_back(std::move(lock));
+    missing.push_back(s);
   }
+  if (missing.empty()) return;
+  monitor_.announce(Stage::kScoring, "running the baseline, " + baseline_.label);
+  has_run_baseline_ = true;
+  Engine engine(monitor_, options_.threads);
+  std::optional<EntryWriter> entry;
+  walk(engine, baseline_, missing, [&](std::size_t s, const Window& window, const Run& run) {
+    if (&window == &slices_[s].windows.front()) entry.emplace(path_of(s));
+    run(sketcher(engine, baseline_, window, options_.is_exact,
+                 [&](Sketch&& sketch) { write_sketch(*entry, sketch); }));
+    if (&window == &slices_[s].windows.back()) entry->commit();
+  });
 }
 
 bool Scorer::has_scores(std::size_t slice, const std::string& identity) const {
@@ -131,26 +166,29 @@ bool Scorer::has_scores(std::size_t slice, const std::string& identity) const {
 void Scorer::run_candidate(const Runnable& candidate) {
   run_baseline();
   monitor_.announce(Stage::kScoring, "running " + candidate.label);
-  Engine engine(monitor_, options_.threads);
-  engine.load(candidate, engine::Purpose::kScore, context_);
-  if (engine.vocabulary() != vocabulary_) {
-    fail(
-        "{} has {} tokens and the baseline {}, so their predictions cannot be compared. Use the model that "
-        "it was made from.",
-        candidate.label, format_exact(engine.vocabulary()), format_exact(vocabulary_));
-  }
+  std::vector<std::size_t> missing;
   for (std::size_t s = 0; s < slices_.size(); ++s) {
-    if (has_scores(s, candidate.identity)) continue;
-    EntryReader sketches(cache_path(kBaselineCache) / keys_[s]);
-    EntryWriter entry(scores_path(s, candidate.identity));
-    for (const Window& window : slices_[s].windows) {
-      const std::vector<TokenScore> scores = score_window(engine, candidate, window, first_scored(window),
-                                                          [&] { return read_sketch(sketches, vocabulary_); });
-      entry.append(engine::bytes_of_all(std::span(scores)));
-      advance(s, window);
-    }
-    entry.commit();
+    if (!has_scores(s, candidate.identity)) missing.push_back(s);
   }
+  Engine engine(monitor_, options_.threads);
+  std::optional<EntryReader> sketches;
+  std::optional<EntryWriter> entry;
+  walk(engine, candidate, missing, [&](std::size_t s, const Window& window, const Run& run) {
+    if (engine.vocabulary() != vocabulary_) {
+      fail(
+          "{} has {} tokens and the baseline {}, so their predictions cannot be compared. Use the model that "
+          "it was made from.",
+          candidate.label, format_exact(engine.vocabulary()), format_exact(vocabulary_));
+    }
+    if (&window == &slices_[s].windows.front()) {
+      sketches.emplace(cache_path(kBaselineCache) / keys_[s]);
+      entry.emplace(scores_path(s, candidate.identity));
+    }
+    std::vector<TokenScore> scores;
+    run(scorer_of(engine, candidate, window, [&] { return read_sketch(*sketches, vocabulary_); }, scores));
+    entry->append(engine::bytes_of_all(std::span(scores)));
+    if (&window == &slices_[s].windows.back()) entry->commit();
+  });
 }
 
 std::vector<SliceScores> Scorer::score(const Runnable& candidate) {

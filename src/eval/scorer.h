@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -38,7 +39,11 @@ class Scorer {
   bool has_scores(std::size_t slice, const std::string& identity) const;
   std::filesystem::path scores_path(std::size_t slice, const std::string& identity) const;
   void run_candidate(const Runnable& candidate);
-  void advance(std::size_t slice, const Window& window) const;
+  // Gives the windows of each of `slices` in turn to `predict`, which runs the last layers by calling `run`.
+  using Run = std::function<void(const Engine::OnLogits&)>;
+  using Predict = std::function<void(std::size_t slice, const Window&, const Run& run)>;
+  void walk(Engine& engine, const Runnable& model, std::span<const std::size_t> slices,
+            const Predict& predict) const;
 
   Runnable baseline_;
   ScoringOptions options_;

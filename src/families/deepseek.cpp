@@ -122,6 +122,19 @@ void split_latent(const Config& config, View& view) {
   }
 }
 
+// llama.cpp knows the Lite models, and GLM 4.7 Flash in files without a gating key, by their depth.
+double spell_out_depth(Metadata& keys) {
+  const std::uint64_t depth = keys.count_or("deepseek2.block_count", 0);
+  const std::uint64_t vocabulary = keys.count_or("deepseek2.vocab_size", 0);
+  if (depth == 26 || depth == 27 || (depth == 48 && vocabulary == 128256))
+    keys.set("deepseek2.attention.q_lora_rank", MetadataValue::u32(0));
+  if ((depth == 47 || depth == 48) && vocabulary == 154880 &&
+      keys.count_or("deepseek2.expert_gating_func", 0) == 0)
+    keys.set("deepseek2.expert_gating_func",
+             MetadataValue::u32(static_cast<std::uint32_t>(Gating::kSigmoid)));
+  return 1;
+}
+
 }  // namespace
 
 std::vector<Family> deepseek_families() {
@@ -138,6 +151,7 @@ std::vector<Family> deepseek_families() {
   });
   Family v2{"deepseek_v2", "deepseek2", kV2Defaults, formula<false>, gguf_keys<false>, rules};
   Family v3{"deepseek_v3", "deepseek2", kV3Defaults, formula<true>, gguf_keys<true>, rules};
+  v2.traits = v3.traits = {.slice_period = 1, .spell_out_depth = spell_out_depth};
   v2.mlx.rope_types = {"yarn"};
   v2.mlx.tying = v3.mlx.tying = Tying::kNever;
   v3.mlx.splits_latent = true;

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "families/common/family.h"
 
@@ -86,6 +87,15 @@ std::string gemma2_mlx_keys(const Config& config) {
   return fmt::format(R"({{"query_pre_attn_scalar": {}}})", config["query_pre_attn_scalar"].real());
 }
 
+// At 62 layers llama.cpp scales attention by the hidden width for each head, not by the head's own length.
+double gemma3_query_scale(Metadata& keys) {
+  if (keys.count_or("gemma3.block_count", 0) != 62) return 1;
+  const std::uint64_t width = keys.count_or("gemma3.embedding_length", 1) /
+                              std::max<std::uint64_t>(keys.count_or("gemma3.attention.head_count", 1), 1);
+  return std::sqrt(static_cast<double>(keys.count_or("gemma3.attention.key_length", width)) /
+                   static_cast<double>(width));
+}
+
 }  // namespace
 
 std::vector<Family> gemma_families() {
@@ -101,8 +111,8 @@ std::vector<Family> gemma_families() {
   Family gemma2{"gemma2", "gemma2", kGemma2Defaults, formula<false>, gemma2_keys, rules};
   Family gemma3{"gemma3_text", "gemma3", kGemma3Defaults, formula<true>, gemma3_keys, rules};
   // The first conversions of Gemma 2 left its window out.
-  gemma2.traits = {.window_period = 2, .gguf_window = 4096};
-  gemma3.traits = {.window_period = 6};
+  gemma2.traits = {.window_period = 2, .gguf_window = 4096, .slice_period = 1, .unsliced_depth = 46};
+  gemma3.traits = {.window_period = 6, .slice_period = 1, .spell_out_depth = gemma3_query_scale};
   gemma2.folder = gemma3.folder = {.takes_folded_scales = true, .norm_offset = 1};
   gemma2.mlx = {.config_keys = gemma2_mlx_keys, .rope_types = {}, .own_settings = {"query_pre_attn_scalar"}};
   gemma3.mlx = {.config_keys = gemma3_mlx_keys, .own_settings = {"query_pre_attn_scalar"}};

@@ -186,7 +186,7 @@ std::vector<Family> gemma4_families() {
   });
   Family family{"gemma4_text", "gemma4", kDefaults, formula, gguf_keys, rules, rope_divisors};
   family.adjust_tokenizer = adjust_tokenizer;
-  family.traits.ends_on_full_layer = true;
+  family.traits = {.ends_on_full_layer = true, .slice_period = 1};
   family.mlx = {.experts = "experts.switch_glu", .config_keys = mlx_config_keys};
   family.mlx.rope_types.emplace_back("proportional");
   return {family};

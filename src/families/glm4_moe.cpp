@@ -50,6 +50,7 @@ std::vector<Family> glm4_moe_families() {
   const TensorRules rules = with_usual_rules({{"N.post_attention_layernorm", "post_attention_norm"}});
   Family family{"glm4_moe", "glm4moe", kDefaults, formula, gguf_keys, rules};
   family.adjust_tokenizer = adjust_tokenizer;
+  family.traits.slice_period = 1;
   family.folder.takes_folded_scales = true;
   family.mlx.config_keys = mlx_config_keys;
   family.mlx.rope_types = {};

@@ -72,7 +72,7 @@ std::vector<Family> gpt2_families() {
       {"N.mlp.c_proj", "ffn_down", transpose},
   };
   Family family{"gpt2", "gpt2", kDefaults, formula, gguf_keys, rules};
-  family.traits.pre_tokenizer = "gpt-2";
+  family.traits = {.slice_period = 1, .pre_tokenizer = "gpt-2"};
   family.folder = {.transposed_matrices = ".c_", .prefix = "transformer."};
   family.mlx.config_keys = mlx_config_keys;
   family.mlx.tying = Tying::kAlways;

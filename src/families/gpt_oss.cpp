@@ -49,7 +49,7 @@ std::vector<Family> gpt_oss_families() {
   });
   Family family{"gpt_oss", "gpt-oss", kDefaults, formula, gguf_keys, rules};
   family.expert_order = ExpertOrder::kInterleaved;
-  family.traits = {.window_period = 2, .is_released_in_mxfp4 = true};
+  family.traits = {.window_period = 2, .slice_period = 1, .is_released_in_mxfp4 = true};
   family.mlx.experts = "mlp.experts";
   return {family};
 }

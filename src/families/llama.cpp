@@ -87,6 +87,7 @@ std::vector<Family> llama_families() {
   Family mixtral{"mixtral", "llama", kMixtralDefaults, mixtral_formula, gguf_keys, rules, rope_divisors};
   llama.traits = {.may_lack_attention = true, .large_model_test = LargeModelTest::kByDepthAndSharedHeads};
   mistral.traits = mixtral.traits = {.window_period = kAlwaysSlides, .llama_cpp_ignores_window = true};
+  llama.traits.slice_period = mistral.traits.slice_period = mixtral.traits.slice_period = 1;
   llama.folder = mistral.folder = mixtral.folder = {.takes_folded_scales = true};
   mixtral.folder.released_names = {{".mlp.", ".block_sparse_moe."},
                                    {"{}.gate_proj", "{}.w1"},

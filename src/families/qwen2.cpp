@@ -39,6 +39,7 @@ std::vector<Family> qwen2_families() {
   Family later_vl{"qwen2_5_vl_text", "qwen2vl", kVlDefaults, formula};
   qwen2.traits = vl.traits =
       later_vl.traits = {.llama_cpp_ignores_window = true, .large_model_test = LargeModelTest::kByDepth};
+  qwen2.traits.slice_period = 1;
   qwen2.folder.takes_folded_scales = true;
   return {qwen2, vl, later_vl, {.model_type = "qwen*", .traits = {.llama_cpp_ignores_window = true}}};
 }

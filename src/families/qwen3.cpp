@@ -54,7 +54,7 @@ std::string mlx_moe_keys(const Config& config) {
 std::vector<Family> qwen3_families() {
   Family dense{"qwen3", "qwen3", kDefaults, formula, gguf_keys, with_usual_rules({})};
   Family moe{"qwen3_moe", "qwen3moe", kMoeDefaults, formula, moe_keys, with_usual_rules({})};
-  dense.traits = moe.traits = {.llama_cpp_ignores_window = true};
+  dense.traits = moe.traits = {.llama_cpp_ignores_window = true, .slice_period = 1};
   dense.folder = moe.folder = {.takes_folded_scales = true};
   moe.traits.window_period = kAlwaysSlides;
   moe.mlx.config_keys = mlx_moe_keys;

@@ -48,6 +48,7 @@ std::vector<Family> smollm3_families() {
                 gguf_keys,
                 with_usual_rules({{"N.self_attn.q_proj", "attn_q", interleave_halves},
                                   {"N.self_attn.k_proj", "attn_k", interleave_halves}})};
+  family.traits.slice_period = 4;  // every fourth layer has no rope
   family.folder.takes_folded_scales = true;
   family.mlx.own_settings = {"no_rope_layers", "no_rope_layer_interval", "attention_bias", "mlp_bias"};
   return {family};

@@ -148,6 +148,16 @@ std::uint64_t system_memory_bytes() {
   return std::min(installed, parse_unsigned(limit).value_or(installed));
 }
 
+std::uint64_t free_memory_bytes() {
+  std::ifstream lines("/proc/meminfo");
+  std::uint64_t kibibytes = 0;
+  for (std::string word; lines >> word;) {
+    if (word == "MemAvailable:" && lines >> kibibytes)
+      return std::min(kibibytes * kKiB, system_memory_bytes());
+  }
+  return system_memory_bytes();
+}
+
 Device detect_device() {
 #ifdef __APPLE__
   constexpr MemoryKind kKind = MemoryKind::kUnified;

@@ -36,5 +36,7 @@ Device find_device(std::string_view name);
 Device detect_device();
 // No more than a container's limit.
 std::uint64_t system_memory_bytes();
+// What could be had right now, where the system tells. Otherwise the same.
+std::uint64_t free_memory_bytes();
 
 }  // namespace weigh

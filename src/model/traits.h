@@ -8,6 +8,8 @@
 
 namespace weigh {
 
+class Metadata;
+
 inline constexpr std::uint64_t kAlwaysSlides = UINT64_MAX;
 
 // When llama-quantize takes a model of 80 layers for a 70B one, whose values get more bits.
@@ -28,6 +30,14 @@ struct Traits {
   std::uint64_t gguf_window = 0;
   std::uint64_t gguf_chunk = 0;             // of attention within fixed blocks of tokens
   std::uint64_t gguf_recurrent_period = 0;  // layers from one with attention to the next
+
+  // llama.cpp can run some layers as a short model of their own, if they start at a multiple of this. Zero
+  // means that only the whole is known to give the right result.
+  std::uint64_t slice_period = 0;
+  std::uint64_t unsliced_depth = 0;  // at which llama.cpp does what no slice can be made to do
+  // Writes what llama.cpp infers from a model's depth into its keys. Gives a factor for the queries' norm
+  // that makes up for the rest.
+  double (*spell_out_depth)(Metadata& keys) = nullptr;
 
   bool is_released_in_mxfp4 = false;
   bool has_lighter_mixes = false;  // llama-quantize gives its down and output projections fewer bits

@@ -248,6 +248,8 @@ void add_measure(CLI::App& command, MeasureRequest& measure, const char* window_
              "Tokens in each window of the texts (default: 512)");
   command.add_flag("--exact", measure.scoring.is_exact,
                    "Keep the baseline's whole predictions, at 4 bytes for each token of the vocabulary");
+  add_amount(command, "--whole-model", "SIZE", measure.scoring.whole_model_bytes, parse_size,
+             "A larger model runs a few layers at a time, unless it fits the GPU (default: 1GiB)");
   command.add_option("--checks", measure.checks, "Your own prompts and expected answers, as JSON lines")
       ->type_name("FILE");
   add_count(command, "--repeat", measure.repeats, 1000,

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "cache/store.h"
-#include "calibrate/effort.h"
+#include "calibrate/cost.h"
 #include "calibrate/tuning.h"
 #include "convert/output_folder.h"
 #include "core/digest.h"
@@ -26,7 +26,6 @@
 #include "io/local_file.h"
 #include "io/output_file.h"
 #include "io/stream.h"
-#include "model/census.h"
 #include "model/model.h"
 #include "pick/workshop.h"
 #include "quantize/driver.h"
@@ -114,29 +113,26 @@ class Picker {
 
     const std::uint64_t trials = prefers_quality() ? 1 : std::min<std::uint64_t>(quants.size(), 4);
     const bool is_calibrated = request_.targets.empty() || request_.calibration.text;
-    const std::uint64_t tokens = request_.measure.scoring.tokens;
-    const double seconds =
-        seconds_to_run(take_census(model()).parameters.active, (trials + 1) * tokens, request_.run.threads) +
-        (is_calibrated ? seconds_to_tune(model(), request_.calibration.options(request_.run.threads),
-                                         request_.targets.empty())
-                       : 0);
-    const std::uint64_t cached = reference_bytes(*baseline_.source, is_reduced) + 4000 * tokens +
-                                 (is_calibrated ? calibration_bytes(model().architecture) : 0);
-    request_.monitor.announce(
-        Stage::kPlanning,
-        fmt::format("{} candidates fit, from {} to {}. Trying about {} should take {} beside any download, "
-                    "up to {} in the cache and {} here",
-                    quants.size(), format_bytes(quants.front().bytes), format_bytes(quants.back().bytes),
-                    trials, format_duration(seconds), format_bytes(cached),
-                    format_bytes(2 * quants.back().bytes)));
+    RunningJob job{.is_reduced = is_reduced,
+                   .searches = request_.targets.empty() ? trials : 0,
+                   .outputs = trials,
+                   .scored_tokens = (trials + 1) * request_.measure.scoring.tokens,
+                   .threads = request_.run.threads};
     judge_.require_measurable(baseline_);
-    if (is_calibrated)
-      require_enough_text(*baseline_.source, request_.calibration.options(request_.run.threads), "",
-                          request_.monitor);
+    if (is_calibrated) {
+      job.calibration = request_.calibration.options(request_.run.threads);
+      require_enough_text(*baseline_.source, *job.calibration, "", request_.monitor);
+    }
+    const Cost cost = estimate_cost(*baseline_.source, job, request_.monitor);
+    announce_cost(
+        fmt::format("{} candidates fit, from {} to {}, and need {} here. Trying about {}", quants.size(),
+                    format_bytes(quants.front().bytes), format_bytes(quants.back().bytes),
+                    format_bytes(2 * quants.back().bytes), trials),
+        cost, request_.monitor);
     workshop_.emplace(parent, base_name(*baseline_.source));
     // Calibrated GGUF files are made from the baseline's own GGUF, and all else from the source.
     if (!is_calibrated || is_reduced || !makes_gguf())
-      keep_for_rereading(*baseline_.source, cached, request_.monitor, warnings_);
+      keep_for_rereading(*baseline_.source, cost.cache_bytes, request_.monitor, warnings_);
     judge_.set_baseline(baseline_, /*with_scores=*/true);
   }
 

@@ -17,7 +17,7 @@
 #include "quantize/tunings.h"
 #include "recipe/gguf_output.h"
 #include "rounding/channel_scales.h"
-#include "search/allocation.h"
+#include "search/contest.h"
 #include "search/sizing.h"
 #include "source/kept_copy.h"
 #include "source/weights.h"
@@ -186,7 +186,7 @@ class Driver {
       const SizingProblem problem =
           sizing_problem(conversion.source->model, recipe, side, provenance(conversion, tuning));
       recipe = with_encodings(recipe, order_.saved ? encodings_from(*order_.saved, problem)
-                                                   : search(problem, *conversion.importance, tuning));
+                                                   : search(problem, recipe, *conversion.importance, tuning));
     }
     if (recipe.target.method == Method::kAwq && tuning.calibration() != nullptr)
       scale_channels(conversion, tuning);
@@ -205,11 +205,11 @@ class Driver {
     notes_[request_.recipe_output] = memory_source(request_.recipe_output, text);
   }
 
-  std::vector<Encoding> search(const SizingProblem& problem, const Importance& importance,
-                               const Tuning& tuning) {
+  std::vector<Encoding> search(const SizingProblem& problem, const Recipe& recipe,
+                               const Importance& importance, const Tuning& tuning) {
     const std::uint64_t budget = size_budget(problem, request_.size, report_.warnings);
-    return allocate(problem.model, problem.layout, importance, tuning.sensitivities(), problem.choices,
-                    budget, request_.monitor);
+    return choose_encodings(problem, importance, tuning, standard_mixes(problem, recipe, order_.options.mix),
+                            budget, request_.monitor);
   }
 
   void scale_channels(Conversion& conversion, const Tuning& tuning) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "calibrate/cost.h"
 #include "core/error.h"
 #include "core/units.h"
 #include "formats/imatrix.h"
@@ -45,25 +46,24 @@ void warn_of_no_calibration(const QuantizeRequest& request, const Order& order,
     warnings.emplace_back("This recipe was made with calibration. Add --calibrate for the same quality.");
 }
 
-Tuning calibrate_source(const QuantizeRequest& request, Source& source, bool has_other_readers,
+Tuning calibrate_source(const QuantizeRequest& request, Source& source, std::span<const Target> targets,
                         std::vector<std::string>& warnings) {
   const CalibrationOptions options = request.calibration.options(request.run.threads);
   const bool is_reduced = is_reduced_baseline(request.calibration.baseline);
-  const std::uint64_t cached_bytes =
-      reference_bytes(source, is_reduced) + calibration_bytes(source.model.architecture);
-  if (request.states_cost) {
-    request.monitor.announce(
-        Stage::kPlanning,
-        fmt::format("{} effort takes about {} and {} in the cache, unless it is there already",
-                    options.effort.name,
-                    format_duration(seconds_to_tune(source.model, options, request.size.is_given())),
-                    format_bytes(cached_bytes)));
-  }
   require_engine();
   require_room_to_run(source, is_reduced);
   require_enough_text(source, options, request.pre_tokenizer, request.monitor);
+  Cost cost;
+  if (request.states_cost) {
+    const std::uint64_t outputs = request.dry_run ? 0 : targets.size();
+    cost = estimate_cost(
+        source, {is_reduced, options, request.size.is_given() ? 1U : 0U, outputs, 0, options.threads},
+        request.monitor);
+    announce_cost(fmt::format("{} effort", options.effort.name), cost, request.monitor);
+  }
   // Otherwise the outputs are made from the GGUF that is run.
-  if (has_other_readers || is_reduced) keep_for_rereading(source, cached_bytes, request.monitor, warnings);
+  if (std::ranges::any_of(targets, &Target::is_folder) || is_reduced)
+    keep_for_rereading(source, cost.cache_bytes, request.monitor, warnings);
   return {source, options, {is_reduced, request.pre_tokenizer, request.run, request.monitor}, warnings};
 }
 
@@ -76,8 +76,7 @@ Tunings::Tunings(const QuantizeRequest& request, const Order& order, Source& sou
   if (!is_wanted) warn_of_no_calibration(request, order, warnings);
   if (!is_for_all_) plain_ = Tuning(open_imatrix(request));
   if (is_wanted && (!request.dry_run || request.size.is_given()))
-    calibrated_ =
-        calibrate_source(request, source, std::ranges::any_of(order.targets, &Target::is_folder), warnings);
+    calibrated_ = calibrate_source(request, source, order.targets, warnings);
 }
 
 }  // namespace weigh

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "cache/bound.h"
 #include "core/error.h"
 #include "hub/settings.h"
 #include "report/json_output.h"
@@ -16,8 +17,9 @@ namespace fs = std::filesystem;
 CacheReport manage_cache(const CacheRequest& request) {
   for (const std::string& name : request.cleared) {
     if (name != "all" && std::ranges::count(kCacheKinds, name, &CacheKind::name) == 0)
-      fail_usage("the cache has no '{}'. Choose from all, headers, models, baselines, results, calibration.",
-                 name);
+      fail_usage(
+          "the cache has no '{}'. Choose from all, headers, models, baselines, results, calibration, walks.",
+          name);
   }
   CacheReport report{weigh_cache_folder()};
   // Only our own folders: WEIGH_CACHE may hold other things.
@@ -26,14 +28,13 @@ CacheReport manage_cache(const CacheRequest& request) {
     usage.is_cleared = std::ranges::any_of(
         request.cleared, [&](const std::string& name) { return name == "all" || name == kind.name; });
     std::error_code error;
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(cache_path(kind), error)) {
-      if (entry.is_symlink() || !entry.is_regular_file()) continue;
-      ++usage.files;
-      usage.bytes += entry.file_size();
-    }
+    const DiskUse use = disk_use(cache_path(kind));
+    usage.files = use.files;
+    usage.bytes = use.bytes;
     if (usage.is_cleared && (fs::remove_all(cache_path(kind), error), error))
       fail("cannot clear {}: {}. Check its permissions.", cache_path(kind).string(), error.message());
   }
+  report.limit_bytes = cache_limit();
   return report;
 }
 
@@ -49,6 +50,7 @@ std::string to_json(const CacheReport& report) {
     kept += usage.is_cleared ? 0 : usage.bytes;
   }
   root["bytes"] = json(kept);
+  root["limit_bytes"] = json(report.limit_bytes);
   return finish_json(std::move(root), report.warnings);
 }
 

@@ -25,6 +25,7 @@ struct CacheReport {
   std::string folder;
   std::vector<CacheUsage> shelves;  // one for each kind
   std::vector<std::string> warnings;
+  std::uint64_t limit_bytes = 0;
 };
 
 CacheReport manage_cache(const CacheRequest& request);

@@ -1,9 +1,12 @@
 #include "report/calibrate.h"
 
+#include <fmt/format.h>
+
 #include <string>
 #include <utility>
 
 #include "calibrate/calibration.h"
+#include "calibrate/cost.h"
 #include "calibrate/tuning.h"
 #include "core/text.h"
 #include "formats/imatrix.h"
@@ -11,6 +14,7 @@
 #include "io/stream.h"
 #include "recipe/layout.h"
 #include "recipe/names.h"
+#include "report/job_scope.h"
 #include "report/json_output.h"
 #include "report/progress.h"
 #include "rounding/importance.h"
@@ -19,9 +23,9 @@
 #include "source/weights.h"
 
 namespace weigh {
+namespace {
 
-CalibrateReport calibrate(const CalibrateRequest& asked) {
-  const CalibrateRequest request = with_one_monitor(asked);
+CalibrateReport write_imatrix(const CalibrateRequest& request) {
   CalibrationOptions options = request.calibration.options(request.run.threads);
   options.with_factors = false;
   const Source source =
@@ -34,9 +38,14 @@ CalibrateReport calibrate(const CalibrateRequest& asked) {
 
   require_engine();
   require_enough_text(source, options, "", request.monitor);
-  const Tuning tuning(source, options,
-                      {is_reduced_baseline(request.calibration.baseline), "", request.run, request.monitor},
-                      report.warnings);
+  const bool is_reduced = is_reduced_baseline(request.calibration.baseline);
+  require_room_to_run(source, is_reduced);
+  announce_cost(
+      fmt::format("{} effort", options.effort.name),
+      estimate_cost(source, {.is_reduced = is_reduced, .calibration = options, .threads = options.threads},
+                    request.monitor),
+      request.monitor);
+  const Tuning tuning(source, options, {is_reduced, "", request.run, request.monitor}, report.warnings);
   const Layout layout = gguf_layout(source.model);
   const Importance importance = tuning.importance(source.model, layout, report.warnings);
   const Imatrix& imatrix = *importance.measured();
@@ -47,6 +56,12 @@ CalibrateReport calibrate(const CalibrateRequest& asked) {
   report.matrices = imatrix.entries.size();
   remove_repeats(report.warnings);
   return report;
+}
+
+}  // namespace
+
+CalibrateReport calibrate(const CalibrateRequest& request) {
+  return run_job(request.run, [&] { return write_imatrix(with_one_monitor(request)); });
 }
 
 std::string to_json(const CalibrateReport& report) {

@@ -5,14 +5,28 @@
 #include <string>
 #include <vector>
 
+#include "calibrate/cost.h"
 #include "core/error.h"
 #include "eval/chat_api.h"
 #include "eval/judge.h"
+#include "report/job_scope.h"
 #include "report/progress.h"
 #include "source/source.h"
 #include "source/weights.h"
 
 namespace weigh {
+namespace {
+
+void announce_long_run(const EvalRequest& request, const Source& baseline, std::uint64_t candidates) {
+  const RunningJob job{.is_reduced = is_reduced_baseline(request.measure.baseline),
+                       .scored_tokens = (candidates + 1) * request.measure.scoring.tokens,
+                       .threads = request.run.threads};
+  if (reference_bytes(baseline, job.is_reduced) <= kGiB) return;
+  require_engine();
+  announce_cost("measuring", estimate_cost(baseline, job, request.monitor), request.monitor);
+}
+
+}  // namespace
 
 EvalReport evaluate(const EvalRequest& asked) {
   const EvalRequest request = with_one_monitor(asked);
@@ -33,11 +47,15 @@ EvalReport evaluate(const EvalRequest& asked) {
   for (const std::string& name : request.candidates)
     candidates.push_back(open({name, "", request.baseline.network}, ""));
 
-  judge.set_baseline(baseline, std::ranges::any_of(candidates, [](const Subject& subject) {
-                       return subject.source.has_value();
-                     }));
-  for (const Subject& candidate : candidates) judge.measure(candidate);
-  return judge.finish();
+  const std::uint64_t models =
+      std::ranges::count_if(candidates, [](const Subject& subject) { return subject.source.has_value(); });
+  return run_job(request.run, [&] {
+    judge.require_measurable(baseline);
+    if (baseline.source && models > 0) announce_long_run(request, *baseline.source, models);
+    judge.set_baseline(baseline, /*with_scores=*/models > 0);
+    for (const Subject& candidate : candidates) judge.measure(candidate);
+    return judge.finish();
+  });
 }
 
 }  // namespace weigh

@@ -4,6 +4,7 @@
 
 #include "quantize/driver.h"
 #include "quantize/order.h"
+#include "report/job_scope.h"
 #include "report/progress.h"
 #include "source/weights.h"
 
@@ -16,7 +17,7 @@ QuantizeReport quantize(const QuantizeRequest& asked) {
   Source source = open_weights(
       request.source,
       {request.adapter, request.monitor, request.dry_run ? Thoroughness::kSampled : Thoroughness::kWhole});
-  QuantizeReport report = quantize_source(request, order, source);
+  QuantizeReport report = run_job(request.run, [&] { return quantize_source(request, order, source); });
   report.transfer = source.files->transfer();
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return report;

@@ -1,2 +1,2 @@
 find_package(TBB REQUIRED GLOBAL)
-weigh_layer(rounding USES recipe LIBS TBB::tbb openblas)
+weigh_layer(rounding USES recipe LIBS TBB::tbb)

@@ -6,13 +6,15 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "core/sizes.h"
+#include "rounding/triangle.h"
 
 namespace weigh {
 
-inline constexpr std::size_t kPanelColumns = 32;
+inline constexpr std::size_t kPanelColumns = kTileSide;
 
 // Stored as its four lists, in this order.
 struct Factor {
@@ -39,7 +41,10 @@ struct Factor {
 
 class Covariance {
  public:
-  explicit Covariance(std::size_t width) : width_(width), sums_(width * width) {}
+  explicit Covariance(std::size_t width) : width_(width), sums_(width) {}
+  // With the products of `count` rows summed elsewhere.
+  Covariance(std::size_t width, Triangle sums, std::uint64_t count)
+      : width_(width), count_(count), sums_(std::move(sums)) {}
 
   // Whole rows of inputs.
   void add(std::span<const float> rows);
@@ -50,7 +55,7 @@ class Covariance {
  private:
   std::size_t width_;
   std::uint64_t count_ = 0;
-  std::vector<float> sums_;  // the lower triangle is kept
+  Triangle sums_;
 };
 
 }  // namespace weigh

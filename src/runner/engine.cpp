@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "cache/store.h"
@@ -138,6 +139,7 @@ Offload Engine::offload_for(const Runnable& model, std::uint64_t context) const 
 
 void Engine::load(const Runnable& model, engine::Purpose purpose, std::uint64_t context) {
   label_ = model.label;
+  path_ = model.path;
   const Offload offload = context == 0 ? Offload() : offload_for(model, context);
   const engine::Load load{static_cast<std::uint64_t>(purpose), context, static_cast<std::uint64_t>(threads_),
                           offload.gpu_layers, offload.cpu_expert_layers};
@@ -185,23 +187,50 @@ void Engine::receive_inputs() {
   if (!inputs_.is_repeated) receive(inputs_.rows, header.rows * header.width);
 }
 
-void Engine::run(std::span<const std::int32_t> tokens, std::size_t first_wanted, const OnLogits& on_logits,
-                 const OnInputs& on_inputs) {
-  send(Message::kRun, {bytes_of(std::uint64_t{first_wanted}), bytes_of_all(tokens)});
-  for (std::size_t position = first_wanted;;) {
+std::vector<float> Engine::receive_run(std::size_t position, const OnLogits& on_logits,
+                                       const OnInputs& on_inputs) {
+  for (std::vector<float> states;;) {
     const Frame frame = receive_frame();
     if (frame.message == static_cast<std::uint64_t>(Message::kLogits)) {
       receive(logits_, frame.bytes / sizeof(float));
       if (on_logits) on_logits(position, logits_);
       position += logits_.size() / vocabulary();
+    } else if (frame.message == static_cast<std::uint64_t>(Message::kRows)) {
+      receive(logits_, frame.bytes / sizeof(float));
+      states.insert(states.end(), logits_.begin(), logits_.end());
     } else if (frame.message == static_cast<std::uint64_t>(Message::kInputs)) {
       receive_inputs();
       if (on_inputs) on_inputs(inputs_);
+      send(Message::kGoOn, {bytes_of(std::exchange(next_sum_, 0))});
     } else {
       finish(frame);
-      return;
+      return states;
     }
   }
+}
+
+void Engine::run(std::span<const std::int32_t> tokens, std::size_t first_wanted, const OnLogits& on_logits,
+                 const OnInputs& on_inputs) {
+  send(Message::kRun, {bytes_of(engine::Run{tokens.size(), first_wanted}), bytes_of_all(tokens)});
+  receive_run(first_wanted, on_logits, on_inputs);
+}
+
+std::vector<float> Engine::run_slice(const engine::Run& request, std::span<const float> rows,
+                                     const OnLogits& on_logits, const OnInputs& on_inputs) {
+  const std::vector<std::int32_t> stand_ins(request.tokens);
+  send(Message::kRun, {bytes_of(request), bytes_of_all(std::span(stand_ins)), bytes_of_all(rows)});
+  return receive_run(request.first_wanted, on_logits, on_inputs);
+}
+
+void Engine::take_sum(std::uint64_t number, const std::function<void(std::span<const float>)>& on_row) {
+  send(Message::kSum, {bytes_of(number)});
+  Frame frame = receive_frame();
+  for (std::vector<float> row; frame.message == static_cast<std::uint64_t>(Message::kRows);
+       frame = receive_frame()) {
+    receive(row, frame.bytes / sizeof(float));
+    on_row(row);
+  }
+  finish(frame);
 }
 
 }  // namespace weigh

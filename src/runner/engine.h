@@ -53,11 +53,14 @@ class Engine {
 
   // Differs between builds and devices, which round differently.
   const std::string& build() const { return build_; }
+  const std::atomic<bool>* cancel() const { return cancel_; }
   // As many layers on the GPUs as fit.
   Offload offload_for(const Runnable& model, std::uint64_t context) const;
 
   // In place of the model before.
   void load(const Runnable& model, engine::Purpose purpose, std::uint64_t context = 0);
+  const std::string& path() const { return path_; }
+  void unload() { ask(engine::Message::kUnload, {}); }
   std::size_t vocabulary() const { return loaded_.vocabulary; }
   std::optional<std::int32_t> bos() const;
 
@@ -73,6 +76,18 @@ class Engine {
   using OnInputs = std::function<void(const WeightInputs&)>;
   void run(std::span<const std::int32_t> tokens, std::size_t first_wanted, const OnLogits& on_logits,
            const OnInputs& on_inputs = {});
+  // For a slice of layers, with one of `rows` for each token. Gives the states after its last layer if
+  // `request` asks for them.
+  std::vector<float> run_slice(const engine::Run& request, std::span<const float> rows,
+                               const OnLogits& on_logits, const OnInputs& on_inputs);
+
+  // Beside the loaded model. Zero without a GPU.
+  std::uint64_t free_gpu_bytes() const { return loaded_.free_gpu_bytes; }
+  // From within an OnInputs, for rows that are not repeated: the GPU adds their products to the sum of that
+  // number, which is not zero.
+  void add_to_sum(std::uint64_t number) { next_sum_ = number; }
+  // Each row up to the diagonal, in order.
+  void take_sum(std::uint64_t number, const std::function<void(std::span<const float>)>& on_row);
 
  private:
   void send(engine::Message message, std::initializer_list<std::string_view> parts);
@@ -80,6 +95,7 @@ class Engine {
   template <typename Items>
   void receive(Items& items, std::uint64_t count);
   void receive_inputs();
+  std::vector<float> receive_run(std::size_t position, const OnLogits& on_logits, const OnInputs& on_inputs);
   std::string finish(const engine::Frame& frame);
   std::string ask(engine::Message message, std::initializer_list<std::string_view> parts);
   [[noreturn]] void explain_death();
@@ -90,9 +106,11 @@ class Engine {
   engine::Hello hello_{};
   std::string build_;
   std::string label_ = "its start";
+  std::string path_;
   engine::Loaded loaded_{};
   std::vector<float> logits_;
   WeightInputs inputs_;
+  std::uint64_t next_sum_ = 0;
 };
 
 }  // namespace weigh

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -27,6 +28,7 @@
 #include "recipe/targets.h"
 #include "rounding/importance.h"
 #include "runner/engine.h"
+#include "runner/slicing.h"
 #include "source/fingerprint.h"
 #include "source/source.h"
 #include "source/weights.h"
@@ -81,11 +83,33 @@ fs::path decode_into_cache(const Source& source, const ReferenceRequest& request
   return file.path;
 }
 
+void require_memory(const std::string& work, bool is_reduced,
+                    const std::function<std::uint64_t(bool)>& bytes_of) {
+  const Device device = detect_device();
+  const std::uint64_t memory =
+      system_memory_bytes() + (device.kind == MemoryKind::kCard ? device.usable_bytes() : 0);
+  const auto fits = [&](bool as_q8) { return verdict_for(bytes_of(as_q8), memory) == Verdict::kYes; };
+  if (fits(is_reduced)) return;
+  fail("{} takes {}, and this machine has {} of memory. {}", work, format_binary_bytes(bytes_of(is_reduced)),
+       format_binary_bytes(memory),
+       fits(/*as_q8=*/true)
+           ? fmt::format("Add --baseline Q8_0 to measure against that instead, which takes {}.",
+                         format_binary_bytes(bytes_of(/*as_q8=*/true)))
+           : "Even --baseline Q8_0 would not fit: use a larger machine, or `weigh fit` and `weigh "
+             "quantize --to`.");
+}
+
 }  // namespace
+
+bool runs_in_place(const Source& source, bool is_reduced) {
+  return is_gguf(source) && is_local(source) && !is_reduced;
+}
+
+DType reference_type(const Source& source, bool is_reduced) { return target_for(source, is_reduced).base; }
 
 Reference make_reference(const Source& source, const ReferenceRequest& request,
                          std::vector<std::string>& warnings) {
-  const bool is_ready = is_gguf(source) && is_local(source) && !request.is_reduced;
+  const bool is_ready = runs_in_place(source, request.is_reduced);
   const fs::path path = is_ready ? fs::path(source.model.checkpoint.files.front().source->name())
                                  : decode_into_cache(source, request, warnings);
   Source gguf = open_weights({fs::absolute(path)});
@@ -102,20 +126,17 @@ std::uint64_t reference_bytes(const Source& source, bool is_reduced) {
 }
 
 void require_room_to_run(const Source& source, bool is_reduced) {
-  const Device device = detect_device();
-  const std::uint64_t memory =
-      system_memory_bytes() + (device.kind == MemoryKind::kCard ? device.usable_bytes() : 0);
-  const auto fits = [&](bool as_q8) {
-    return verdict_for(reference_bytes(source, as_q8), memory) == Verdict::kYes;
-  };
-  if (fits(is_reduced)) return;
-  fail("running {} takes {}, and this machine has {} of memory. {}", source.label,
-       format_binary_bytes(reference_bytes(source, is_reduced)), format_binary_bytes(memory),
-       fits(/*as_q8=*/true)
-           ? fmt::format("Add --baseline Q8_0 to measure against that instead, which takes {}.",
-                         format_binary_bytes(reference_bytes(source, /*is_reduced=*/true)))
-           : "Even --baseline Q8_0 would not fit: use a larger machine, or `weigh fit` and `weigh "
-             "quantize --to`.");
+  const Architecture& architecture = source.model.architecture;
+  const std::string obstacle = obstacle_to_slicing(architecture);
+  require_memory(obstacle.empty() ? fmt::format("running one slice of {}", source.label)
+                                  : fmt::format("{} is run whole, since {}. That", source.label, obstacle),
+                 is_reduced,
+                 [&](bool as_q8) { return slice_bytes(architecture, reference_bytes(source, as_q8)); });
+}
+
+void require_room_to_serve(const Source& source, bool is_reduced) {
+  require_memory(fmt::format("answering checks with {}", source.label), is_reduced,
+                 [&](bool as_q8) { return reference_bytes(source, as_q8); });
 }
 
 bool is_reduced_baseline(std::string_view name) {

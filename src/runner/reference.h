@@ -29,10 +29,15 @@ struct Reference {
 Reference make_reference(const Source& source, const ReferenceRequest& request,
                          std::vector<std::string>& warnings);
 
-// What running it takes, from the headers alone.
+// True for a GGUF on this machine that needs no copy in the cache.
+bool runs_in_place(const Source& source, bool is_reduced);
+// These two describe the GGUF that is run, from the headers alone.
+DType reference_type(const Source& source, bool is_reduced);
 std::uint64_t reference_bytes(const Source& source, bool is_reduced);
-// Throws, offering Q8_0 if that would do, unless this machine's memory holds it.
+// Throws, offering Q8_0 if that would do, unless this machine's memory holds its largest slice.
 void require_room_to_run(const Source& source, bool is_reduced);
+// The same for all of it, which is what answering checks takes.
+void require_room_to_serve(const Source& source, bool is_reduced);
 
 // Reads the value of --baseline: true for Q8_0.
 bool is_reduced_baseline(std::string_view name);

@@ -24,6 +24,7 @@
 #include "model/architecture.h"
 #include "recipe/gguf_metadata.h"
 #include "recipe/layout.h"
+#include "runner/chat_text.h"
 #include "runner/engine.h"
 
 namespace weigh {
@@ -55,27 +56,11 @@ std::vector<Corpus> texts_in(std::string_view folder) {
   return texts;
 }
 
-Window tokenize_chat(Engine& engine, const Corpus& corpus, std::vector<std::string>& warnings) {
-  Window tokens;
-  bool is_plain = false;
-  for (const std::vector<ChatMessage>& messages : corpus.conversations) {
-    std::string text = engine.apply_template(messages);
-    is_plain = text.empty();
-    for (std::size_t i = 0; is_plain && i < messages.size(); ++i)
-      text += fmt::format("{}: {}\n\n", messages[i].role, messages[i].content);
-    std::ranges::copy(engine.tokenize(text, /*parses_special=*/true), std::back_inserter(tokens));
-  }
-  if (is_plain)
-    warnings.emplace_back(
-        "The model has no chat template that llama.cpp's library knows, so conversations are run as plain "
-        "text.");
-  return tokens;
-}
-
 Window tokens_of(Engine& engine, const Corpus& corpus, std::uint64_t least,
                  std::vector<std::string>& warnings) {
   Window tokens = corpus.text.empty() ? Window() : engine.tokenize(corpus.text, /*parses_special=*/false);
-  std::ranges::copy(tokenize_chat(engine, corpus, warnings), std::back_inserter(tokens));
+  for (const std::string& text : chat_texts(engine, corpus.conversations, warnings))
+    std::ranges::copy(engine.tokenize(text, /*parses_special=*/true), std::back_inserter(tokens));
   if (tokens.size() < least)
     fail("the text '{}' has {} tokens, and at least {} are needed. Give a longer one.", corpus.name,
          tokens.size(), least);

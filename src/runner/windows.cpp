@@ -22,17 +22,18 @@ Value require_finite(std::optional<Value> value, const Runnable& model) {
   return std::move(*value);
 }
 
-// The last token is only ever predicted.
-std::span<const std::int32_t> inputs_of(const Window& window) {
-  return std::span(window).first(window.size() - 1);
-}
-
 }  // namespace
 
-void sketch_window(Engine& engine, const Runnable& model, const Window& window, std::size_t first,
-                   bool is_exact, const std::function<void(Sketch&&)>& keep) {
-  const std::size_t width = engine.vocabulary();
-  engine.run(inputs_of(window), first, [&](std::size_t position, std::span<const float> rows) {
+std::vector<Window> inputs_of(std::span<const Window> windows) {
+  std::vector<Window> inputs;
+  for (const Window& window : windows) inputs.emplace_back(window.begin(), window.end() - 1);
+  return inputs;
+}
+
+Engine::OnLogits sketcher(const Engine& engine, const Runnable& model, const Window& window, bool is_exact,
+                          std::function<void(Sketch&&)> keep) {
+  return [&, is_exact, keep = std::move(keep)](std::size_t position, std::span<const float> rows) {
+    const std::size_t width = engine.vocabulary();
     std::vector<Sketch> sketches(rows.size() / width);
     tbb::parallel_for(std::size_t{0}, sketches.size(), [&](std::size_t i) {
       const std::int32_t next = window[position + i + 1];
@@ -40,22 +41,22 @@ void sketch_window(Engine& engine, const Runnable& model, const Window& window, 
           make_sketch(rows.subspan(i * width, width), next, is_exact, position + i + next), model);
     });
     for (Sketch& sketch : sketches) keep(std::move(sketch));
-  });
+  };
 }
 
-std::vector<TokenScore> score_window(Engine& engine, const Runnable& model, const Window& window,
-                                     std::size_t first, const std::function<Sketch()>& next_sketch) {
-  const std::size_t width = engine.vocabulary();
-  std::vector<TokenScore> scores(window.size() - 1 - first);
-  engine.run(inputs_of(window), first, [&](std::size_t position, std::span<const float> rows) {
+Engine::OnLogits scorer_of(const Engine& engine, const Runnable& model, const Window& window,
+                           std::function<Sketch()> next_sketch, std::vector<TokenScore>& scores) {
+  return [&, next_sketch = std::move(next_sketch)](std::size_t position, std::span<const float> rows) {
+    const std::size_t width = engine.vocabulary();
     std::vector<Sketch> sketches(rows.size() / width);
     std::ranges::generate(sketches, next_sketch);
+    const std::size_t first = scores.size();
+    scores.resize(first + sketches.size());
     tbb::parallel_for(std::size_t{0}, sketches.size(), [&](std::size_t i) {
-      scores.at(position + i - first) = require_finite(
+      scores[first + i] = require_finite(
           score_token(sketches[i], rows.subspan(i * width, width), window[position + i + 1]), model);
     });
-  });
-  return scores;
+  };
 }
 
 }  // namespace weigh

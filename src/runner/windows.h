@@ -1,7 +1,8 @@
-// Runs the loaded model over one window. Each position from `first` to the last but one is scored.
+// Turns the logits that the engine gives for a window into sketches or scores.
 #pragma once
 
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "runner/engine.h"
@@ -10,10 +11,14 @@
 
 namespace weigh {
 
-// These throw, naming `model`, if it gives NaN. Sketches come and go in the order of the positions.
-void sketch_window(Engine& engine, const Runnable& model, const Window& window, std::size_t first,
-                   bool is_exact, const std::function<void(Sketch&&)>& keep);
-std::vector<TokenScore> score_window(Engine& engine, const Runnable& model, const Window& window,
-                                     std::size_t first, const std::function<Sketch()>& next_sketch);
+// What is run of each window: its last token is only ever predicted.
+std::vector<Window> inputs_of(std::span<const Window> windows);
+
+// These throw, naming `model`, if it gives NaN. Results come and go in the order of the positions. All
+// arguments must outlive the result.
+Engine::OnLogits sketcher(const Engine& engine, const Runnable& model, const Window& window, bool is_exact,
+                          std::function<void(Sketch&&)> keep);
+Engine::OnLogits scorer_of(const Engine& engine, const Runnable& model, const Window& window,
+                           std::function<Sketch()> next_sketch, std::vector<TokenScore>& scores);
 
 }  // namespace weigh

@@ -34,6 +34,13 @@ double assumed_sensitivity(const OutputTensor& tensor, bool is_tied) {
 std::vector<Encoding> allocate(const Model& model, const Layout& layout, const Importance& importance,
                                const Sensitivities& sensitivities, std::span<const EncodingChoices> choices,
                                std::uint64_t budget, const Monitor& monitor) {
+  return cheapest_encodings(price_choices(model, layout, importance, sensitivities, choices, monitor),
+                            choices, budget);
+}
+
+std::vector<Options> price_choices(const Model& model, const Layout& layout, const Importance& importance,
+                                   const Sensitivities& sensitivities,
+                                   std::span<const EncodingChoices> choices, const Monitor& monitor) {
   const bool is_tied =
       std::ranges::count(layout.tensors, TensorCategory::kHead, &OutputTensor::category) == 0;
   // A tensor that no probe covers is taken for the most sensitive.
@@ -54,10 +61,20 @@ std::vector<Encoding> allocate(const Model& model, const Layout& layout, const I
     for (std::size_t k = 0; k < errors.size(); ++k)
       items[i].push_back({allowed.bytes[k], std::max(sensitivity, 1e-30) * errors[k]});
   });
+  return items;
+}
+
+std::vector<Encoding> cheapest_encodings(std::span<const Options> items,
+                                         std::span<const EncodingChoices> choices, std::uint64_t budget) {
   const std::optional<std::vector<std::size_t>> chosen = choose_options(items, budget);
   if (!chosen) fail("some weights are too large for the types that this size allows. Choose a larger size.");
+  return encodings_of(*chosen, choices);
+}
+
+std::vector<Encoding> encodings_of(std::span<const std::size_t> picks,
+                                   std::span<const EncodingChoices> choices) {
   std::vector<Encoding> encodings(choices.size());
-  for (std::size_t i = 0; i < choices.size(); ++i) encodings[i] = choices[i].encodings[(*chosen)[i]];
+  for (std::size_t i = 0; i < choices.size(); ++i) encodings[i] = choices[i].encodings[picks[i]];
   return encodings;
 }
 

@@ -1,0 +1,111 @@
+#include "cache/bound.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "core/error.h"
+#include "core/units.h"
+#include "hub/settings.h"
+#include "io/http_client.h"
+
+namespace weigh {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Reading a folder, as the trimming does, is no use of it.
+void add_use(const fs::path& path, DiskUse& use) {
+  struct stat status{};
+  if (::lstat(path.c_str(), &status) != 0 || S_ISLNK(status.st_mode)) return;
+  const bool is_file = S_ISREG(status.st_mode);
+  use.last_used = std::max<std::int64_t>({use.last_used, status.st_mtime, is_file ? status.st_atime : 0});
+  use.files += is_file ? 1 : 0;
+  use.bytes += is_file ? status.st_size : 0;
+}
+
+std::uint64_t cached_bytes() {
+  std::uint64_t sum = 0;
+  for (const CacheKind& kind : kCacheKinds) sum += disk_use(cache_path(kind)).bytes;
+  return sum;
+}
+
+void trim() {
+  std::vector<std::pair<DiskUse, fs::path>> entries;
+  std::uint64_t bytes = 0;
+  for (const CacheKind& kind : kCacheKinds) {
+    std::error_code absent;
+    for (const fs::directory_entry& entry : fs::directory_iterator(cache_path(kind), absent))
+      bytes += entries.emplace_back(disk_use(entry.path()), entry.path()).first.bytes;
+  }
+  // Of those that one job used, the largest go first.
+  std::ranges::sort(entries, {},
+                    [](const auto& entry) { return std::pair(entry.first.last_used, ~entry.first.bytes); });
+  const std::uint64_t limit = cache_limit();
+  for (const auto& [use, path] : entries) {
+    if (bytes <= limit) break;
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+    bytes -= use.bytes;
+  }
+}
+
+}  // namespace
+
+DiskUse disk_use(const fs::path& path) {
+  DiskUse use;
+  add_use(path, use);
+  std::error_code error;
+  for (fs::recursive_directory_iterator at(path, error); !error && at != fs::end(at); at.increment(error))
+    add_use(at->path(), use);
+  return use;
+}
+
+std::uint64_t free_cache_bytes() {
+  fs::path folder = fs::absolute(weigh_cache_folder());
+  std::error_code unknown;
+  while (folder.has_relative_path() && !fs::exists(folder, unknown)) folder = folder.parent_path();
+  const std::uint64_t bytes = fs::space(folder, unknown).available;
+  return unknown ? UINT64_MAX / 2 : bytes;
+}
+
+std::uint64_t cache_room() { return free_cache_bytes() + cached_bytes(); }
+
+std::uint64_t cache_limit() {
+  const std::string wanted = environment("WEIGH_CACHE_LIMIT");
+  if (wanted.empty()) return cache_room() / 2;
+  try {
+    return wanted == "0" ? 0 : parse_size(wanted);
+  } catch (const Error& error) {
+    fail_usage("WEIGH_CACHE_LIMIT: {}", error.what());
+  }
+}
+
+void mark_used(const fs::path& entry) {
+  // A file's time of change tells its readers that it is still the same.
+  std::error_code ignored;
+  const std::array<timespec, 2> times{
+      {{0, UTIME_NOW}, {0, fs::is_directory(entry, ignored) ? UTIME_NOW : UTIME_OMIT}}};
+  ::utimensat(AT_FDCWD, entry.c_str(), times.data(), 0);
+}
+
+CacheUse::CacheUse() {
+  // A mistyped limit is refused before the job, not after it.
+  if (!environment("WEIGH_CACHE_LIMIT").empty()) cache_limit();
+  std::error_code read_only;
+  fs::create_directories(weigh_cache_folder(), read_only);
+  folder_ = Descriptor(::open(weigh_cache_folder().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (folder_) ::flock(folder_.get(), LOCK_SH);
+}
+
+void CacheUse::finish() {
+  const Descriptor folder = std::move(folder_);
+  if (folder && ::flock(folder.get(), LOCK_EX | LOCK_NB) == 0) trim();
+}
+
+}  // namespace weigh

@@ -1,0 +1,37 @@
+// What a job that runs a model will take, said before it starts.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "calibrate/calibration.h"
+#include "core/monitor.h"
+#include "source/source.h"
+
+namespace weigh {
+
+struct RunningJob {
+  bool is_reduced = false;
+  std::optional<CalibrationOptions> calibration;
+  std::uint64_t searches = 0;  // for a size
+  std::uint64_t outputs = 0;
+  std::uint64_t scored_tokens = 0;  // over all of the models that are scored
+  int threads = 0;
+};
+
+struct Cost {
+  double seconds = 0;  // beside any download
+  std::uint64_t memory_bytes = 0;
+  std::uint64_t cache_bytes = 0;
+};
+
+// From the source's headers and, unless the job is short, a measurement of this machine. Throws if the
+// cache's disk can never hold the job.
+Cost estimate_cost(const Source& source, const RunningJob& job, const Monitor& monitor);
+
+// Says it, after `subject`, and warns at once of memory or disk that is not free.
+void announce_cost(const std::string& subject, const Cost& cost, const Monitor& monitor);
+
+}  // namespace weigh

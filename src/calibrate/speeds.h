@@ -1,0 +1,21 @@
+// How fast this machine does each kind of work, from a few seconds of doing it.
+#pragma once
+
+#include "core/dtype.h"
+#include "core/monitor.h"
+#include "model/architecture.h"
+
+namespace weigh {
+
+struct Speeds {
+  // The engine's seconds for one token through one weight, in long and in short windows.
+  double long_run = 0;
+  double short_run = 0;
+  double product = 0;   // for each multiplication and addition of weigh's own products
+  double rounding = 0;  // for each value, beside those products
+};
+
+// The engine is timed on one layer of zeros with about the model's shape, stored as `type`.
+Speeds measure_speeds(const Architecture& architecture, DType type, int threads, const Monitor& monitor);
+
+}  // namespace weigh

@@ -1,0 +1,249 @@
+#include "calibrate/variants.h"
+
+#include <fmt/format.h>
+#include <tbb/parallel_for.h>
+
+#include <algorithm>
+#include <mutex>
+#include <numeric>
+#include <string>
+#include <utility>
+
+#include "cache/store.h"
+#include "codecs/codec.h"
+#include "decode/stored.h"
+#include "decode/view_reader.h"
+#include "rounding/feedback.h"
+#include "rounding/predicted_error.h"
+#include "runner/short_model.h"
+#include "runner/sketch.h"
+#include "runner/walk.h"
+#include "runner/windows.h"
+
+namespace weigh {
+namespace {
+
+// Tokens with hardly any context behave unlike the rest.
+constexpr std::size_t kFirstProbed = 8;
+// The variants' streams follow it.
+constexpr std::size_t kUnchanged = 0;
+
+const StoredTensor& stored_form(const Model& model, const OutputTensor& tensor) {
+  return model.checkpoint.tensors[model.weights[tensor.view.pieces.front().weight].tensor];
+}
+
+// Leaves them as they are if the encoding cannot hold them.
+void round_in_place(const Rounding& rounding, std::span<float> values, std::size_t width, Guide guide) {
+  std::vector<float> rounded(values.size());
+  if (!round_rows(rounding.encoding, values, width, guide, rounded)) return;
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] += rounding.gain * (rounded[i] - values[i]);
+}
+
+double relative_distance(std::span<const float> a, std::span<const float> b, std::size_t width) {
+  double sum = 0;
+  for (std::size_t start = kFirstProbed * width; start < a.size(); start += width) {
+    const std::span<const float> row = a.subspan(start, width);
+    sum += weighted_distance(row, b.subspan(start, width), {}) / (weighted_distance(row, {}, {}) + 1e-30);
+  }
+  return sum * static_cast<double>(width) / static_cast<double>(a.size() - kFirstProbed * width);
+}
+
+class VariantWalk {
+ public:
+  VariantWalk(const ProbedModel& subject, const VariantsRequest& request, const Monitor& monitor)
+      : subject_(subject),
+        request_(request),
+        monitor_(monitor),
+        engine_(monitor, request.threads, /*yields=*/true),
+        walk_(engine_, subject.runnable, inputs_of(request.windows),
+              {fmt::format("{} {} {}", key_of(request.variants), subject.importance.fingerprint(),
+                           request.local_windows),
+               engine::Purpose::kReplace, Stage::kProbing,
+               std::ranges::max(request.windows, {}, &Window::size).size()},
+              monitor),
+        outcomes_(request.variants.size()) {
+    for (const Variant& variant : request.variants) first_steps_.push_back(first_step_of(variant));
+  }
+
+  std::vector<Outcome> run() {
+    for (std::size_t step = 0; step < walk_.step(); ++step) {
+      if (!has_size(effects_path(step), outcomes_.size() * sizeof(double))) walk_.start_over();
+    }
+    const std::uint64_t total = runs_before(walk_.slices().size());
+    for (std::uint64_t done = runs_before(walk_.step()); !walk_.is_done();) {
+      walk_.enter();
+      in_place_.clear();
+      run_unchanged();
+      monitor_.advance(Stage::kProbing, ++done, total);
+      std::vector<double> effects(outcomes_.size());
+      for (std::size_t i = 0; i < outcomes_.size(); ++i) {
+        if (first_steps_[i] > walk_.step()) continue;
+        effects[i] = run_variant(i);
+        monitor_.advance(Stage::kProbing, ++done, total);
+      }
+      write_entry(effects_path(walk_.step()), engine::bytes_of_all(std::span(effects)));
+      walk_.leave(static_cast<double>(done) / static_cast<double>(total));
+    }
+    for (std::size_t step = 0; step < walk_.slices().size() && !walk_.is_whole(); ++step) {
+      EntryReader effects(effects_path(step));
+      for (Outcome& outcome : outcomes_) effects.read(std::span(&outcome.local_effects.emplace_back(), 1));
+    }
+    return std::move(outcomes_);
+  }
+
+ private:
+  std::filesystem::path effects_path(std::size_t step) const {
+    return walk_.folder() / fmt::format("effects-{}", step);
+  }
+
+  std::size_t first_step_of(const Variant& variant) const {
+    const std::vector<LayerRange>& slices = walk_.slices();
+    std::size_t first = slices.size() - 1;
+    for (const auto& [tensor, rounding] : variant) {
+      if (tensor->name == kEmbeddingName) return 0;
+      while (first > 0 && tensor->layer != kNoLayer && std::cmp_less(tensor->layer, slices[first].first))
+        --first;
+    }
+    return first;
+  }
+
+  std::uint64_t runs_before(std::size_t step) const {
+    std::uint64_t runs = step;
+    for (const std::size_t first : first_steps_) runs += step - std::min(step, first);
+    return runs;
+  }
+
+  bool has_local_effects() const { return !walk_.is_whole() && request_.local_windows > 0; }
+
+  void run_unchanged() {
+    unchanged_outputs_.clear();
+    for (std::size_t w = 0; w < request_.windows.size(); ++w) {
+      const Walk::States states = walk_.read(kUnchanged, w);
+      const bool is_local = has_local_effects() && w < request_.local_windows;
+      if (!walk_.is_last() || is_local) {
+        Walk::States output = walk_.advance(w, states);
+        walk_.save(kUnchanged, w, output);
+        if (is_local) unchanged_outputs_.push_back(std::move(output));
+      }
+      if (!walk_.is_last()) continue;
+      walk_.predict(w, states, kFirstProbed,
+                    sketcher(engine_, subject_.runnable, request_.windows[w], /*is_exact=*/false,
+                             [&](Sketch&& sketch) { sketches_.push_back(std::move(sketch)); }));
+    }
+  }
+
+  Walk::States input_of(std::size_t index, std::size_t window) const {
+    Walk::States states = walk_.read(first_steps_[index] == walk_.step() ? kUnchanged : index + 1, window);
+    for (const auto& [tensor, rounding] : request_.variants[index]) {
+      if (tensor->name == kEmbeddingName && walk_.step() == 0 && !states.empty())
+        round_in_place(rounding, states, row_length(tensor->view.shape),
+                       subject_.importance.guide(*tensor, 0));
+    }
+    return states;
+  }
+
+  // Gives its local effect.
+  double run_variant(std::size_t index) {
+    put_in_place(request_.variants[index]);
+    std::vector<TokenScore> scores;
+    std::size_t next = 0;
+    for (std::size_t w = 0; w < request_.windows.size(); ++w) {
+      if (walk_.is_last()) {
+        walk_.predict(
+            w, input_of(index, w), kFirstProbed,
+            scorer_of(
+                engine_, subject_.runnable, request_.windows[w], [&] { return sketches_[next++]; }, scores));
+      } else {
+        walk_.save(index + 1, w, walk_.advance(w, input_of(index, w)));
+      }
+    }
+    for (const TokenScore& score : scores)
+      outcomes_[index].divergence += score.divergence / static_cast<double>(scores.size());
+    double effect = 0;
+    if (std::ranges::all_of(in_place_, [](const auto& entry) { return entry.first->layer == kNoLayer; }))
+      return effect;
+    for (std::size_t w = 0; w < unchanged_outputs_.size(); ++w)
+      effect += relative_distance(unchanged_outputs_[w], walk_.advance(w, walk_.read(kUnchanged, w)),
+                                  subject_.runnable.architecture.hidden);
+    return effect / static_cast<double>(std::max<std::size_t>(unchanged_outputs_.size(), 1));
+  }
+
+  void put_in_place(const Variant& variant) {
+    for (const auto& [tensor, rounding] : in_place_) {
+      if (!variant.contains(tensor)) put_back(*tensor);
+    }
+    const Variant before = std::exchange(in_place_, {});
+    for (const auto& [tensor, rounding] : variant) {
+      if (!walk_.holds(tensor->name)) continue;
+      in_place_[tensor] = rounding;
+      if (const auto found = before.find(tensor); found == before.end() || found->second != rounding)
+        put_rounded(*tensor, rounding);
+    }
+  }
+
+  void put_rounded(const OutputTensor& tensor, const Rounding& rounding) {
+    const DType type = stored_form(subject_.model, tensor).type;
+    const std::uint64_t width = row_length(tensor.view.shape);
+    const std::uint64_t height = rows_per_matrix(tensor.view.shape);
+    const std::uint64_t runs = ceil_div(height, kFeedbackRows);
+    std::mutex engine_mutex;
+    tbb::parallel_for(std::uint64_t{0}, row_count(tensor.view.shape) / height * runs, [&](std::uint64_t run) {
+      throw_if_cancelled(monitor_.cancel);
+      const std::uint64_t start = run % runs * kFeedbackRows;
+      const RowRange rows{run / runs * height + start,
+                          std::min<std::uint64_t>(kFeedbackRows, height - start)};
+      std::vector<float> values(rows.count * width);
+      std::vector<std::byte> bytes(stored_bytes(type, values.size()));
+      read_view(subject_.model, tensor.view, rows, values);
+      round_in_place(rounding, values, width, subject_.importance.guide(tensor, rows.first));
+      if (!encode(type, values, bytes)) return;
+      const std::scoped_lock lock(engine_mutex);
+      walk_.replace(tensor.name, stored_bytes(type, rows.first * width), bytes);
+    });
+  }
+
+  void put_back(const OutputTensor& tensor) {
+    const StoredTensor& stored = stored_form(subject_.model, tensor);
+    std::vector<std::byte> bytes;
+    for (std::uint64_t offset = 0; offset < stored.bytes; offset += bytes.size()) {
+      bytes.resize(std::min(stored.bytes - offset, 8 * kMiB));
+      read_bytes(subject_.model.checkpoint, stored, offset, bytes);
+      walk_.replace(tensor.name, offset, bytes);
+    }
+  }
+
+  const ProbedModel& subject_;
+  const VariantsRequest& request_;
+  const Monitor& monitor_;
+  Engine engine_;
+  Walk walk_;
+  std::vector<Outcome> outcomes_;
+  std::vector<std::size_t> first_steps_;
+  Variant in_place_;  // in the loaded slice
+  std::vector<Walk::States> unchanged_outputs_;
+  std::vector<Sketch> sketches_;
+};
+
+}  // namespace
+
+bool can_vary(const Model& model, const OutputTensor& tensor) {
+  return !tensor.fixed_type && can_encode(stored_form(model, tensor).type);
+}
+
+std::string key_of(std::span<const Variant> variants) {
+  std::string text;
+  for (const Variant& variant : variants) {
+    for (const auto& [tensor, rounding] : variant)
+      text += fmt::format("{} {} {} {};", tensor->name, encoding_name(rounding.encoding),
+                          rounding.encoding.group, rounding.gain);
+    text += '\n';
+  }
+  return make_key({text});
+}
+
+std::vector<Outcome> measure_variants(const ProbedModel& subject, const VariantsRequest& request,
+                                      const Monitor& monitor) {
+  return VariantWalk(subject, request, monitor).run();
+}
+
+}  // namespace weigh

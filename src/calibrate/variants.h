@@ -1,0 +1,50 @@
+// Measures several versions of a model, each with some weights rounded, in one walk over its layers. A
+// version runs only from the first layer in which it differs.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "calibrate/sensitivity.h"
+#include "core/monitor.h"
+#include "recipe/encoding.h"
+#include "recipe/layout.h"
+#include "runner/texts.h"
+
+namespace weigh {
+
+struct Rounding {
+  Encoding encoding;
+  float gain = 1;  // on the error
+
+  bool operator==(const Rounding&) const = default;
+};
+
+// By the tensors of the subject's layout.
+using Variant = std::map<const OutputTensor*, Rounding>;
+
+bool can_vary(const Model& model, const OutputTensor& tensor);
+
+struct VariantsRequest {
+  std::span<const Variant> variants;
+  std::span<const Window> windows;
+  std::uint64_t local_windows = 0;  // the first so many give the local effects
+  int threads = 0;
+};
+
+struct Outcome {
+  double divergence = 0;  // from the unchanged model, for each token
+  // For each slice, how far its own rounded weights move its output: the mean over tokens of the squared
+  // distance as a share of the squared length. Empty for a model that is run whole.
+  std::vector<double> local_effects;
+};
+
+std::vector<Outcome> measure_variants(const ProbedModel& subject, const VariantsRequest& request,
+                                      const Monitor& monitor);
+
+// Differs whenever the variants do.
+std::string key_of(std::span<const Variant> variants);
+
+}  // namespace weigh

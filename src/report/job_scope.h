@@ -1,0 +1,21 @@
+// What surrounds every job that may run a model.
+#pragma once
+
+#include <tbb/task_arena.h>
+
+#include "cache/bound.h"
+#include "convert/run_options.h"
+
+namespace weigh {
+
+// Holds `work` to the threads that were asked for, keeps its cache entries from being removed, and trims the
+// cache once it has succeeded.
+template <typename Work>
+auto run_job(const RunOptions& run, const Work& work) {
+  CacheUse cache;
+  auto report = tbb::task_arena(run.threads > 0 ? run.threads : tbb::task_arena::automatic).execute(work);
+  cache.finish();
+  return report;
+}
+
+}  // namespace weigh

@@ -1,0 +1,176 @@
+"""Running a model a few layers at a time, against llama.cpp running all of it."""
+
+import os
+import re
+import signal
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pytest
+from tiny_models import CASES, SMALL, save, tiny_model
+
+TEXT = (Path(sysconfig.get_path("stdlib")) / "LICENSE.txt").read_text()
+WIDE = {"hidden_size": 256, "intermediate_size": 256, "max_position_embeddings": 512}
+# Depths that give a first, a middle and a last slice, and the number of slices. Others have 3 of one layer.
+DEPTHS = {
+    "smollm3": (13, 3), "qwen3next": (12, 3), "qwen35": (12, 3), "qwen35moe": (12, 3), "gemma2": (7, 3),
+    "gemma3": (20, 3), "gemma3-scaled": (9, 3), "gemma4-moe": (18, 3), "gpt-oss": (6, 3),
+}  # fmt: skip
+SKETCH_HEADER = 4  # floats before the log-probabilities of each token in a baseline's entry
+
+
+@pytest.fixture
+def requests(weigh, tmp_path):
+    """A file with all that weigh has said to its engines."""
+    wrapper, log = tmp_path / "engine", tmp_path / "requests"
+    engine = Path(weigh.binary).with_name("weigh-engine")
+    wrapper.write_text(f'#!/bin/bash\nexec "{engine}" "$@" < <(exec tee -a "{log}")\n')
+    wrapper.chmod(0o755)
+    weigh.env["WEIGH_ENGINE"] = str(wrapper)
+    return log
+
+
+def as_gguf(weigh, tmp_path, case, target="F32", **changes):
+    path = tmp_path / "model.gguf"
+    weigh.run("quantize", save(tiny_model(case, **changes), tmp_path / "m"), "--to", target, "-o", path)
+    return path
+
+
+def text_file(tmp_path, length):
+    (tmp_path / "text.txt").write_text(TEXT[:length].strip())
+    return tmp_path / "text.txt"
+
+
+def cache_of(weigh):
+    return Path(weigh.json("cache")["folder"])
+
+
+def walk_and_compare(weigh, model, text, *options, tolerance=1e-5):
+    """Gives what the walk said. A baseline's exact entry holds its log-probabilities."""
+    predictions = []
+    for limit in ("1GB", "1B"):
+        weigh.run("cache", "--clear")
+        command = ["eval", model, model, "--text", text, "--exact", "--whole-model", limit, *options]
+        said = weigh.run(*command).stderr
+        (entry,) = cache_of(weigh).glob("baselines*/*")
+        predictions.append(np.fromfile(entry, np.float32).reshape(-1, SKETCH_HEADER + SMALL["vocab_size"]))
+    whole, walked = (rows[:, SKETCH_HEADER:] for rows in predictions)
+    assert whole.std() > 0.3
+    np.testing.assert_allclose(walked, whole, atol=tolerance)
+    return said
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case != "gemma4"])
+def test_slices_give_the_whole_models_logits(weigh, tmp_path, requests, case):
+    layers, slices = DEPTHS.get(case, (3, 3))
+    model = as_gguf(weigh, tmp_path, case, num_hidden_layers=layers)
+    walk_and_compare(weigh, model, text_file(tmp_path, 120))
+    assert requests.read_bytes().count(b"slice.gguf") == 2 * slices
+    assert not any(cache_of(weigh).glob("walks*/*"))
+
+
+@pytest.mark.parametrize(
+    ("case", "changes"),
+    [
+        ("gemma3", {"num_hidden_layers": 62, "query_pre_attn_scalar": 16}),
+        ("deepseek-v2", {"num_hidden_layers": 27, "first_k_dense_replace": 3}),
+    ],
+)
+def test_what_llama_cpp_infers_from_the_depth_holds_in_slices(weigh, tmp_path, case, changes):
+    model = as_gguf(weigh, tmp_path, case, **changes)
+    # A rescaled norm rounds otherwise than a rescaled product.
+    assert "run whole" not in walk_and_compare(weigh, model, text_file(tmp_path, 120), tolerance=0.03)
+
+
+def test_a_window_of_several_batches_is_walked(weigh, tmp_path):
+    model = as_gguf(weigh, tmp_path, "qwen3", max_position_embeddings=2048)
+    walk_and_compare(weigh, model, text_file(tmp_path, 1200), "-c", 1100)
+
+
+@pytest.mark.parametrize(
+    ("case", "changes", "cause"),
+    [
+        ("gemma4", {}, "looks the tokens up again"),
+        ("gemma4", {"hidden_size_per_layer_input": 0}, "keys and values of earlier"),
+        ("gemma2", {"num_hidden_layers": 46, "query_pre_attn_scalar": 16}, "46 layers"),
+    ],
+)
+def test_a_model_that_cannot_be_sliced_runs_whole_and_says_so(weigh, tmp_path, case, changes, cause):
+    model, text = as_gguf(weigh, tmp_path, case, **changes), text_file(tmp_path, 120)
+    assert re.search(f"is run whole.*{cause}", walk_and_compare(weigh, model, text))
+    sized = ["--bits", 6, "--calibrate", text_file(tmp_path, 600), "--effort", "fast"]
+    assert cause in weigh.run("quantize", model, *sized, "-o", tmp_path / "q.gguf").stderr
+
+
+def sizing(weigh, tmp_path, case="llama", layers=6):
+    model = as_gguf(weigh, tmp_path, case, "BF16", num_hidden_layers=layers, **WIDE)
+    return ["quantize", model, "--bits", 4, "--calibrate", text_file(tmp_path, 2400), "--effort", "fast"]
+
+
+@pytest.mark.parametrize("case", ["llama", "qwen3moe"])
+def test_the_bytes_do_not_depend_on_the_threads(weigh, tmp_path, case):
+    command = sizing(weigh, tmp_path, case, layers=2)
+    for threads in (1, 3):
+        weigh.run("cache", "--clear")
+        weigh.run(*command, "--threads", threads, "-o", tmp_path / f"{threads}.gguf")
+    assert (tmp_path / "1.gguf").read_bytes() == (tmp_path / "3.gguf").read_bytes()
+
+
+def kill_after_slices(weigh, tmp_path, command, slices):
+    """The engine is cut off from weigh at the request for one more slice, and weigh is then killed."""
+    wrapper, mark = tmp_path / "stalling", tmp_path / "stalled"
+    engine = Path(weigh.binary).with_name("weigh-engine")
+    wrapper.write_text(
+        f"""#!/usr/bin/python3
+import os, struct, subprocess, sys
+engine = subprocess.Popen(["{engine}", *sys.argv[1:]], stdin=subprocess.PIPE)
+while frame := sys.stdin.buffer.read(16):
+    request = sys.stdin.buffer.read(struct.unpack("<QQ", frame)[1])
+    if request.endswith(b"slice.gguf"):
+        with open("{mark}", "ab") as mark:
+            if mark.tell() == {slices}:
+                os.kill(os.getppid(), {signal.SIGKILL.value})
+                break
+            mark.write(b".")
+    engine.stdin.write(frame + request)
+    engine.stdin.flush()
+"""
+    )
+    wrapper.chmod(0o755)
+    weigh.run(*command, env={"WEIGH_ENGINE": str(wrapper)}, status=-signal.SIGKILL)
+
+
+@pytest.mark.parametrize(("slices", "stage"), [(4, "calibrating"), (10, "sensitivity"), (16, "standard mix")])
+def test_a_killed_run_goes_on_from_its_layer(weigh, tmp_path, requests, slices, stage):
+    command = sizing(weigh, tmp_path)
+    weigh.run(*command, "-o", tmp_path / "straight.gguf")
+    straight = requests.read_bytes().count(b"slice.gguf")
+    weigh.run("cache", "--clear")
+    requests.unlink()
+    command += ["-o", tmp_path / "resumed.gguf"]
+    kill_after_slices(weigh, tmp_path, command, slices)
+    assert re.search(f"{stage}.*\n.*going on from layer 5 of 6", weigh.run(*command).stderr)
+    assert requests.read_bytes().count(b"slice.gguf") == straight - slices
+    assert (tmp_path / "resumed.gguf").read_bytes() == (tmp_path / "straight.gguf").read_bytes()
+
+
+@pytest.mark.parametrize("pattern", ["walks*/*/4/0", "walks*/*/sums-1", "calibration*/*/blk.1.ffn_down.*"])
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: os.truncate(path, 100)])
+def test_a_run_starts_over_when_its_earlier_work_is_damaged(weigh, tmp_path, pattern, damage):
+    command = [
+        "quantize",
+        *sizing(weigh, tmp_path)[1:2],
+        "--to",
+        "Q4_0",
+        "--calibrate",
+        tmp_path / "text.txt",
+    ]
+    weigh.run(*command, "-o", tmp_path / "straight.gguf")
+    weigh.run("cache", "--clear")
+    command += ["-o", tmp_path / "resumed.gguf"]
+    kill_after_slices(weigh, tmp_path, command, 4)
+    (path,) = cache_of(weigh).glob(pattern)
+    damage(path)
+    weigh.run(*command)
+    assert (tmp_path / "resumed.gguf").read_bytes() == (tmp_path / "straight.gguf").read_bytes()
