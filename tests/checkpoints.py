@@ -115,7 +115,7 @@ def write_tokenizer(folder: Path) -> None:
 
 
 def decoder_shapes(config: Config) -> dict[str, tuple[int, ...]]:
-    """The tensors of a Llama or Qwen3 model."""
+    """The tensors of a Llama, Qwen3 or Qwen3-MoE model."""
     hidden, width, head = config["hidden_size"], config["intermediate_size"], config["head_dim"]
     queries, keys = config["num_attention_heads"] * head, config["num_key_value_heads"] * head
     layer: dict[str, tuple[int, ...]] = {
@@ -125,11 +125,14 @@ def decoder_shapes(config: Config) -> dict[str, tuple[int, ...]]:
         "self_attn.k_proj": (keys, hidden),
         "self_attn.v_proj": (keys, hidden),
         "self_attn.o_proj": (hidden, queries),
-        "mlp.gate_proj": (width, hidden),
-        "mlp.up_proj": (width, hidden),
-        "mlp.down_proj": (hidden, width),
     }
-    if config["model_type"] == "qwen3":
+    mlps = [f"mlp.experts.{expert}" for expert in range(config.get("num_experts", 0))]
+    if mlps:
+        layer["mlp.gate"], width = (len(mlps), hidden), config["moe_intermediate_size"]
+    for mlp in mlps or ["mlp"]:
+        layer |= {f"{mlp}.{name}_proj": (width, hidden) for name in ("gate", "up")}
+        layer[f"{mlp}.down_proj"] = (hidden, width)
+    if config["model_type"] in ("qwen3", "qwen3_moe"):
         layer |= {"self_attn.q_norm": (head,), "self_attn.k_norm": (head,)}
     shapes = {"model.embed_tokens.weight": (config["vocab_size"], hidden), "model.norm.weight": (hidden,)}
     for index in range(config["num_hidden_layers"]):

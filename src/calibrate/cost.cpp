@@ -100,25 +100,26 @@ class Estimate {
     const double rounding =
         tally_.values * speeds.rounding + (with_factors() ? tally_.feedback_products * speeds.product : 0);
     // Half of a scored window is only context, and never reaches the head.
-    double sum = (is_converted_ ? copying : 0) + real(job_.outputs) * rounding +
-                 real(job_.scored_tokens) * (tally_.active_weights + real(head_) / 2) * speeds.long_run;
+    double sum =
+        (is_converted_ ? copying : 0) + real(job_.outputs) * rounding +
+        real(job_.scored_tokens) * (tally_.active_weights + real(head_) / 2) * speeds.run(kUsualWindow);
     if (!job_.calibration) return sum;
-    sum += copying + real(tokens_) * tally_.active_weights * speeds.long_run;
+    sum += copying + real(tokens_) * tally_.active_weights * speeds.run(effort().window);
     if (with_factors())
       sum += (real(tokens_) * tally_.covariance_products + tally_.factor_products) * speeds.product;
     if (job_.searches == 0) return sum;
-    // A band's probe starts at the band.
-    const double probes = real(kKindsOfMatrix * bands() + 2) * real(probe_windows());
-    const double passes = (real(kKindsOfMatrix * (bands() + 1)) / 2 + 2) * real(probe_windows()) +
-                          real((kKindsOfMatrix + 1) * std::min(kLocalWindows, probe_windows()));
-    const double contest = real(3 * std::min(2 * job_.calibration->effort.probe_windows, windows()));
-    const auto running = [&](double through_layers, double through_head) {
-      return copying + kProbeTokens * speeds.short_run *
-                           (through_layers * tally_.active_weights + through_head * real(head_));
+    const auto running = [&](double through_layers, double through_head, std::uint64_t excerpts) {
+      const std::uint64_t tokens = std::min(excerpts, windows()) * kProbeTokens;
+      return real(tokens) * speeds.run(tokens) *
+             (through_layers * tally_.active_weights + through_head * real(head_));
     };
+    // A band's probe starts at the band.
+    sum += copying + rounding +
+           running(real(kKindsOfMatrix * (bands() + 1)) / 2 + 2, real(kKindsOfMatrix * bands() + 2),
+                   effort().probe_windows) +
+           running(kKindsOfMatrix + 1, kKindsOfMatrix + 1, effort().local_tokens() / kProbeTokens);
     // The two mixes of a contest share about half of their tensors.
-    return sum + rounding + running(passes, probes) +
-           real(job_.searches) * (1.5 * rounding + running(contest, contest));
+    return sum + real(job_.searches) * (copying + 1.5 * rounding + running(3, 3, effort().contest_windows()));
   }
 
   std::uint64_t memory_bytes() const {

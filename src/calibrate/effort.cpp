@@ -15,7 +15,7 @@ namespace weigh {
 namespace {
 
 constexpr auto kEfforts = std::to_array<Effort>(
-    {{"fast", 6144, 256, 2, 4}, {"normal", 32768, 512, 8, 8}, {"best", 131072, 512, 32, 12}});
+    {{"fast", 6144, 256, 2, 3}, {"normal", 32768, 512, 8, 8}, {"best", 131072, 512, 32, 12}});
 
 }  // namespace
 

@@ -8,17 +8,20 @@
 
 namespace weigh {
 
+inline constexpr std::uint64_t kProbeTokens = 128;
+
 struct Effort {
   std::string_view name;
   std::uint64_t tokens;  // at most
   std::uint64_t window;
   std::uint64_t bands;          // of layers, in each of which every kind of matrix is probed
-  std::uint64_t probe_windows;  // of kProbeTokens
-};
+  std::uint64_t probe_windows;  // excerpts of kProbeTokens
 
-inline constexpr std::uint64_t kProbeTokens = 128;
-// Of a probe's windows, so many also show what each slice's errors do to its own output.
-inline constexpr std::uint64_t kLocalWindows = 2;
+  // So many of those tokens also show what each slice's errors do to its own output.
+  std::uint64_t local_tokens() const { return probe_windows / 3 * kProbeTokens; }
+  // The excerpts on which a searched mix is measured against a standard one.
+  std::uint64_t contest_windows() const { return probe_windows + 1; }
+};
 
 // In any letter case. Throws a usage Error that lists the efforts.
 const Effort& find_effort(std::string_view name);

@@ -79,10 +79,10 @@ void run_missing_probes(const ProbedModel& subject, const std::map<std::string, 
   if (missing.empty()) return;
   monitor.announce(Stage::kProbing,
                    fmt::format("measuring the sensitivity of {} groups of tensors", groups.size()));
-  std::vector<Window> windows = spread_over(calibration.windows, options.effort.probe_windows);
-  for (Window& window : windows) window.resize(std::min<std::size_t>(window.size(), kProbeTokens));
+  const std::vector<Window> windows = excerpts_of(calibration.windows, options.effort.probe_windows,
+                                                  /*takes_ends=*/false, subject.runnable.architecture);
   const std::vector<Outcome> outcomes =
-      measure_variants(subject, {variants, windows, kLocalWindows, options.threads}, monitor);
+      measure_variants(subject, {variants, windows, options.effort.local_tokens(), options.threads}, monitor);
   for (std::size_t i = 0; i < missing.size(); ++i) {
     fs::remove(missing[i].effects);
     if (!outcomes[i].local_effects.empty())
@@ -117,7 +117,7 @@ Sensitivities measure_sensitivities(const ProbedModel& subject, const Calibratio
           predict_errors(subject.model, subject.importance, *tensor, {&kProbeEncoding, 1}).front();
     }
     std::vector<double> shares = errors;
-    if (members.front()->layer != kNoLayer && is_present(files.effects) && !getenv("OLDSHARE")) {
+    if (members.front()->layer != kNoLayer && is_present(files.effects)) {
       EntryReader(files.effects).read(std::span(shares).first(slices.size()));
       shares.back() = 0;
     }

@@ -82,6 +82,13 @@ void time_algebra(Speeds& speeds) {
 
 }  // namespace
 
+double Speeds::run(std::uint64_t tokens) const {
+  const double batches =
+      static_cast<double>(kUsualWindow) / static_cast<double>(std::clamp(tokens, kProbeTokens, kUsualWindow));
+  constexpr double kShortBatches = static_cast<double>(kUsualWindow) / kProbeTokens;
+  return long_run + (short_run - long_run) * (batches - 1) / (kShortBatches - 1);
+}
+
 Speeds measure_speeds(const Architecture& architecture, DType type, int threads, const Monitor& monitor) {
   Speeds speeds;
   time_engine(architecture, type, threads, monitor, speeds);

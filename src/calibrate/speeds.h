@@ -1,6 +1,8 @@
 // How fast this machine does each kind of work, from a few seconds of doing it.
 #pragma once
 
+#include <cstdint>
+
 #include "core/dtype.h"
 #include "core/monitor.h"
 #include "model/architecture.h"
@@ -13,6 +15,9 @@ struct Speeds {
   double short_run = 0;
   double product = 0;   // for each multiplication and addition of weigh's own products
   double rounding = 0;  // for each value, beside those products
+
+  // In windows of that length. A batch has a fixed cost, such as turning the weights into floats.
+  double run(std::uint64_t tokens) const;
 };
 
 // The engine is timed on one layer of zeros with about the model's shape, stored as `type`.

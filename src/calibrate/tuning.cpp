@@ -103,10 +103,8 @@ std::vector<double> Tuning::divergences(std::span<const NamedEncodings> mixes) c
   std::vector<Variant> variants;
   for (const NamedEncodings& mix : mixes) variants.push_back(variant_of(mix, model, layout));
   // The probes take the start of a window.
-  std::vector<Window> windows = spread_over(calibration_->windows, 2 * options_.effort.probe_windows);
-  for (Window& window : windows) {
-    if (window.size() > kProbeTokens) window.erase(window.begin() + 1, window.end() - (kProbeTokens - 1));
-  }
+  const std::vector<Window> windows = excerpts_of(calibration_->windows, options_.effort.contest_windows(),
+                                                  /*takes_ends=*/true, model.architecture);
   const std::filesystem::path path =
       cache_path(kResultCache) /
       make_key({calibration_->folder.filename().string(), key_of(windows), key_of(variants)});

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "cache/store.h"
+#include "calibrate/effort.h"
 #include "codecs/codec.h"
 #include "decode/stored.h"
 #include "decode/view_reader.h"
@@ -57,7 +58,7 @@ class VariantWalk {
         engine_(monitor, request.threads, /*yields=*/true),
         walk_(engine_, subject.runnable, inputs_of(request.windows),
               {fmt::format("{} {} {}", key_of(request.variants), subject.importance.fingerprint(),
-                           request.local_windows),
+                           request.local_tokens),
                engine::Purpose::kReplace, Stage::kProbing,
                std::ranges::max(request.windows, {}, &Window::size).size()},
               monitor),
@@ -113,19 +114,17 @@ class VariantWalk {
     return runs;
   }
 
-  bool has_local_effects() const { return !walk_.is_whole() && request_.local_windows > 0; }
-
   void run_unchanged() {
-    unchanged_outputs_.clear();
+    const std::size_t local_values = request_.local_tokens * subject_.runnable.architecture.hidden;
+    local_input_ = walk_.read(kUnchanged, 0);
+    local_input_.resize(std::min(local_input_.size(), local_values));
+    if (!local_input_.empty()) local_output_ = walk_.advance(0, local_input_);
     for (std::size_t w = 0; w < request_.windows.size(); ++w) {
       const Walk::States states = walk_.read(kUnchanged, w);
-      const bool is_local = has_local_effects() && w < request_.local_windows;
-      if (!walk_.is_last() || is_local) {
-        Walk::States output = walk_.advance(w, states);
-        walk_.save(kUnchanged, w, output);
-        if (is_local) unchanged_outputs_.push_back(std::move(output));
+      if (!walk_.is_last()) {
+        walk_.save(kUnchanged, w, walk_.advance(w, states));
+        continue;
       }
-      if (!walk_.is_last()) continue;
       walk_.predict(w, states, kFirstProbed,
                     sketcher(engine_, subject_.runnable, request_.windows[w], /*is_exact=*/false,
                              [&](Sketch&& sketch) { sketches_.push_back(std::move(sketch)); }));
@@ -159,13 +158,11 @@ class VariantWalk {
     }
     for (const TokenScore& score : scores)
       outcomes_[index].divergence += score.divergence / static_cast<double>(scores.size());
-    double effect = 0;
-    if (std::ranges::all_of(in_place_, [](const auto& entry) { return entry.first->layer == kNoLayer; }))
-      return effect;
-    for (std::size_t w = 0; w < unchanged_outputs_.size(); ++w)
-      effect += relative_distance(unchanged_outputs_[w], walk_.advance(w, walk_.read(kUnchanged, w)),
-                                  subject_.runnable.architecture.hidden);
-    return effect / static_cast<double>(std::max<std::size_t>(unchanged_outputs_.size(), 1));
+    if (local_input_.empty() ||
+        std::ranges::all_of(in_place_, [](const auto& entry) { return entry.first->layer == kNoLayer; }))
+      return 0;
+    return relative_distance(local_output_, walk_.advance(0, local_input_),
+                             subject_.runnable.architecture.hidden);
   }
 
   void put_in_place(const Variant& variant) {
@@ -219,8 +216,9 @@ class VariantWalk {
   Walk walk_;
   std::vector<Outcome> outcomes_;
   std::vector<std::size_t> first_steps_;
-  Variant in_place_;  // in the loaded slice
-  std::vector<Walk::States> unchanged_outputs_;
+  Variant in_place_;          // in the loaded slice
+  Walk::States local_input_;  // these two are of the unchanged model
+  Walk::States local_output_;
   std::vector<Sketch> sketches_;
 };
 
@@ -228,6 +226,20 @@ class VariantWalk {
 
 bool can_vary(const Model& model, const OutputTensor& tensor) {
   return !tensor.fixed_type && can_encode(stored_form(model, tensor).type);
+}
+
+std::vector<Window> excerpts_of(std::span<const Window> windows, std::uint64_t count, bool takes_ends,
+                                const Architecture& architecture) {
+  std::vector<Window> joined;
+  for (const Window& window : spread_over(windows, count)) {
+    const std::size_t length = std::min<std::size_t>(window.size(), kProbeTokens) - 1;
+    // Only the first token of a window may be one that starts a text.
+    if (joined.empty() || joined.back().size() + length > window_length(architecture, std::nullopt))
+      joined.push_back({window.front()});
+    std::ranges::copy(std::span(window).subspan(takes_ends ? window.size() - length : 1, length),
+                      std::back_inserter(joined.back()));
+  }
+  return joined;
 }
 
 std::string key_of(std::span<const Variant> variants) {

@@ -52,7 +52,13 @@ Factor Covariance::factor(bool is_looked_up) const {
   std::iota(result.order.begin(), result.order.end(), 0);
   std::ranges::stable_sort(result.order, {}, [&](std::uint32_t column) { return diagonal[column]; });
   std::vector<float> deviations(n);
-  for (std::size_t i = 0; i < n; ++i) deviations[i] = std::sqrt(diagonal[result.order[i]] + floor);
+  std::vector<float> inverses(n);
+  std::vector<std::size_t> positions(n);
+  for (std::size_t i = 0; i < n; ++i) {
+    deviations[i] = std::sqrt(diagonal[result.order[i]] + floor);
+    inverses[i] = 1 / deviations[i];
+    positions[result.order[i]] = i;
+  }
 
   // Correlations, which floats can factor however the inputs' sizes differ. The fewer tokens there are for
   // each column, the less they are trusted.
@@ -60,12 +66,17 @@ Factor Covariance::factor(bool is_looked_up) const {
   float damping = 0.15F + 0.5F * static_cast<float>(n) / static_cast<float>(count_ + 1);
   for (bool is_factored = false; !is_factored; damping *= 4) {
     lower.emplace(n);
-    tbb::parallel_for(std::size_t{0}, n, [&](std::size_t i) {
-      for (std::size_t j = 0; j < i && damping <= 1000; ++j) {
-        const auto [low, high] = std::minmax(result.order[i], result.order[j]);
-        lower->at(i, j) = sums_.at(high, low) / deviations[i] / deviations[j] / (1 + damping);
+    const float trust = damping > 1000 ? 0 : 1 / (1 + damping);
+    tbb::parallel_for(std::size_t{0}, panels, [&](std::size_t band) {
+      const std::vector<float> columns = sums_.symmetric_columns(band * kTileSide);
+      std::vector<float> ordered(n, 1);
+      for (std::size_t start = 0; start < columns.size(); start += n) {
+        const std::size_t j = positions[band * kTileSide + start / n];
+        for (std::size_t i = j + 1; i < n; ++i)
+          ordered[i - j] =
+              trust == 0 ? 0 : columns[start + result.order[i]] * inverses[i] * inverses[j] * trust;
+        lower->set_column(j, ordered);
       }
-      lower->at(i, i) = 1;
     });
     is_factored = lower->factorize();
   }

@@ -14,6 +14,25 @@ constexpr std::size_t kStripTiles = kStripRows / kTileSide;
 
 }  // namespace
 
+std::vector<float> Triangle::symmetric_columns(std::size_t first) const {
+  const std::size_t count = std::min(kTileSide, width_ - first);
+  std::vector<float> columns(count * width_);
+  for (std::size_t top = 0; top < width_; top += kTileSide) {
+    for (std::size_t column = first; column < first + count; ++column) {
+      for (std::size_t row = top; row < std::min(width_, top + kTileSide); ++row)
+        columns[(column - first) * width_ + row] = at(std::max(row, column), std::min(row, column));
+    }
+  }
+  return columns;
+}
+
+void Triangle::set_column(std::size_t column, std::span<const float> values) {
+  for (std::size_t row = column, end = 0; row < width_; row = end) {
+    end = std::min(width_, round_up(row + 1, kTileSide));
+    std::copy_n(&values[row - column], end - row, &at(row, column));
+  }
+}
+
 void Triangle::add_square_of(std::span<const float> rows) {
   const std::size_t count = rows.size() / width_;
   const std::size_t groups = ceil_div(bands_, kGroupBands);

@@ -29,6 +29,12 @@ class Triangle {
     return tiles_[start_of(row / kTileSide) + column / kTileSide][column % kTileSide][row % kTileSide];
   }
 
+  // These two move many entries at once, since those that are near in the matrix are far apart in memory.
+  // The kTileSide whole columns from `first` on, of the symmetric matrix whose half this is.
+  std::vector<float> symmetric_columns(std::size_t first) const;
+  // From the diagonal down.
+  void set_column(std::size_t column, std::span<const float> values);
+
   // Adds X'X, for whole rows X.
   void add_square_of(std::span<const float> rows);
   // Becomes its Cholesky factor. False, and of no further use, unless it is positive definite.

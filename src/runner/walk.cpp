@@ -187,8 +187,8 @@ void Walk::save(std::size_t stream, std::size_t window, const States& states) co
          errno_text(errno));
 }
 
-engine::Run Walk::run_of(std::size_t window) const {
-  return {.tokens = windows_[window].size(),
+engine::Run Walk::run_of(const States& states) const {
+  return {.tokens = states.size() / model_.architecture.hidden,
           .feed = static_cast<std::uint64_t>(step_ == 0 ? engine::Feed::kEmbeddings : engine::Feed::kStates)};
 }
 
@@ -200,7 +200,7 @@ Walk::States Walk::advance(std::size_t window, const States& states, const OnInp
     engine_.run(windows_[window], 0, {}, rename);
     return {};
   }
-  engine::Run run = run_of(window);
+  engine::Run run = run_of(states);
   run.gives_states = 1;
   return engine_.run_slice(run, states, {}, rename);
 }
@@ -208,7 +208,7 @@ Walk::States Walk::advance(std::size_t window, const States& states, const OnInp
 void Walk::predict(std::size_t window, const States& states, std::size_t first_wanted,
                    const Engine::OnLogits& on_logits) {
   if (!source_) return engine_.run(windows_[window], first_wanted, on_logits);
-  engine::Run run = run_of(window);
+  engine::Run run = run_of(states);
   run.first_wanted = first_wanted;
   engine_.run_slice(run, states, on_logits, {});
 }

@@ -71,7 +71,7 @@ class Walk {
   // What leaves it. A stream's windows must be saved in order.
   void save(std::size_t stream, std::size_t window, const States& states) const;
 
-  // Gives no states for a whole model.
+  // `states` may be those of the window's first tokens alone. A whole model takes and gives none.
   States advance(std::size_t window, const States& states, const OnInputs& on_inputs = {});
   // Only at the last step.
   void predict(std::size_t window, const States& states, std::size_t first_wanted,
@@ -85,7 +85,7 @@ class Walk {
   std::uint64_t whole_streams(std::size_t step) const;
   void resume();
   void forecast(double share);
-  engine::Run run_of(std::size_t window) const;
+  engine::Run run_of(const States& states) const;
 
   Engine& engine_;
   Runnable model_;

@@ -98,9 +98,6 @@ std::vector<Encoding> choose_encodings(const SizingProblem& problem, const Impor
   if (cautious == free) return free;
   const std::vector<double> divergences =
       tuning.divergences(std::array{named(problem.layout, free), named(problem.layout, cautious)});
-  if (getenv("DUEL")) fprintf(stderr, "free %g cautious %g\n", divergences[0], divergences[1]);
-  if (getenv("PICKFREE")) return free;
-  if (getenv("PICKCAUTIOUS")) return cautious;
   return divergences[0] < divergences[1] ? free : cautious;
 }
 

@@ -1,0 +1,50 @@
+"""The engine on a device outside the host's memory: Mesa's llvmpipe, through Vulkan."""
+
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pytest
+from tiny_models import save, tiny_model
+
+TEXT = (Path(sysconfig.get_path("stdlib")) / "LICENSE.txt").read_text()[:300]
+ON_GPU = {"GGML_VK_VISIBLE_DEVICES": "0"}
+# Wider than one band of the GPU's sums.
+WIDTH = 1056
+
+
+@pytest.fixture
+def model(tmp_path):
+    (tmp_path / "text.txt").write_text(TEXT)
+    return save(tiny_model("llama", intermediate_size=WIDTH), tmp_path / "m")
+
+
+def test_covariances_are_summed_there(weigh, model, tmp_path):
+    factors = []
+    for env in ({}, ON_GPU):
+        weigh.run("cache", "--clear")
+        # Without room on the host, only sums that are kept elsewhere spare a second pass.
+        tight = ["--calibrate", tmp_path / "text.txt", "--calibration-memory", "1kB"]
+        said = weigh.run(
+            "quantize", model, "--to", "Q4_0", *tight, "--force", "-o", tmp_path / "q.gguf", env=env
+        )
+        assert ("pass 2" in said.stderr) == (not env)
+        (path,) = Path(weigh.json("cache")["folder"]).glob("calibration*/*/blk.1.ffn_down.*")
+        factors.append(np.fromfile(path, np.float32)[: 2 * WIDTH])
+    # The costs follow from every entry of the covariance, and the energies are its diagonal.
+    np.testing.assert_allclose(factors[1], factors[0], rtol=0.03)
+
+
+def test_a_size_is_chosen_and_measured_there(weigh, model, tmp_path):
+    text, quant = tmp_path / "text.txt", tmp_path / "q.gguf"
+    weigh.run(
+        "quantize", model, "--bits", 5, "--calibrate", text, "--effort", "fast", "-o", quant, env=ON_GPU
+    )
+    on_host, on_gpu = (
+        weigh.json("eval", model, quant, "--text", text, "--max-kld", 100, env=env)["candidates"][0]["kld"][
+            "mean"
+        ]
+        for env in ({}, ON_GPU)
+    )
+    assert on_gpu == pytest.approx(on_host, rel=0.2)
+    assert on_gpu != on_host
