@@ -27,9 +27,9 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 LARGE_FILE_ENDINGS = (".safetensors", ".gguf", ".bin", ".pt", ".pth", ".onnx")
 SEND_BYTES = 256 * 1024
-RESOLVE = re.compile(r"/([^/]+/[^/]+)/(?:resolve|raw)/([^/]+)/(.+)")
-RESOLVE_CACHE = re.compile(r"/api/resolve-cache/models/([^/]+/[^/]+)/([^/]+)/(.+)")
-API = re.compile(r"/api/models/([^/]+/[^/]+)(?:/(revision|tree)/([^/]+))?")
+RESOLVE = re.compile(r"(?:/datasets)?/([^/]+/[^/]+)/(?:resolve|raw)/([^/]+)/(.+)")
+RESOLVE_CACHE = re.compile(r"/api/resolve-cache/(?:models|datasets)/([^/]+/[^/]+)/([^/]+)/(.+)")
+API = re.compile(r"/api/(?:models|datasets)/([^/]+/[^/]+)(?:/(revision|tree)/([^/]+))?")
 CDN = re.compile(r"/(signed|files)/([^/]+/[^/]+)/(.+)")
 
 

@@ -29,9 +29,11 @@ void add_use(const fs::path& path, DiskUse& use) {
   use.bytes += is_file ? status.st_size : 0;
 }
 
+// Without the headers, which are small, and which any look at a model adds.
 std::uint64_t cached_bytes() {
   std::uint64_t sum = 0;
-  for (const CacheKind& kind : kCacheKinds) sum += disk_use(cache_path(kind)).bytes;
+  for (const CacheKind& kind : kCacheKinds)
+    sum += kind.name == kHeaderCache.name ? 0 : disk_use(cache_path(kind)).bytes;
   return sum;
 }
 
@@ -94,7 +96,7 @@ void mark_used(const fs::path& entry) {
   ::utimensat(AT_FDCWD, entry.c_str(), times.data(), 0);
 }
 
-CacheUse::CacheUse() {
+CacheUse::CacheUse() : bytes_at_start_(cached_bytes()) {
   // A mistyped limit is refused before the job, not after it.
   if (!environment("WEIGH_CACHE_LIMIT").empty()) cache_limit();
   std::error_code read_only;
@@ -105,7 +107,7 @@ CacheUse::CacheUse() {
 
 void CacheUse::finish() {
   const Descriptor folder = std::move(folder_);
-  if (folder && ::flock(folder.get(), LOCK_EX | LOCK_NB) == 0) trim();
+  if (folder && cached_bytes() > bytes_at_start_ && ::flock(folder.get(), LOCK_EX | LOCK_NB) == 0) trim();
 }
 
 }  // namespace weigh

@@ -31,11 +31,12 @@ void mark_used(const std::filesystem::path& entry);
 class CacheUse {
  public:
   CacheUse();
-  // Trims the cache, unless another job is still using it.
+  // Trims the cache if this job has added to it, unless another is still using it.
   void finish();
 
  private:
   Descriptor folder_;
+  std::uint64_t bytes_at_start_;
 };
 
 }  // namespace weigh

@@ -39,20 +39,28 @@ Calibration choose_windows(Engine& engine, const Runnable& model, const Calibrat
                            std::vector<std::string>& warnings) {
   const std::uint64_t length =
       std::min(options.effort.window, window_length(model.architecture, std::nullopt));
+  const std::uint64_t tokens = options.effort.tokens_for(model.architecture);
   std::vector<Window> windows;
   std::optional<TextUse> own_text;
   for (const Corpus& text : options.texts) {
-    Slice slice = cut_into_windows(engine, text, length,
-                                   text.is_own ? options.effort.tokens / length : UINT64_MAX, warnings);
+    Slice slice =
+        cut_into_windows(engine, text, length, text.is_own ? tokens / length : UINT64_MAX, warnings);
     std::ranges::move(slice.windows, std::back_inserter(windows));
     if (text.is_own) own_text = slice.use;
   }
-  if (own_text && own_text->tokens < options.effort.tokens / 8)
+  if (own_text && own_text->tokens < tokens / 8)
     warnings.push_back(
         fmt::format("{} fills only {} of the {} tokens that this effort calibrates on. A longer text gives a "
                     "better quant.",
-                    own_text->name, format_exact(own_text->tokens), format_exact(options.effort.tokens)));
-  return {{}, spread_over(windows, options.effort.tokens / length), own_text};
+                    own_text->name, format_exact(own_text->tokens), format_exact(tokens)));
+  if (const std::uint64_t width = widest_input(model.architecture); !own_text && options.with_factors &&
+                                                                    options.effort.tokens_per_column > 0 &&
+                                                                    windows.size() * length < 2 * width)
+    warnings.push_back(
+        fmt::format("The built-in text has {} tokens, which is few for matrices with {} columns. Give "
+                    "--calibrate a text or a data set of {} tokens for a better quant.",
+                    format_exact(windows.size() * length), format_exact(width), format_exact(tokens)));
+  return {{}, spread_over(windows, tokens / length), own_text};
 }
 
 bool remove_broken_factors(const Calibration& calibration, const Layout& layout) {
@@ -139,12 +147,16 @@ std::uint64_t Calibration::tokens() const {
   return sum;
 }
 
-std::uint64_t calibration_cost(const CalibrationOptions& options) {
+std::uint64_t calibration_tokens(const CalibrationOptions& options, const Architecture& architecture) {
   constexpr std::uint64_t kBytesPerToken = 3;
   std::uint64_t bytes = 0;
   for (const Corpus& text : options.texts) bytes += text.is_own ? text.bytes() : text.text.size();
+  return std::min(options.effort.tokens_for(architecture), bytes / kBytesPerToken);
+}
+
+std::uint64_t calibration_cost(const CalibrationOptions& options) {
   // The covariances cost half as much as the model.
-  return std::min(options.effort.tokens, bytes / kBytesPerToken) * 3 / 2;
+  return calibration_tokens(options, {}) * 3 / 2;
 }
 
 Calibration calibrate_model(const Runnable& model, const Layout& layout, const CalibrationOptions& options,

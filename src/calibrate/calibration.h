@@ -35,6 +35,8 @@ struct Calibration {
   std::uint64_t tokens() const;
 };
 
+// About how many will be run, from the length of the texts.
+std::uint64_t calibration_tokens(const CalibrationOptions& options, const Architecture& architecture);
 // In tokens of plain running.
 std::uint64_t calibration_cost(const CalibrationOptions& options);
 

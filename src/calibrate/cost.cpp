@@ -84,14 +84,14 @@ class Estimate {
       : job_(job),
         model_(source.model),
         architecture_(source.model.architecture),
-        tokens_(job.calibration ? calibration_cost(*job.calibration) * 2 / 3 : 0),
+        tokens_(job.calibration ? calibration_tokens(*job.calibration, architecture_) : 0),
         tally_(tally_of(gguf_layout(source.model), architecture_, tokens_)),
         model_bytes_(reference_bytes(source, job.is_reduced)),
         is_converted_(!runs_in_place(source, job.is_reduced)),
         head_(architecture_.vocabulary * architecture_.hidden) {}
 
   double rough_seconds() const {
-    return seconds_to_run(take_census(model_).parameters.active, job_.scored_tokens, job_.threads) +
+    return seconds_to_run(take_census(model_).parameters.active, scored_tokens(), job_.threads) +
            (job_.calibration ? seconds_to_tune(model_, *job_.calibration, job_.searches > 0) : 0);
   }
 
@@ -100,9 +100,8 @@ class Estimate {
     const double rounding =
         tally_.values * speeds.rounding + (with_factors() ? tally_.feedback_products * speeds.product : 0);
     // Half of a scored window is only context, and never reaches the head.
-    double sum =
-        (is_converted_ ? copying : 0) + real(job_.outputs) * rounding +
-        real(job_.scored_tokens) * (tally_.active_weights + real(head_) / 2) * speeds.run(kUsualWindow);
+    double sum = (is_converted_ ? copying : 0) + real(job_.outputs) * rounding +
+                 real(scored_tokens()) * (tally_.active_weights + real(head_) / 2) * speeds.run(kUsualWindow);
     if (!job_.calibration) return sum;
     sum += copying + real(tokens_) * tally_.active_weights * speeds.run(effort().window);
     if (with_factors())
@@ -145,15 +144,16 @@ class Estimate {
     const std::uint64_t probed =
         job_.searches > 0 ? (kKindsOfMatrix * bands() + 2) * probe_windows() * kProbeTokens : 0;
     // A walk holds the states that enter a slice and those that leave it.
-    const std::uint64_t states =
-        8 * architecture_.hidden * std::max({tokens_, probed, job_.scored_tokens / 2});
-    return (is_converted_ ? model_bytes_ : 0) + slice_bytes(architecture_, model_bytes_) + 2 * head_ +
-           states + (with_factors() ? tally_.factor_bytes : 0) + 2000 * job_.scored_tokens;
+    const std::uint64_t states = 8 * architecture_.hidden * std::max({tokens_, probed, job_.scored_tokens});
+    const std::uint64_t walking = slice_bytes(architecture_, model_bytes_) + 2 * head_ + states;
+    return (is_converted_ ? model_bytes_ : 0) + (obstacle_to_slicing(architecture_).empty() ? walking : 0) +
+           (with_factors() ? tally_.factor_bytes : 0) + 4000 * job_.scored_tokens;
   }
 
  private:
   static constexpr std::uint64_t kKindsOfMatrix = 7;
 
+  std::uint64_t scored_tokens() const { return job_.scored_models * job_.scored_tokens; }
   bool with_factors() const { return job_.calibration && job_.calibration->with_factors; }
   Effort effort() const { return job_.calibration ? job_.calibration->effort : Effort(); }
   std::uint64_t bands() const { return std::min<std::uint64_t>(effort().bands, architecture_.layers.size()); }

@@ -17,7 +17,8 @@ struct RunningJob {
   std::optional<CalibrationOptions> calibration;
   std::uint64_t searches = 0;  // for a size
   std::uint64_t outputs = 0;
-  std::uint64_t scored_tokens = 0;  // over all of the models that are scored
+  std::uint64_t scored_models = 0;
+  std::uint64_t scored_tokens = 0;  // of each
   int threads = 0;
 };
 

@@ -15,9 +15,17 @@ namespace weigh {
 namespace {
 
 constexpr auto kEfforts = std::to_array<Effort>(
-    {{"fast", 6144, 256, 2, 3}, {"normal", 32768, 512, 8, 8}, {"best", 131072, 512, 32, 12}});
+    {{"fast", 6144, 256, 2, 3}, {"normal", 32768, 512, 8, 8, 4}, {"best", 131072, 512, 32, 12, 8}});
 
 }  // namespace
+
+std::uint64_t widest_input(const Architecture& architecture) {
+  return std::max(architecture.hidden, architecture.feed_forward);
+}
+
+std::uint64_t Effort::tokens_for(const Architecture& architecture) const {
+  return std::max(tokens, tokens_per_column * widest_input(architecture));
+}
 
 const Effort& find_effort(std::string_view name) {
   const std::string wanted = to_lower(trim(name));

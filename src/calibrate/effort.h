@@ -10,14 +10,20 @@ namespace weigh {
 
 inline constexpr std::uint64_t kProbeTokens = 128;
 
+// The widest input of a matrix that every token passes.
+std::uint64_t widest_input(const Architecture& architecture);
+
 struct Effort {
   std::string_view name;
-  std::uint64_t tokens;  // at most
+  std::uint64_t tokens;  // at most, unless the model is wide
   std::uint64_t window;
-  std::uint64_t bands;          // of layers, in each of which every kind of matrix is probed
-  std::uint64_t probe_windows;  // excerpts of kProbeTokens
+  std::uint64_t bands;                  // of layers, in each of which every kind of matrix is probed
+  std::uint64_t probe_windows;          // excerpts of kProbeTokens
+  std::uint64_t tokens_per_column = 0;  // of the widest covariance, where that is more than `tokens`
 
-  // So many of those tokens also show what each slice's errors do to its own output.
+  // At most, for that model.
+  std::uint64_t tokens_for(const Architecture& architecture) const;
+  // So many of a probe's tokens also show what each slice's errors do to its own output.
   std::uint64_t local_tokens() const { return probe_windows / 3 * kProbeTokens; }
   // The excerpts on which a searched mix is measured against a standard one.
   std::uint64_t contest_windows() const { return probe_windows + 1; }

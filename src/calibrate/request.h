@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "core/monitor.h"
+
 namespace weigh {
 
 struct CalibrationOptions;
@@ -17,7 +19,7 @@ struct CalibrationRequest {
   std::string field;  // of the rows of a data set; empty to find it
 
   // Reads the text.
-  CalibrationOptions options(int threads) const;
+  CalibrationOptions options(int threads, const Monitor& monitor = {}) const;
 };
 
 }  // namespace weigh

@@ -124,8 +124,7 @@ Sensitivities measure_sensitivities(const ProbedModel& subject, const Calibratio
     const double total = std::accumulate(shares.begin(), shares.end(), 1e-30);
     for (const OutputTensor* tensor : members) {
       const std::size_t slice = slice_of(*tensor, slices);
-      if (slice < slices.size())
-        sensitivities[tensor->name] = divergence * shares[slice] / total / (errors[slice] + 1e-30);
+      sensitivities[tensor->name] = divergence * shares[slice] / total / (errors[slice] + 1e-30);
     }
   }
   return sensitivities;

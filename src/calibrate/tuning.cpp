@@ -21,6 +21,7 @@
 #include "rounding/importance.h"
 #include "runner/engine.h"
 #include "runner/reference.h"
+#include "runner/remote_text.h"
 #include "runner/texts.h"
 #include "source/source.h"
 #include "source/weights.h"
@@ -44,15 +45,17 @@ Variant variant_of(const NamedEncodings& mix, const Model& model, const Layout& 
 }  // namespace
 
 std::string dataset_name(const std::string& path) {
-  const std::filesystem::path whole = std::filesystem::absolute(path).lexically_normal();
+  // The query of an address may hold a signature.
+  const std::string shown = is_text_address(path) ? path.substr(0, path.find('?')) : path;
+  const std::filesystem::path whole = std::filesystem::absolute(shown).lexically_normal();
   return (whole.has_filename() ? whole : whole.parent_path()).filename();
 }
 
-CalibrationOptions CalibrationRequest::options(int threads) const {
+CalibrationOptions CalibrationRequest::options(int threads, const Monitor& monitor) const {
   const Effort& known = find_effort(effort);
   const bool is_built_in = text.value_or("").empty();
   return {.texts = is_built_in ? calibration_texts()
-                               : std::vector{read_corpus(*text, field, known.tokens, kUsualWindow)},
+                               : std::vector{read_corpus(*text, field, known.tokens, kUsualWindow, monitor)},
           .dataset = is_built_in ? "built-in" : dataset_name(*text),
           .effort = known,
           .memory_bytes = memory_bytes,

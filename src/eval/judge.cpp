@@ -51,12 +51,12 @@ void check_request(const MeasureRequest& request) {
   is_reduced_baseline(request.baseline);
 }
 
-std::vector<Corpus> read_texts(const MeasureRequest& request) {
+std::vector<Corpus> read_texts(const MeasureRequest& request, const Monitor& monitor) {
   std::vector<Corpus> texts = request.texts.empty() ? evaluation_texts() : std::vector<Corpus>();
   for (const std::string& argument : request.texts) {
-    Corpus text =
-        read_corpus(argument, request.field, request.scoring.tokens,
-                    std::clamp(request.scoring.context.value_or(kUsualWindow), kUsualWindow, kMostTokens));
+    Corpus text = read_corpus(
+        argument, request.field, request.scoring.tokens,
+        std::clamp(request.scoring.context.value_or(kUsualWindow), kUsualWindow, kMostTokens), monitor);
     if (std::ranges::count(texts, text.name, &Corpus::name) > 0)
       fail_usage("two texts are called '{}'. Name them, as in --text NAME=FILE.", text.name);
     texts.push_back(std::move(text));
@@ -129,7 +129,7 @@ void add_lacks(const Source& baseline, const Source& candidate, const Monitor& m
 Judge::Judge(const MeasureRequest& request, RunOptions run, Monitor monitor)
     : request_(request), run_(std::move(run)), monitor_(std::move(monitor)) {
   check_request(request);
-  texts_ = read_texts(request);
+  texts_ = read_texts(request, monitor_);
   exam_ = {.questions = request.checks.empty() ? std::vector<Question>() : read_questions(request.checks),
            .repeats = request.repeats,
            .threads = run_.threads};

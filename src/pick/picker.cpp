@@ -116,11 +116,12 @@ class Picker {
     RunningJob job{.is_reduced = is_reduced,
                    .searches = request_.targets.empty() ? trials : 0,
                    .outputs = trials,
-                   .scored_tokens = (trials + 1) * request_.measure.scoring.tokens,
+                   .scored_models = trials + 1,
+                   .scored_tokens = request_.measure.scoring.tokens,
                    .threads = request_.run.threads};
     judge_.require_measurable(baseline_);
     if (is_calibrated) {
-      job.calibration = request_.calibration.options(request_.run.threads);
+      job.calibration = request_.calibration.options(request_.run.threads, request_.monitor);
       require_enough_text(*baseline_.source, *job.calibration, "", request_.monitor);
     }
     const Cost cost = estimate_cost(*baseline_.source, job, request_.monitor);

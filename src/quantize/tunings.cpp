@@ -48,22 +48,24 @@ void warn_of_no_calibration(const QuantizeRequest& request, const Order& order,
 
 Tuning calibrate_source(const QuantizeRequest& request, Source& source, std::span<const Target> targets,
                         std::vector<std::string>& warnings) {
-  const CalibrationOptions options = request.calibration.options(request.run.threads);
+  const CalibrationOptions options = request.calibration.options(request.run.threads, request.monitor);
   const bool is_reduced = is_reduced_baseline(request.calibration.baseline);
   require_engine();
   require_room_to_run(source, is_reduced);
   require_enough_text(source, options, request.pre_tokenizer, request.monitor);
-  Cost cost;
+  // Otherwise the caller has settled these for all of its runs.
   if (request.states_cost) {
-    const std::uint64_t outputs = request.dry_run ? 0 : targets.size();
-    cost = estimate_cost(
-        source, {is_reduced, options, request.size.is_given() ? 1U : 0U, outputs, 0, options.threads},
-        request.monitor);
+    const RunningJob job{.is_reduced = is_reduced,
+                         .calibration = options,
+                         .searches = request.size.is_given() ? 1U : 0U,
+                         .outputs = request.dry_run ? 0 : targets.size(),
+                         .threads = options.threads};
+    const Cost cost = estimate_cost(source, job, request.monitor);
     announce_cost(fmt::format("{} effort", options.effort.name), cost, request.monitor);
+    // GGUF outputs are made from the GGUF that is run.
+    if (is_reduced || std::ranges::any_of(targets, &Target::is_folder))
+      keep_for_rereading(source, cost.cache_bytes, request.monitor, warnings);
   }
-  // Otherwise the outputs are made from the GGUF that is run.
-  if (std::ranges::any_of(targets, &Target::is_folder) || is_reduced)
-    keep_for_rereading(source, cost.cache_bytes, request.monitor, warnings);
   return {source, options, {is_reduced, request.pre_tokenizer, request.run, request.monitor}, warnings};
 }
 

@@ -26,7 +26,7 @@ namespace weigh {
 namespace {
 
 CalibrateReport write_imatrix(const CalibrateRequest& request) {
-  CalibrationOptions options = request.calibration.options(request.run.threads);
+  CalibrationOptions options = request.calibration.options(request.run.threads, request.monitor);
   options.with_factors = false;
   const Source source =
       open_weights(request.source, {.adapter = request.adapter, .monitor = request.monitor});

@@ -19,7 +19,8 @@ namespace {
 
 void announce_long_run(const EvalRequest& request, const Source& baseline, std::uint64_t candidates) {
   const RunningJob job{.is_reduced = is_reduced_baseline(request.measure.baseline),
-                       .scored_tokens = (candidates + 1) * request.measure.scoring.tokens,
+                       .scored_models = candidates + 1,
+                       .scored_tokens = request.measure.scoring.tokens,
                        .threads = request.run.threads};
   if (reference_bytes(baseline, job.is_reduced) <= kGiB) return;
   require_engine();

@@ -17,7 +17,8 @@ QuantizeReport quantize(const QuantizeRequest& asked) {
   Source source = open_weights(
       request.source,
       {request.adapter, request.monitor, request.dry_run ? Thoroughness::kSampled : Thoroughness::kWhole});
-  QuantizeReport report = run_job(request.run, [&] { return quantize_source(request, order, source); });
+  QuantizeReport report =
+      run_job(request.run, [&] { return quantize_source(request, order, source); }, request.dry_run);
   report.transfer = source.files->transfer();
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return report;

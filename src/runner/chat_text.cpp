@@ -52,9 +52,12 @@ std::vector<std::string> ask_server(const Metadata& metadata, Conversations conv
       {"--jinja", "--no-prefill-assistant", "--no-warmup", "--ctx-size", "256", "--device", "none"}, monitor);
   JsonApi api(parse_url(server.address()).value_or(Url()), "llama-server", server.key(), monitor);
   std::vector<std::string> texts;
-  for (const std::vector<ChatMessage>& messages : conversations)
+  for (const std::vector<ChatMessage>& messages : conversations) {
     texts.push_back(
         unless_refused([&] { return api.call("/apply-template", request_for(messages))["prompt"].text(); }));
+    // That is no verdict on the template, and must not be kept as one.
+    if (texts.back().empty() && !api.is_ready()) fail("llama-server has stopped.");
+  }
   return texts;
 }
 

@@ -26,6 +26,7 @@
 #include "recipe/layout.h"
 #include "runner/chat_text.h"
 #include "runner/engine.h"
+#include "runner/remote_text.h"
 
 namespace weigh {
 
@@ -86,11 +87,13 @@ std::vector<Corpus> evaluation_texts() { return texts_in("evaluation/"); }
 std::vector<Corpus> calibration_texts() { return texts_in("calibration/"); }
 
 Corpus read_corpus(const std::string& argument, const std::string& field, std::uint64_t tokens,
-                   std::uint64_t context) {
-  const std::size_t sign = is_present(argument) ? std::string::npos : argument.find('=');
+                   std::uint64_t context, const Monitor& monitor) {
+  const std::size_t sign =
+      is_present(argument) || is_text_address(argument) ? std::string::npos : argument.find('=');
   std::string path = argument.substr(sign + 1);
   // Shells leave a tilde after a sign alone.
   if (path.starts_with("~/") && !is_present(path)) path = environment("HOME") + path.substr(1);
+  if (is_text_address(path)) path = fetch_text(path, monitor);
   const bool is_named = sign != std::string::npos && sign > 0;
   Dataset dataset =
       read_dataset({path, field, std::max(kLeastSampleBytes, std::max(tokens, context) * kMostBytesPerToken),

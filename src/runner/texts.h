@@ -36,10 +36,10 @@ struct Corpus {
 std::vector<Corpus> evaluation_texts();
 std::vector<Corpus> calibration_texts();
 
-// From "[NAME=]PATH", an even sample that is large enough for `tokens` in windows of `context`. `field` may
-// be empty.
+// From "[NAME=]PATH" or an address, an even sample that is large enough for `tokens` in windows of `context`.
+// `field` may be empty.
 Corpus read_corpus(const std::string& argument, const std::string& field, std::uint64_t tokens,
-                   std::uint64_t context);
+                   std::uint64_t context, const Monitor& monitor = {});
 
 // Throws if `corpus` has fewer than `least` of the source's tokens. Needs none of its weights.
 void require_tokens(const Source& source, const Corpus& corpus, std::uint64_t least,

@@ -32,6 +32,9 @@ const StoredTensor* find_tensor(const Model& model, std::string_view name) {
 // The walk looks the tokens up by itself.
 std::string obstacle_to_walking(const Model& model) {
   if (std::string obstacle = obstacle_to_slicing(model.architecture); !obstacle.empty()) return obstacle;
+  if (std::ranges::any_of(model.checkpoint.metadata.entries(),
+                          [](const MetadataEntry& entry) { return entry.key.starts_with("prism."); }))
+    return "llama.cpp rotates its hidden states";
   const StoredTensor* embedding = find_tensor(model, kEmbeddingName);
   if (embedding == nullptr ||
       embedding->shape != Shape{model.architecture.vocabulary, model.architecture.hidden})

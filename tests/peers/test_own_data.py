@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import os
+from pathlib import Path
 
 import pytest
 from transformers import AutoTokenizer
@@ -123,3 +124,21 @@ def test_too_little_text_is_refused_before_the_download(weigh, tiny, tmp_path, c
         )
         assert "46 tokens" in result.stderr and hub.weight_bytes_sent() < 200_000
     assert os.listdir(tmp_path / "work") == []
+
+
+def test_a_data_set_on_the_hub_is_fetched_once(weigh, tiny, tmp_path):
+    (tmp_path / "rows").mkdir()
+    local = tmp_path / "rows/train.jsonl"
+    local.write_text(lines({"text": text} for text in ROWS * 40))
+    with MockHub({"acme/rows": local.parent}) as hub:
+        hub.publish_hashes()
+        weigh.env |= hub.environment()
+        address = "hf://datasets/acme/rows/train.jsonl"
+        assert scored(weigh, tiny, address, "--tokens", 256) == scored(weigh, tiny, local, "--tokens", 256)
+        (copy,) = Path(weigh.json("cache")["folder"]).glob("models*/*/train.jsonl")
+        fetched = copy.stat().st_ino
+        report = weigh.json(
+            "calibrate", tiny, "--text", address, "--effort", "fast", "-o", tmp_path / "i.gguf"
+        )
+        assert (report["text"]["name"], copy.stat().st_ino) == ("train", fetched)
+        assert "Name one" in weigh.error("eval", tiny, tiny, "--text", "hf://datasets/acme/rows")

@@ -6,6 +6,7 @@ import signal
 import sysconfig
 from pathlib import Path
 
+import gguf
 import numpy as np
 import pytest
 from tiny_models import CASES, SMALL, save, tiny_model
@@ -174,3 +175,25 @@ def test_a_run_starts_over_when_its_earlier_work_is_damaged(weigh, tmp_path, pat
     damage(path)
     weigh.run(*command)
     assert (tmp_path / "resumed.gguf").read_bytes() == (tmp_path / "straight.gguf").read_bytes()
+
+
+def test_a_draft_layer_that_never_runs_takes_no_bits_from_the_others(weigh, tmp_path):
+    plain = gguf.GGUFReader(as_gguf(weigh, tmp_path, "glm4moe", num_hidden_layers=4, **WIDE))
+    writer = gguf.GGUFWriter(tmp_path / "draft.gguf", "glm4moe")
+    for field in plain.fields.values():
+        if not field.name.startswith(("GGUF.", "general.architecture", "glm4moe.nextn")):
+            writer.add_key_value(field.name, field.contents(), field.types[0], field.types[-1])
+    writer.add_nextn_predict_layers(1)
+    for tensor in plain.tensors:
+        writer.add_tensor(tensor.name, tensor.data)
+    for name, shape in {"eh_proj": (256, 512), "enorm": (256,), "hnorm": (256,)}.items():
+        writer.add_tensor(f"blk.3.nextn.{name}.weight", np.random.default_rng(0).random(shape, np.float32))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    walk_and_compare(weigh, tmp_path / "draft.gguf", text_file(tmp_path, 120))
+    sized = ["--bits", 5, "--calibrate", text_file(tmp_path, 600), "--effort", "fast"]
+    weigh.run("quantize", tmp_path / "draft.gguf", *sized, "-o", tmp_path / "q.gguf")
+    sizes = {tensor.name: tensor.n_bytes for tensor in gguf.GGUFReader(tmp_path / "q.gguf").tensors}
+    assert sizes["blk.3.attn_v.weight"] < sizes["blk.0.attn_v.weight"]
