@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "core/sizes.h"
@@ -16,6 +17,16 @@
 #include "rounding/rounding.h"
 
 namespace weigh {
+
+std::vector<float> without_outliers(std::vector<float> columns) {
+  constexpr float kMostOverMedian = 100;
+  if (columns.empty()) return columns;
+  std::vector<float> ordered = columns;
+  const auto median = ordered.begin() + std::ssize(ordered) / 2;
+  std::ranges::nth_element(ordered, median);
+  for (float& column : columns) column = *median > 0 ? std::min(column, kMostOverMedian * *median) : column;
+  return columns;
+}
 
 std::vector<RowRange> sample_rows(const View& view) {
   constexpr std::uint64_t kRuns = 16;
@@ -52,12 +63,19 @@ std::vector<double> predict_errors(const Model& model, const Importance& importa
     std::vector<float> values(rows.count * width);
     std::vector<float> rounded(values.size());
     read_view(model, tensor.view, rows, values);
+    const auto judged = [&](std::vector<float> columns) {
+      return Guide(importance.has_feedback() && tensor.layer != kNoLayer
+                       ? without_outliers(std::move(columns))
+                       : std::move(columns));
+    };
     energy +=
-        weighted_distance(values, {}, Guide(importance.energies(tensor, rows.first)).costs(values.size()));
-    Guide guide(importance.costs(tensor, rows.first));
+        weighted_distance(values, {}, judged(importance.energies(tensor, rows.first)).costs(values.size()));
+    const std::vector<float> costs = importance.costs(tensor, rows.first);
+    Guide guide(costs);
+    Guide judge = judged(costs);
     for (std::size_t i = 0; i < encodings.size(); ++i) {
       errors[i] += round_rows(encodings[i], values, width, guide, rounded)
-                       ? weighted_distance(values, rounded, guide.costs(values.size()))
+                       ? weighted_distance(values, rounded, judge.costs(values.size()))
                        : INFINITY;
     }
   }

@@ -18,6 +18,10 @@ namespace weigh {
 std::vector<double> predict_errors(const Model& model, const Importance& importance,
                                    const OutputTensor& tensor, std::span<const Encoding> encodings);
 
+// Caps what each column counts for. In a few layers, the first token of a text makes one input a million
+// times as costly as the others. Any type rounds that column well, and what the rest lose would not show.
+std::vector<float> without_outliers(std::vector<float> columns);
+
 // Runs of rows spread over the tensor, each within one piece and one matrix.
 std::vector<RowRange> sample_rows(const View& view);
 
