@@ -158,12 +158,12 @@ def generated(folder: Path, name: str, config: Config, commands: Sequence[str]) 
         model, text, quant = (Path(scratch) / part for part in ("model", "text.txt", "quant.gguf"))
         write_generated_model(model, config)
         # The generated tokenizer has a token for each byte.
-        text.write_text((ROOT / "LICENSE").read_text()[:260])
+        text.write_text((ROOT / "LICENSE").read_text()[:300])
         calibrated = ["quantize", model, "--calibrate", text, *FAST, "-o", quant, "--force"]
         words = {
             "--to Q4_K_M": [*calibrated, "--to", "Q4_K_M"],
             "--bits 4.5": [*calibrated, "--bits", 4.5],
-            "eval": ["eval", model, quant, "--text", text, "--tokens", 260, "--max-kld", 100],
+            "eval": ["eval", model, quant, "--text", text, "--tokens", 300, "--max-kld", 100],
         }
         for command in commands:
             print_row(name, command, *watch([WEIGH, *words[command]], Path(scratch) / "cache").cells())

@@ -110,7 +110,7 @@ def test_the_bytes_do_not_depend_on_memory(weigh, tmp_path, text, case):
     assert (
         "pass 3"
         in weigh.run(
-            *command, "-o", tmp_path / "tight.gguf", "--calibration-memory", "1MB", "--memory", "16MiB"
+            *command, "-o", tmp_path / "tight.gguf", "--calibration-memory", "400kB", "--memory", "16MiB"
         ).stderr
     )
     assert (tmp_path / "tight.gguf").read_bytes() == (tmp_path / "roomy.gguf").read_bytes()
