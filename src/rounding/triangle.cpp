@@ -28,7 +28,7 @@ std::vector<float> Triangle::symmetric_columns(std::size_t first) const {
 
 void Triangle::set_column(std::size_t column, std::span<const float> values) {
   for (std::size_t row = column, end = 0; row < width_; row = end) {
-    end = std::min(width_, round_up(row + 1, kTileSide));
+    end = std::min<std::size_t>(width_, round_up(row + 1, kTileSide));
     std::copy_n(&values[row - column], end - row, &at(row, column));
   }
 }

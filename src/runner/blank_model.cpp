@@ -60,22 +60,23 @@ std::uint64_t BlankLayer::active_weights() const {
   return hidden * (4 * hidden + 3 * feed_forward * std::max<std::uint64_t>(experts_used, 1));
 }
 
-BlankModel::BlankModel(const BlankLayer& layer, const Metadata& original) {
+BlankModel::BlankModel(const BlankLayer& layer, const Metadata& original)
+    : path_(cache_path(kWalkCache) / fmt::format("blank-{}.gguf", std::random_device()())) {
   const Metadata keys = keys_of(layer, original);
   std::vector<StoredTensor> tensors = tensors_of(layer, keys.count_or("llama.vocab_size", 1));
   const GgufHeader header = write_gguf_header(keys, tensors);
   runnable_ = {
       .label = "a blank layer",
-      .path = cache_path(kWalkCache) / fmt::format("blank-{}.gguf", std::random_device()()),
+      .path = path_,
       .weights = {.bytes = header.file_bytes, .layer_bytes = {header.file_bytes}, .expert_bytes = {0}},
       .architecture = architecture_from_gguf(keys, {})};
-  write_entry(runnable_.path, header.bytes);
-  std::filesystem::resize_file(runnable_.path, header.file_bytes);
+  write_entry(path_, header.bytes);
+  std::filesystem::resize_file(path_, header.file_bytes);
 }
 
 BlankModel::~BlankModel() {
   std::error_code ignored;
-  std::filesystem::remove(runnable_.path, ignored);
+  std::filesystem::remove(path_, ignored);
 }
 
 }  // namespace weigh

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 
 #include "core/dtype.h"
 #include "formats/metadata.h"
@@ -34,6 +35,7 @@ class BlankModel {
   const Runnable& runnable() const { return runnable_; }
 
  private:
+  std::filesystem::path path_;
   Runnable runnable_;
 };
 
