@@ -1,5 +1,7 @@
 #include "codecs/tile_product.h"
 
+#include <algorithm>
+
 #include "codecs/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -15,13 +17,17 @@ namespace {
 // Half of the vector registers hold sums.
 constexpr std::size_t kHeight = HWY_ARCH_ARM_A64 || kLanes == 16 ? 8 : 4;
 
-void add_product_simd(const float* a, const float* b, std::size_t rows, float sign, Tile& tile) {
+// So many rows of both strips stay in the first cache while the whole tile is summed.
+constexpr std::size_t kNearRows = 64;
+
+HWY_INLINE void add_near_rows(const float* a, const float* b, std::size_t rows, float sign, Tile& tile) {
   for (std::size_t i = 0; i < kTileSide; i += kHeight) {
     for (std::size_t j = 0; j < kTileSide; j += 2 * kLanes) {
       Floats left[kHeight];
       Floats right[kHeight];
 #pragma GCC unroll 8
       for (std::size_t n = 0; n < kHeight; ++n) left[n] = right[n] = splat(0);
+#pragma GCC unroll 2
       for (std::size_t at = 0; at < rows * kTileSide; at += kTileSide) {
         const Floats first = hn::LoadU(kFloats, b + at + j);
         const Floats second = hn::LoadU(kFloats, b + at + j + kLanes);
@@ -40,6 +46,11 @@ void add_product_simd(const float* a, const float* b, std::size_t rows, float si
       }
     }
   }
+}
+
+void add_product_simd(const float* a, const float* b, std::size_t rows, float sign, Tile& tile) {
+  for (std::size_t row = 0; row < rows; row += kNearRows)
+    add_near_rows(a + row * kTileSide, b + row * kTileSide, std::min(kNearRows, rows - row), sign, tile);
 }
 
 }  // namespace
