@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -35,6 +36,16 @@ std::uint64_t cached_bytes() {
   for (const CacheKind& kind : kCacheKinds)
     sum += kind.name == kHeaderCache.name ? 0 : disk_use(cache_path(kind)).bytes;
   return sum;
+}
+
+std::optional<std::uint64_t> size_in(const char* variable) {
+  const std::string text = environment(variable);
+  if (text.empty()) return std::nullopt;
+  try {
+    return text == "0" ? 0 : parse_size(text);
+  } catch (const Error& error) {
+    fail_usage("{}: {}", variable, error.what());
+  }
 }
 
 void trim() {
@@ -76,16 +87,13 @@ std::uint64_t free_cache_bytes() {
   return unknown ? UINT64_MAX / 2 : bytes;
 }
 
-std::uint64_t cache_room() { return free_cache_bytes() + cached_bytes(); }
+std::uint64_t cache_room() {
+  return std::min(free_cache_bytes() + cached_bytes(), size_in("WEIGH_CACHE_ROOM").value_or(UINT64_MAX));
+}
 
 std::uint64_t cache_limit() {
-  const std::string wanted = environment("WEIGH_CACHE_LIMIT");
-  if (wanted.empty()) return cache_room() / 2;
-  try {
-    return wanted == "0" ? 0 : parse_size(wanted);
-  } catch (const Error& error) {
-    fail_usage("WEIGH_CACHE_LIMIT: {}", error.what());
-  }
+  const std::optional<std::uint64_t> wanted = size_in("WEIGH_CACHE_LIMIT");
+  return wanted ? *wanted : cache_room() / 2;
 }
 
 void mark_used(const fs::path& entry) {
@@ -98,7 +106,7 @@ void mark_used(const fs::path& entry) {
 
 CacheUse::CacheUse() : bytes_at_start_(cached_bytes()) {
   // A mistyped limit is refused before the job, not after it.
-  if (!environment("WEIGH_CACHE_LIMIT").empty()) cache_limit();
+  for (const char* variable : {"WEIGH_CACHE_LIMIT", "WEIGH_CACHE_ROOM"}) size_in(variable);
   std::error_code read_only;
   fs::create_directories(weigh_cache_folder(), read_only);
   folder_ = Descriptor(::open(weigh_cache_folder().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));

@@ -17,7 +17,8 @@ struct DiskUse {
 // Of a file, or of a folder with all that is in it. Links are not followed.
 DiskUse disk_use(const std::filesystem::path& path);
 
-// On the cache's disk: what is free, and that together with what the cache holds.
+// On the cache's disk: what is free, and that together with what the cache holds. WEIGH_CACHE_ROOM
+// lowers the second, for a disk with a quota.
 std::uint64_t free_cache_bytes();
 std::uint64_t cache_room();
 // WEIGH_CACHE_LIMIT, or else half of the room.

@@ -20,9 +20,11 @@ inline constexpr CacheKind kBaselineCache{"baselines", "baselines-v1", "baseline
 inline constexpr CacheKind kResultCache{"results", "results-v1", "candidates' scores and answers"};
 inline constexpr CacheKind kCalibrationCache{"calibration", "calibration-v1",
                                              "input statistics and sensitivities"};
+inline constexpr CacheKind kCorrectionCache{"corrections", "corrections-v1",
+                                            "changes that make up for rounding"};
 inline constexpr CacheKind kWalkCache{"walks", "walks-v1", "hidden states of unfinished runs"};
-inline constexpr std::array kCacheKinds{kHeaderCache, kModelCache,       kBaselineCache,
-                                        kResultCache, kCalibrationCache, kWalkCache};
+inline constexpr std::array kCacheKinds{kHeaderCache,      kModelCache, kBaselineCache,  kResultCache,
+                                        kCalibrationCache, kWalkCache,  kCorrectionCache};
 
 std::filesystem::path cache_path(const CacheKind& kind);
 

@@ -7,8 +7,10 @@
 
 #include "cache/bound.h"
 #include "calibrate/collector.h"
+#include "calibrate/corrections.h"
 #include "calibrate/speeds.h"
 #include "calibrate/tuning.h"
+#include "convert/source_check.h"
 #include "core/error.h"
 #include "core/units.h"
 #include "decode/view_reader.h"
@@ -40,6 +42,7 @@ struct Tally {
   double feedback_products = 0;
   std::uint64_t factor_bytes = 0;
   std::uint64_t largest_factor_bytes = 0;
+  std::uint64_t corrected_values = 0;
   std::uint64_t largest_matrix = 0;  // in the layers
   std::map<std::int32_t, std::uint64_t> factor_bytes_by_layer;
 };
@@ -60,6 +63,8 @@ Tally tally_of(const Layout& layout, const Architecture& architecture, std::uint
       tally.largest_matrix =
           std::max(tally.largest_matrix, element_count(shape) / (is_routed ? matrices : 1));
     }
+    if (tensor.category == TensorCategory::kDown && matrices == 1)
+      tally.corrected_values += element_count(shape);
     const bool is_shared = is_routed && tensor.category != TensorCategory::kDown;
     if (is_routed && !is_shared && !fills_covariances(architecture, tokens, width)) continue;
     tally.feedback_products += values * real(width) / 2;
@@ -88,6 +93,7 @@ class Estimate {
         tally_(tally_of(gguf_layout(source.model), architecture_, tokens_)),
         model_bytes_(reference_bytes(source, job.is_reduced)),
         is_converted_(!runs_in_place(source, job.is_reduced)),
+        is_streamed_(source.is_streamed),
         head_(architecture_.vocabulary * architecture_.hidden) {}
 
   double rough_seconds() const {
@@ -106,6 +112,11 @@ class Estimate {
     sum += copying + real(tokens_) * tally_.active_weights * speeds.run(effort().window);
     if (with_factors())
       sum += (real(tokens_) * tally_.covariance_products + tally_.factor_products) * speeds.product;
+    // The 16-bit states go through each slice once, and those of an output twice, with a regression between.
+    sum += real(std::min<std::uint64_t>(corrected(), 1) + 2 * corrected()) * real(tokens_) *
+               tally_.active_weights * speeds.run(effort().window) +
+           real(corrected()) * (rounding + real(tally_.corrected_values) *
+                                               real(tokens_ + widest_input(architecture_)) * speeds.product);
     if (job_.searches == 0) return sum;
     const auto running = [&](double through_layers, double through_head, std::uint64_t excerpts) {
       const std::uint64_t tokens = std::min(excerpts, windows()) * kProbeTokens;
@@ -133,6 +144,8 @@ class Estimate {
       most +=
           std::min(layers * widest, covariance_limit(*job_.calibration)) + 2 * tally_.largest_factor_bytes;
     }
+    if (corrected() > 0)
+      most = std::max(most, slice + 12 * tally_.largest_matrix + tally_.largest_factor_bytes);
     if (job_.searches > 0 || job_.scored_tokens > 0) {
       // A small model or quant is scored whole.
       const std::uint64_t whole = job_.scored_tokens > 0 ? std::min(model_bytes_, kGiB) : 0;
@@ -146,10 +159,25 @@ class Estimate {
     const std::uint64_t probed =
         job_.searches > 0 ? (kKindsOfMatrix * bands() + 2) * probe_windows() * kProbeTokens : 0;
     // A walk holds the states that enter a slice and those that leave it.
-    const std::uint64_t states = 8 * architecture_.hidden * std::max({tokens_, probed, job_.scored_tokens});
+    const std::uint64_t states =
+        8 * architecture_.hidden * std::max({(1 + corrected()) * tokens_, probed, job_.scored_tokens});
     const std::uint64_t walking = slice_bytes(architecture_, model_bytes_) + 2 * head_ + states;
-    return (is_converted_ ? model_bytes_ : 0) + (obstacle_to_slicing(architecture_).empty() ? walking : 0) +
+    const std::uint64_t copy =
+        is_streamed_ ? slice_bytes(architecture_, model_bytes_) + 4 * head_ : model_bytes_;
+    return (is_converted_ ? copy : 0) + 2 * corrected() * tally_.corrected_values +
+           (obstacle_to_slicing(architecture_).empty() ? walking : 0) +
            (with_factors() ? tally_.factor_bytes : 0) + 4000 * job_.scored_tokens;
+  }
+
+  std::uint64_t readings() const {
+    if (!is_streamed_) return 0;
+    // A search has a walk of its own, and its samples come in whole blocks.
+    const std::uint64_t walks = (job_.calibration ? 1 : 0) + (job_.searches > 0 ? 1 + 2 * job_.searches : 0) +
+                                (job_.scored_tokens > 0 ? 1 : 0);
+    // Only pick makes its outputs in turn.
+    const std::uint64_t conversions =
+        job_.scored_models > 0 ? job_.outputs : std::min<std::uint64_t>(job_.outputs, 1);
+    return (has_hashes(model_) ? 1 : 0) + walks + conversions;
   }
 
  private:
@@ -158,6 +186,11 @@ class Estimate {
   std::uint64_t scored_tokens() const { return job_.scored_models * job_.scored_tokens; }
   bool with_factors() const { return job_.calibration && job_.calibration->with_factors; }
   Effort effort() const { return job_.calibration ? job_.calibration->effort : Effort(); }
+  std::uint64_t corrected() const {
+    return effort().corrects && can_be_corrected(architecture_) && !job_.is_reduced && !is_streamed_
+               ? job_.outputs
+               : 0;
+  }
   std::uint64_t bands() const { return std::min<std::uint64_t>(effort().bands, architecture_.layers.size()); }
   std::uint64_t windows() const {
     return std::max<std::uint64_t>(tokens_ / std::max<std::uint64_t>(effort().window, 1), 1);
@@ -171,14 +204,18 @@ class Estimate {
   Tally tally_;
   std::uint64_t model_bytes_;
   bool is_converted_;
+  bool is_streamed_;
   std::uint64_t head_;  // its values
 };
 
 }  // namespace
 
-Cost estimate_cost(const Source& source, const RunningJob& job, const Monitor& monitor) {
+Cost estimate_cost(Source& source, const RunningJob& job, const Monitor& monitor) {
+  source.is_streamed = !job.answers_checks && obstacle_to_slicing(source.model.architecture).empty() &&
+                       !runs_in_place(source, job.is_reduced) &&
+                       Estimate(source, job).cache_bytes() > cache_room();
   const Estimate estimate(source, job);
-  Cost cost{estimate.rough_seconds(), estimate.memory_bytes(), estimate.cache_bytes()};
+  Cost cost{estimate.rough_seconds(), estimate.memory_bytes(), estimate.cache_bytes(), estimate.readings()};
   if (const std::uint64_t room = cache_room(); cost.cache_bytes > room)
     fail(
         "this job needs {} in {}, and that disk has room for {}. Set WEIGH_CACHE to a folder on a larger "
@@ -197,6 +234,12 @@ void announce_cost(const std::string& subject, const Cost& cost, const Monitor& 
                   "it is there already",
                   subject, format_duration(cost.seconds), format_binary_bytes(cost.memory_bytes),
                   format_bytes(cost.cache_bytes)));
+  if (cost.readings > 0)
+    monitor.announce(
+        Stage::kPlanning,
+        fmt::format("the cache has no room for the whole model, so it is read about {} times, a slice "
+                    "at a time. Set WEIGH_CACHE to a larger disk to read it once",
+                    cost.readings));
   if (const std::uint64_t free = free_memory_bytes(); cost.memory_bytes > free)
     monitor.announce(Stage::kPlanning,
                      fmt::format("only {} of memory are free. Close other programs, or lower "

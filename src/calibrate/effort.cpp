@@ -14,8 +14,9 @@
 namespace weigh {
 namespace {
 
-constexpr auto kEfforts = std::to_array<Effort>(
-    {{"fast", 6144, 256, 2, 3}, {"normal", 32768, 512, 8, 8, 4}, {"best", 131072, 512, 32, 12, 8}});
+constexpr auto kEfforts = std::to_array<Effort>({{"fast", 6144, 256, 2, 3},
+                                                 {"normal", 32768, 512, 8, 8, 4},
+                                                 {"best", 131072, 512, 32, 12, 8, /*corrects=*/true}});
 
 }  // namespace
 

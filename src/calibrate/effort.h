@@ -20,6 +20,7 @@ struct Effort {
   std::uint64_t bands;                  // of layers, in each of which every kind of matrix is probed
   std::uint64_t probe_windows;          // excerpts of kProbeTokens
   std::uint64_t tokens_per_column = 0;  // of the widest covariance, where that is more than `tokens`
+  bool corrects = false;                // each layer of a GGUF for the rounding of those before it
 
   // At most, for that model.
   std::uint64_t tokens_for(const Architecture& architecture) const;

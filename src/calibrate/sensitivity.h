@@ -9,24 +9,13 @@
 #include <string>
 
 #include "calibrate/calibration.h"
+#include "calibrate/slice_weights.h"
 #include "core/monitor.h"
-#include "model/model.h"
-#include "recipe/layout.h"
-#include "rounding/importance.h"
-#include "runner/engine.h"
 
 namespace weigh {
 
 // For each weight's GGUF name, the divergence for each unit of predict_errors.
 using Sensitivities = std::map<std::string, double, std::less<>>;
-
-// The GGUF that is run, opened to be read.
-struct ProbedModel {
-  const Runnable& runnable;
-  const Model& model;
-  const Layout& layout;
-  const Importance& importance;
-};
 
 // Each probe's result is stored beside the calibration, and not run again.
 Sensitivities measure_sensitivities(const ProbedModel& subject, const Calibration& calibration,

@@ -7,6 +7,7 @@
 
 #include "cache/store.h"
 #include "calibrate/calibration.h"
+#include "calibrate/corrections.h"
 #include "calibrate/effort.h"
 #include "calibrate/sensitivity.h"
 #include "calibrate/variants.h"
@@ -43,6 +44,12 @@ Variant variant_of(const NamedEncodings& mix, const Model& model, const Layout& 
 }
 
 }  // namespace
+
+NamedEncodings named(const Layout& layout, std::span<const Encoding> encodings) {
+  NamedEncodings result;
+  for (std::size_t i = 0; i < encodings.size(); ++i) result[layout.tensors[i].measured_name()] = encodings[i];
+  return result;
+}
 
 std::string dataset_name(const std::string& path) {
   // The query of an address may hold a signature.
@@ -123,6 +130,18 @@ std::vector<double> Tuning::divergences(std::span<const NamedEncodings> mixes) c
                          divergences.begin(), &Outcome::divergence);
   write_entry(path, engine::bytes_of_all(std::span(divergences)));
   return divergences;
+}
+
+std::vector<std::filesystem::path> Tuning::corrections(std::span<const NamedEncodings> mixes) const {
+  if (!reference_ || !calibration_ || !options_.effort.corrects || local_copy() == nullptr)
+    return std::vector<std::filesystem::path>(mixes.size());
+  const Model& model = reference_->gguf.model;
+  const Layout layout = gguf_layout(model);
+  std::vector<Variant> variants;
+  for (const NamedEncodings& mix : mixes) variants.push_back(variant_of(mix, model, layout));
+  const Importance measured(model, layout, imatrix_, calibration_->folder);
+  return correct_variants({reference_->runnable, model, layout, measured}, variants, *calibration_,
+                          options_.threads, monitor_);
 }
 
 double seconds_to_tune(const Model& model, const CalibrationOptions& options, bool with_probes) {

@@ -26,6 +26,7 @@ namespace weigh {
 
 // By the names of GGUF's tensors.
 using NamedEncodings = std::map<std::string, Encoding>;
+NamedEncodings named(const Layout& layout, std::span<const Encoding> encodings);
 
 class Tuning {
  public:
@@ -37,7 +38,9 @@ class Tuning {
   // Null without calibration.
   const Calibration* calibration() const { return calibration_ ? &*calibration_ : nullptr; }
   // The model that was run, if it can stand in for the source, which then need not be fetched again.
-  const Source* local_copy() const { return reference_ && !is_reduced_ ? &reference_->gguf : nullptr; }
+  const Source* local_copy() const {
+    return reference_ && !is_reduced_ && !reference_->runnable.stream ? &reference_->gguf : nullptr;
+  }
 
   // The model and layout must outlive it.
   Importance importance(const Model& model, const Layout& layout, std::vector<std::string>& warnings) const;
@@ -46,6 +49,9 @@ class Tuning {
   // The KL divergence of the model in each of these, on text that the probes did not see. Needs a
   // calibration.
   std::vector<double> divergences(std::span<const NamedEncodings> mixes) const;
+  // For each of these, a folder for Importance::with_corrections, or an empty path. They suit only outputs
+  // that are made from the local copy, since any other values would round otherwise.
+  std::vector<std::filesystem::path> corrections(std::span<const NamedEncodings> mixes) const;
 
  private:
   std::optional<Imatrix> imatrix_;

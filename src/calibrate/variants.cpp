@@ -1,20 +1,14 @@
 #include "calibrate/variants.h"
 
 #include <fmt/format.h>
-#include <tbb/parallel_for.h>
 
 #include <algorithm>
-#include <mutex>
 #include <numeric>
 #include <string>
 #include <utility>
 
 #include "cache/store.h"
 #include "calibrate/effort.h"
-#include "codecs/codec.h"
-#include "decode/stored.h"
-#include "decode/view_reader.h"
-#include "rounding/feedback.h"
 #include "rounding/predicted_error.h"
 #include "runner/short_model.h"
 #include "runner/sketch.h"
@@ -28,17 +22,6 @@ namespace {
 constexpr std::size_t kFirstProbed = 8;
 // The variants' streams follow it.
 constexpr std::size_t kUnchanged = 0;
-
-const StoredTensor& stored_form(const Model& model, const OutputTensor& tensor) {
-  return model.checkpoint.tensors[model.weights[tensor.view.pieces.front().weight].tensor];
-}
-
-// Leaves them as they are if the encoding cannot hold them.
-void round_in_place(const Rounding& rounding, std::span<float> values, std::size_t width, Guide guide) {
-  std::vector<float> rounded(values.size());
-  if (!round_rows(rounding.encoding, values, width, guide, rounded)) return;
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] += rounding.gain * (rounded[i] - values[i]);
-}
 
 double relative_distance(std::span<const float> a, std::span<const float> b, std::size_t width) {
   double sum = 0;
@@ -73,13 +56,13 @@ class VariantWalk {
     const std::uint64_t total = runs_before(walk_.slices().size());
     for (std::uint64_t done = runs_before(walk_.step()); !walk_.is_done();) {
       walk_.enter();
-      in_place_.clear();
       run_unchanged();
+      SliceWeights weights(subject_, walk_, monitor_);
       monitor_.advance(Stage::kProbing, ++done, total);
       std::vector<double> effects(outcomes_.size());
       for (std::size_t i = 0; i < outcomes_.size(); ++i) {
         if (first_steps_[i] > walk_.step()) continue;
-        effects[i] = run_variant(i);
+        effects[i] = run_variant(i, weights);
         monitor_.advance(Stage::kProbing, ++done, total);
       }
       write_entry(effects_path(walk_.step()), engine::bytes_of_all(std::span(effects)));
@@ -132,18 +115,13 @@ class VariantWalk {
   }
 
   Walk::States input_of(std::size_t index, std::size_t window) const {
-    Walk::States states = walk_.read(first_steps_[index] == walk_.step() ? kUnchanged : index + 1, window);
-    for (const auto& [tensor, rounding] : request_.variants[index]) {
-      if (tensor->name == kEmbeddingName && walk_.step() == 0 && !states.empty())
-        round_in_place(rounding, states, row_length(tensor->view.shape),
-                       subject_.importance.guide(*tensor, 0));
-    }
-    return states;
+    return states_of(subject_, request_.variants[index], walk_,
+                     first_steps_[index] == walk_.step() ? kUnchanged : index + 1, window);
   }
 
   // Gives its local effect.
-  double run_variant(std::size_t index) {
-    put_in_place(request_.variants[index]);
+  double run_variant(std::size_t index, SliceWeights& weights) {
+    weights.become(request_.variants[index]);
     std::vector<TokenScore> scores;
     std::size_t next = 0;
     for (std::size_t w = 0; w < request_.windows.size(); ++w) {
@@ -158,55 +136,12 @@ class VariantWalk {
     }
     for (const TokenScore& score : scores)
       outcomes_[index].divergence += score.divergence / static_cast<double>(scores.size());
-    if (local_input_.empty() ||
-        std::ranges::all_of(in_place_, [](const auto& entry) { return entry.first->layer == kNoLayer; }))
+    if (local_input_.empty() || std::ranges::all_of(weights.in_place(), [](const auto& entry) {
+          return entry.first->layer == kNoLayer;
+        }))
       return 0;
     return relative_distance(local_output_, walk_.advance(0, local_input_),
                              subject_.runnable.architecture.hidden);
-  }
-
-  void put_in_place(const Variant& variant) {
-    for (const auto& [tensor, rounding] : in_place_) {
-      if (!variant.contains(tensor)) put_back(*tensor);
-    }
-    const Variant before = std::exchange(in_place_, {});
-    for (const auto& [tensor, rounding] : variant) {
-      if (!walk_.holds(tensor->name)) continue;
-      in_place_[tensor] = rounding;
-      if (const auto found = before.find(tensor); found == before.end() || found->second != rounding)
-        put_rounded(*tensor, rounding);
-    }
-  }
-
-  void put_rounded(const OutputTensor& tensor, const Rounding& rounding) {
-    const DType type = stored_form(subject_.model, tensor).type;
-    const std::uint64_t width = row_length(tensor.view.shape);
-    const std::uint64_t height = rows_per_matrix(tensor.view.shape);
-    const std::uint64_t runs = ceil_div(height, kFeedbackRows);
-    std::mutex engine_mutex;
-    tbb::parallel_for(std::uint64_t{0}, row_count(tensor.view.shape) / height * runs, [&](std::uint64_t run) {
-      throw_if_cancelled(monitor_.cancel);
-      const std::uint64_t start = run % runs * kFeedbackRows;
-      const RowRange rows{run / runs * height + start,
-                          std::min<std::uint64_t>(kFeedbackRows, height - start)};
-      std::vector<float> values(rows.count * width);
-      std::vector<std::byte> bytes(stored_bytes(type, values.size()));
-      read_view(subject_.model, tensor.view, rows, values);
-      round_in_place(rounding, values, width, subject_.importance.guide(tensor, rows.first));
-      if (!encode(type, values, bytes)) return;
-      const std::scoped_lock lock(engine_mutex);
-      walk_.replace(tensor.name, stored_bytes(type, rows.first * width), bytes);
-    });
-  }
-
-  void put_back(const OutputTensor& tensor) {
-    const StoredTensor& stored = stored_form(subject_.model, tensor);
-    std::vector<std::byte> bytes;
-    for (std::uint64_t offset = 0; offset < stored.bytes; offset += bytes.size()) {
-      bytes.resize(std::min(stored.bytes - offset, 8 * kMiB));
-      read_bytes(subject_.model.checkpoint, stored, offset, bytes);
-      walk_.replace(tensor.name, offset, bytes);
-    }
   }
 
   const ProbedModel& subject_;
@@ -216,17 +151,12 @@ class VariantWalk {
   Walk walk_;
   std::vector<Outcome> outcomes_;
   std::vector<std::size_t> first_steps_;
-  Variant in_place_;          // in the loaded slice
   Walk::States local_input_;  // these two are of the unchanged model
   Walk::States local_output_;
   std::vector<Sketch> sketches_;
 };
 
 }  // namespace
-
-bool can_vary(const Model& model, const OutputTensor& tensor) {
-  return !tensor.fixed_type && can_encode(stored_form(model, tensor).type);
-}
 
 std::vector<Window> excerpts_of(std::span<const Window> windows, std::uint64_t count, bool takes_ends,
                                 const Architecture& architecture) {
@@ -240,17 +170,6 @@ std::vector<Window> excerpts_of(std::span<const Window> windows, std::uint64_t c
                       std::back_inserter(joined.back()));
   }
   return joined;
-}
-
-std::string key_of(std::span<const Variant> variants) {
-  std::string text;
-  for (const Variant& variant : variants) {
-    for (const auto& [tensor, rounding] : variant)
-      text += fmt::format("{} {} {} {};", tensor->name, encoding_name(rounding.encoding),
-                          rounding.encoding.group, rounding.gain);
-    text += '\n';
-  }
-  return make_key({text});
 }
 
 std::vector<Outcome> measure_variants(const ProbedModel& subject, const VariantsRequest& request,

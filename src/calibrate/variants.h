@@ -3,29 +3,14 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <span>
 #include <vector>
 
-#include "calibrate/sensitivity.h"
+#include "calibrate/slice_weights.h"
 #include "core/monitor.h"
-#include "recipe/encoding.h"
-#include "recipe/layout.h"
 #include "runner/texts.h"
 
 namespace weigh {
-
-struct Rounding {
-  Encoding encoding;
-  float gain = 1;  // on the error
-
-  bool operator==(const Rounding&) const = default;
-};
-
-// By the tensors of the subject's layout.
-using Variant = std::map<const OutputTensor*, Rounding>;
-
-bool can_vary(const Model& model, const OutputTensor& tensor);
 
 // Up to `count` excerpts of kProbeTokens, from the starts or the ends of windows all over the text. They are
 // joined into windows of the usual length, which the engine runs faster than short ones.
@@ -48,8 +33,5 @@ struct Outcome {
 
 std::vector<Outcome> measure_variants(const ProbedModel& subject, const VariantsRequest& request,
                                       const Monitor& monitor);
-
-// Differs whenever the variants do.
-std::string key_of(std::span<const Variant> variants);
 
 }  // namespace weigh

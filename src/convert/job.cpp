@@ -127,6 +127,7 @@ void encode_job(const Model& model, const Job& job, std::span<Encoded> results) 
     if (done % rows_per_read == 0) {
       const std::uint64_t rows = std::min(rows_per_read, job.rows.count - done);
       read_view(model, view, {job.rows.first + done, rows}, std::span(floats).first(rows * width));
+      importance.correct(*job.tensor, job.rows.first + done, std::span(floats).first(rows * width));
     }
     const auto values = std::span<const float>(floats).subspan(done % rows_per_read * width,
                                                                std::min(step, job.rows.count - done) * width);
@@ -135,6 +136,16 @@ void encode_job(const Model& model, const Job& job, std::span<Encoded> results) 
         explain_refusal(*job.tensor, result.encoding, values);
     }
   }
+}
+
+std::vector<Encoded> results_of(const Model& model, const Job& job) {
+  std::vector<Encoded> results = plan_results(model, job);
+  for (const Encoded& result : results) {
+    if (result.verbatim != nullptr)
+      read_bytes(model.checkpoint, *result.verbatim, job.rows.first * result.row_bytes, result.bytes);
+  }
+  if (std::ranges::count(results, nullptr, &Encoded::verbatim) > 0) encode_job(model, job, results);
+  return results;
 }
 
 }  // namespace
@@ -162,13 +173,12 @@ void require_convertible(const Model& model, const OutputTensor& tensor, const E
   for (const Piece& piece : tensor.view.pieces) require_readable(model, model.weights[piece.weight]);
 }
 
+std::span<const std::byte> plain_bytes_of(const Model& model, const Job& job) {
+  return results_of(model, job).front().bytes;
+}
+
 void run_job(const Model& model, const Job& job) {
-  std::vector<Encoded> results = plan_results(model, job);
-  for (const Encoded& result : results) {
-    if (result.verbatim != nullptr)
-      read_bytes(model.checkpoint, *result.verbatim, job.rows.first * result.row_bytes, result.bytes);
-  }
-  if (std::ranges::count(results, nullptr, &Encoded::verbatim) > 0) encode_job(model, job, results);
+  const std::vector<Encoded> results = results_of(model, job);
   const Shape& shape = job.tensor->view.shape;
   for (const Destination& destination : job.destinations) {
     const Encoded& result = *std::ranges::find(results, destination.encoding, &Encoded::encoding);

@@ -46,5 +46,7 @@ void require_convertible(const Model& model, const OutputTensor& tensor, const E
 
 // Safe to call concurrently.
 void run_job(const Model& model, const Job& job);
+// What that would write for a job with one plain destination. It lasts until the thread's next job.
+std::span<const std::byte> plain_bytes_of(const Model& model, const Job& job);
 
 }  // namespace weigh

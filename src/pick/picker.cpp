@@ -118,10 +118,12 @@ class Picker {
                    .outputs = trials,
                    .scored_models = trials + 1,
                    .scored_tokens = request_.measure.scoring.tokens,
+                   .answers_checks = !request_.measure.checks.empty(),
                    .threads = request_.run.threads};
     judge_.require_measurable(baseline_);
     if (is_calibrated) {
       job.calibration = request_.calibration.options(request_.run.threads, request_.monitor);
+      if (!makes_gguf()) job.calibration->effort.corrects = false;
       require_enough_text(*baseline_.source, *job.calibration, "", request_.monitor);
     }
     const Cost cost = estimate_cost(*baseline_.source, job, request_.monitor);
@@ -132,7 +134,7 @@ class Picker {
         cost, request_.monitor);
     workshop_.emplace(parent, base_name(*baseline_.source));
     // Calibrated GGUF files are made from the baseline's own GGUF, and all else from the source.
-    if (!is_calibrated || is_reduced || !makes_gguf())
+    if (!baseline_.source->is_streamed && (!is_calibrated || is_reduced || !makes_gguf()))
       keep_for_rereading(*baseline_.source, cost.cache_bytes, request_.monitor, warnings_);
     judge_.set_baseline(baseline_, /*with_scores=*/true);
   }

@@ -85,6 +85,7 @@ class Driver {
           "This part has no file, since there are more parts than files. Use fewer parts or a smaller "
           "--split-size.");
     } else if (!request_.dry_run) {
+      correct(conversions, tunings);
       write(conversions);
     }
     remove_repeats(report_.warnings);
@@ -242,6 +243,22 @@ class Driver {
         warn(
             "Some parts exceed --split-size, since a tensor or the metadata cannot be cut. Choose a larger "
             "size to avoid that.");
+    }
+  }
+
+  // GGUF outputs come first, and share a tuning.
+  static void correct(std::span<Conversion> conversions, const Tunings& tunings) {
+    std::vector<NamedEncodings> mixes;
+    for (const Conversion& conversion : conversions) {
+      const Recipe& recipe = conversion.output.recipe;
+      if (!recipe.target.is_folder()) mixes.push_back(named(*recipe.layout, recipe.encodings));
+    }
+    const std::vector<std::filesystem::path> folders =
+        tunings.of(conversions.front().output.recipe.target).corrections(mixes);
+    for (std::size_t i = 0; i < folders.size(); ++i) {
+      if (folders[i].empty()) continue;
+      conversions[i].importance =
+          std::make_shared<const Importance>(conversions[i].importance->with_corrections(folders[i]));
     }
   }
 

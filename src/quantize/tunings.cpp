@@ -48,7 +48,8 @@ void warn_of_no_calibration(const QuantizeRequest& request, const Order& order,
 
 Tuning calibrate_source(const QuantizeRequest& request, Source& source, std::span<const Target> targets,
                         std::vector<std::string>& warnings) {
-  const CalibrationOptions options = request.calibration.options(request.run.threads, request.monitor);
+  CalibrationOptions options = request.calibration.options(request.run.threads, request.monitor);
+  if (std::ranges::all_of(targets, &Target::is_folder)) options.effort.corrects = false;
   const bool is_reduced = is_reduced_baseline(request.calibration.baseline);
   require_engine();
   require_room_to_run(source, is_reduced);
@@ -63,7 +64,7 @@ Tuning calibrate_source(const QuantizeRequest& request, Source& source, std::spa
     const Cost cost = estimate_cost(source, job, request.monitor);
     announce_cost(fmt::format("{} effort", options.effort.name), cost, request.monitor);
     // GGUF outputs are made from the GGUF that is run.
-    if (is_reduced || std::ranges::any_of(targets, &Target::is_folder))
+    if (!source.is_streamed && (is_reduced || std::ranges::any_of(targets, &Target::is_folder)))
       keep_for_rereading(source, cost.cache_bytes, request.monitor, warnings);
   }
   return {source, options, {is_reduced, request.pre_tokenizer, request.run, request.monitor}, warnings};

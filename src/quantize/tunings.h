@@ -19,7 +19,6 @@ class Tunings {
           std::vector<std::string>& warnings);
 
   const Tuning& of(const Target& target) const { return is_calibrated(target) ? calibrated_ : plain_; }
-  // Zero without calibration.
   // Null unless one was made.
   const Calibration* calibration() const { return calibrated_.calibration(); }
 

@@ -28,8 +28,7 @@ namespace {
 CalibrateReport write_imatrix(const CalibrateRequest& request) {
   CalibrationOptions options = request.calibration.options(request.run.threads, request.monitor);
   options.with_factors = false;
-  const Source source =
-      open_weights(request.source, {.adapter = request.adapter, .monitor = request.monitor});
+  Source source = open_weights(request.source, {.adapter = request.adapter, .monitor = request.monitor});
   CalibrateReport report{source.label,
                          request.output.empty() ? base_name(source) + "-imatrix.gguf" : request.output};
   report.warnings = source.warnings;

@@ -5,26 +5,40 @@
 #include <string>
 #include <vector>
 
+#include "cache/bound.h"
 #include "calibrate/cost.h"
 #include "core/error.h"
 #include "eval/chat_api.h"
 #include "eval/judge.h"
+#include "model/census.h"
 #include "report/job_scope.h"
 #include "report/progress.h"
+#include "runner/slicing.h"
 #include "source/source.h"
 #include "source/weights.h"
 
 namespace weigh {
 namespace {
 
-void announce_long_run(const EvalRequest& request, const Source& baseline, std::uint64_t candidates) {
+void announce_long_run(const EvalRequest& request, Source& baseline, std::uint64_t candidates) {
   const RunningJob job{.is_reduced = is_reduced_baseline(request.measure.baseline),
                        .scored_models = candidates + 1,
                        .scored_tokens = request.measure.scoring.tokens,
+                       .answers_checks = !request.measure.checks.empty(),
                        .threads = request.run.threads};
-  if (reference_bytes(baseline, job.is_reduced) <= kGiB) return;
+  if (reference_bytes(baseline, job.is_reduced) <= std::min(kGiB, cache_room() / 2)) return;
   require_engine();
   announce_cost("measuring", estimate_cost(baseline, job, request.monitor), request.monitor);
+}
+
+// Packed weights take four times the room once they are decoded.
+void stream_unless_room(Source& candidate) {
+  const Model& model = candidate.model;
+  const std::uint64_t bytes = model.checkpoint.format == Format::kGguf
+                                  ? stored_weights(model).bytes
+                                  : 2 * take_census(model).parameters.total;
+  candidate.is_streamed =
+      obstacle_to_slicing(model.architecture).empty() && bytes > std::min(free_cache_bytes(), cache_room());
 }
 
 }  // namespace
@@ -42,7 +56,7 @@ EvalReport evaluate(const EvalRequest& asked) {
     return Subject{std::nullopt, name.name};
   };
   // Every name is opened first, so that a mistyped one costs nothing.
-  const Subject baseline = open(request.baseline, request.adapter);
+  Subject baseline = open(request.baseline, request.adapter);
   std::vector<Subject> candidates;
   candidates.reserve(request.candidates.size());
   for (const std::string& name : request.candidates)
@@ -54,7 +68,10 @@ EvalReport evaluate(const EvalRequest& asked) {
     judge.require_measurable(baseline);
     if (baseline.source && models > 0) announce_long_run(request, *baseline.source, models);
     judge.set_baseline(baseline, /*with_scores=*/models > 0);
-    for (const Subject& candidate : candidates) judge.measure(candidate);
+    for (Subject& candidate : candidates) {
+      if (candidate.source && request.measure.checks.empty()) stream_unless_room(*candidate.source);
+      judge.measure(candidate);
+    }
     return judge.finish();
   });
 }

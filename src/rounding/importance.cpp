@@ -9,6 +9,8 @@
 #include <string_view>
 #include <utility>
 
+#include "codecs/arithmetic.h"
+#include "codecs/codec.h"
 #include "core/error.h"
 #include "core/fingerprint.h"
 #include "core/sizes.h"
@@ -16,6 +18,8 @@
 #include "decode/rows.h"
 #include "decode/view_reader.h"
 #include "io/byte_source.h"
+#include "io/local_file.h"
+#include "io/url.h"
 #include "model/model.h"
 #include "model/roles.h"
 #include "model/view.h"
@@ -40,6 +44,10 @@ std::vector<float> after_scaling(std::vector<float> costs, const View& view) {
 }
 
 }  // namespace
+
+std::filesystem::path correction_path(const std::filesystem::path& folder, std::string_view weight) {
+  return folder / percent_encode(weight);
+}
 
 Importance::Importance(const Model& model, const Layout& layout, std::optional<Imatrix> measured,
                        std::filesystem::path factors)
@@ -151,6 +159,30 @@ Guide Importance::guide(const OutputTensor& tensor, std::uint64_t row) const {
   if (factor && !tensor.view.column_scales.empty())
     factor = std::make_shared<Factor>(factor->with_columns_scaled(tensor.view.column_scales));
   return Guide(costs(tensor, row), std::move(factor));
+}
+
+bool Importance::has_factor(const OutputTensor& tensor) const {
+  return !factors_->by_column(ColumnList::kCosts, tensor.measured_name(), row_length(tensor.view.shape), 0)
+              .empty();
+}
+
+Importance Importance::with_corrections(std::filesystem::path folder) const {
+  Importance corrected = *this;
+  const std::string key = folder.filename();
+  corrected.fingerprint_ = extend_fingerprint(fingerprint_, std::as_bytes(std::span(key)));
+  corrected.corrections_ = std::move(folder);
+  return corrected;
+}
+
+void Importance::correct(const OutputTensor& tensor, std::uint64_t row, std::span<float> values) const {
+  const SourcePtr file =
+      corrections_.empty() ? nullptr : open_local_file(correction_path(corrections_, tensor.name));
+  if (!file) return;
+  std::vector<std::byte> bytes(stored_bytes(kCorrectionType, values.size()));
+  std::vector<float> change(values.size());
+  file->read(stored_bytes(kCorrectionType, row * row_length(tensor.view.shape)), bytes);
+  decode(kCorrectionType, bytes, change);
+  add_scaled(change, 1, values);
 }
 
 void Importance::prefetch(const OutputTensor& tensor, std::uint64_t row, std::vector<Lease>& leases) const {

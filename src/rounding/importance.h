@@ -18,6 +18,10 @@
 
 namespace weigh {
 
+// A correction is a matrix of this type, which is added to a weight before it is rounded.
+inline constexpr DType kCorrectionType = DType::kBF16;
+std::filesystem::path correction_path(const std::filesystem::path& folder, std::string_view weight);
+
 // Safe to use concurrently. The model and layout must outlive it.
 class Importance {
  public:
@@ -37,6 +41,11 @@ class Importance {
     return from_factor(ColumnList::kCosts, tensor, row);
   }
   Guide guide(const OutputTensor& tensor, std::uint64_t row) const;
+  // The same, for the one output that the corrections in `folder` were made for.
+  Importance with_corrections(std::filesystem::path folder) const;
+  // `values` are whole rows from `row` on.
+  void correct(const OutputTensor& tensor, std::uint64_t row, std::span<float> values) const;
+  bool has_factor(const OutputTensor& tensor) const;
   bool has_feedback() const { return !factors_->is_empty(); }
   void prefetch(const OutputTensor& tensor, std::uint64_t row, std::vector<Lease>& leases) const;
   // What it may read of the model for `tensor`.
@@ -59,6 +68,7 @@ class Importance {
   const Layout& layout_;
   std::optional<Imatrix> measured_;
   std::shared_ptr<const Factors> factors_;
+  std::filesystem::path corrections_;
   std::uint64_t fingerprint_ = 0;
   std::vector<std::string> warnings_;
 };

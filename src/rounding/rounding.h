@@ -22,6 +22,7 @@ class Guide {
   // One for each of that many values; empty when all count alike.
   std::span<const float> costs(std::size_t values);
   const Factor* factor() const { return factor_.get(); }
+  const std::shared_ptr<const Factor>& shared_factor() const { return factor_; }
 
  private:
   std::size_t width_;

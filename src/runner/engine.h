@@ -16,6 +16,7 @@
 #include "engine/protocol.h"
 #include "fit/plan.h"
 #include "fit/quants.h"
+#include "io/byte_source.h"
 #include "io/process.h"
 #include "model/architecture.h"
 
@@ -28,6 +29,7 @@ struct Runnable {
   std::string identity;  // differs whenever the content does
   QuantWeights weights;
   Architecture architecture;
+  SourcePtr stream;  // null unless the file at `path` has only the keys, and this has all of it
 };
 
 // What one weight was multiplied by in one batch.

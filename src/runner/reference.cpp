@@ -17,10 +17,12 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "core/units.h"
+#include "families/common/interpret.h"
 #include "fit/devices.h"
 #include "fit/plan.h"
 #include "fit/quants.h"
 #include "formats/checkpoint.h"
+#include "formats/gguf.h"
 #include "recipe/draft.h"
 #include "recipe/gguf_output.h"
 #include "recipe/layout.h"
@@ -29,6 +31,7 @@
 #include "rounding/importance.h"
 #include "runner/engine.h"
 #include "runner/slicing.h"
+#include "runner/streamed_gguf.h"
 #include "source/fingerprint.h"
 #include "source/source.h"
 #include "source/weights.h"
@@ -57,7 +60,7 @@ Output plan_copy(const Model& model, Recipe recipe, const Metadata& metadata) {
   return {.recipe = recipe, .files = plan_gguf_files(recipe, metadata, "", 0)};
 }
 
-fs::path decode_into_cache(const Source& source, const ReferenceRequest& request,
+Runnable decode_into_cache(const Source& source, const ReferenceRequest& request,
                            std::vector<std::string>& warnings) {
   const Draft draft = draft_outputs(source, {&target_for(source, request.is_reduced), 1},
                                     {.pre_tokenizer = request.pre_tokenizer}, warnings)
@@ -69,9 +72,17 @@ fs::path decode_into_cache(const Source& source, const ReferenceRequest& request
   TensorFile& file = output.files.front();
   file.path = cache_path(kModelCache) / (make_key({identity_of(source), file.header}) + ".gguf");
   const FileLock lock = lock_entry(file.path, request.monitor);
-  if (has_size(file.path, file.bytes)) return file.path;
+  Runnable runnable{.path = file.path, .identity = fs::path(file.path).stem()};
+  if (has_size(file.path, file.bytes)) return runnable;
 
   require_convertible(source.model, output.recipe, file.first_tensor, file.end_tensor);
+  if (source.is_streamed) {
+    runnable.stream = stream_gguf(source.model, output, request.monitor);
+    runnable.path += ".keys";
+    write_entry(runnable.path,
+                write_gguf_header(open_runnable(runnable).model.checkpoint.metadata, {}).bytes);
+    return runnable;
+  }
   request.monitor.announce(Stage::kConverting, fmt::format("putting {} into the cache as a GGUF of {}",
                                                            source.label, format_bytes(file.bytes)));
   const Conversion conversion{
@@ -80,7 +91,7 @@ fs::path decode_into_cache(const Source& source, const ReferenceRequest& request
       write_outputs({&conversion, 1}, {.overwrite = true, .run = request.run, .monitor = request.monitor})
           .warnings,
       std::back_inserter(warnings));
-  return file.path;
+  return runnable;
 }
 
 void require_memory(const std::string& work, bool is_reduced,
@@ -107,14 +118,22 @@ bool runs_in_place(const Source& source, bool is_reduced) {
 
 DType reference_type(const Source& source, bool is_reduced) { return target_for(source, is_reduced).base; }
 
+Source open_runnable(const Runnable& model) {
+  if (!model.stream) return open_weights({model.path});
+  return {.label = model.path, .model = interpret(read_gguf({model.path, model.stream}))};
+}
+
 Reference make_reference(const Source& source, const ReferenceRequest& request,
                          std::vector<std::string>& warnings) {
-  const bool is_ready = runs_in_place(source, request.is_reduced);
-  const fs::path path = is_ready ? fs::path(source.model.checkpoint.files.front().source->name())
-                                 : decode_into_cache(source, request, warnings);
-  Source gguf = open_weights({fs::absolute(path)});
-  Runnable runnable{source.label, fs::absolute(path), is_ready ? identity_of(source) : path.stem().string(),
-                    stored_weights(gguf.model), gguf.model.architecture};
+  Runnable runnable = runs_in_place(source, request.is_reduced)
+                          ? Runnable{.path = source.model.checkpoint.files.front().source->name(),
+                                     .identity = identity_of(source)}
+                          : decode_into_cache(source, request, warnings);
+  runnable.label = source.label;
+  runnable.path = fs::absolute(runnable.path);
+  Source gguf = open_runnable(runnable);
+  runnable.weights = stored_weights(gguf.model);
+  runnable.architecture = gguf.model.architecture;
   return {std::move(gguf), std::move(runnable), !is_gguf(source)};
 }
 

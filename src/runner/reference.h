@@ -26,8 +26,12 @@ struct Reference {
   bool is_decoded = false;  // from another format, into the cache
 };
 
+// A source that is streamed must outlive it.
 Reference make_reference(const Source& source, const ReferenceRequest& request,
                          std::vector<std::string>& warnings);
+
+// Its GGUF, stored or streamed.
+Source open_runnable(const Runnable& model);
 
 // True for a GGUF on this machine that needs no copy in the cache.
 bool runs_in_place(const Source& source, bool is_reduced);

@@ -14,6 +14,7 @@
 #include "decode/stored.h"
 #include "io/local_file.h"
 #include "io/output_file.h"
+#include "runner/reference.h"
 #include "runner/short_model.h"
 #include "source/weights.h"
 
@@ -22,12 +23,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Progress = std::array<std::uint64_t, 2>;
+using Reached = std::array<std::uint64_t, 2>;
 
 const StoredTensor* find_tensor(const Model& model, std::string_view name) {
   const auto found = std::ranges::find(model.checkpoint.tensors, name, &StoredTensor::name);
   return found == model.checkpoint.tensors.end() ? nullptr : &*found;
 }
+
+}  // namespace
 
 // The walk looks the tokens up by itself.
 std::string obstacle_to_walking(const Model& model) {
@@ -43,8 +46,6 @@ std::string obstacle_to_walking(const Model& model) {
   return unreadable.empty() ? "" : "its embedding is " + unreadable;
 }
 
-}  // namespace
-
 Walk::Walk(Engine& engine, Runnable model, std::vector<Window> windows, WalkRequest request, Monitor monitor)
     : engine_(engine),
       model_(std::move(model)),
@@ -57,11 +58,16 @@ Walk::Walk(Engine& engine, Runnable model, std::vector<Window> windows, WalkRequ
                                                  request_.key, request_.wants_slices ? "slices" : ""})),
       lock_(lock_entry(folder_, monitor_)) {
   for (const Window& window : windows_) starts_.push_back(starts_.back() + window.size());
-  if (request_.wants_slices) {
-    Source source = open_weights({model_.path});
+  if (request_.wants_slices || model_.stream) {
+    Source source = open_runnable(model_);
     if (const std::string obstacle = obstacle_to_walking(source.model); obstacle.empty()) {
       slices_ = plan_slices(source.model.architecture);
       source_ = std::move(source);
+    } else if (model_.stream) {
+      fail(
+          "{} must be run whole, since {}, and the cache has no room for it. Set WEIGH_CACHE to a folder on "
+          "a larger disk.",
+          model_.label, obstacle);
     } else {
       monitor_.announce(Stage::kPlanning, fmt::format("{} is run whole, in {}, since {}", model_.label,
                                                       format_binary_bytes(model_.weights.bytes), obstacle));
@@ -87,7 +93,7 @@ std::uint64_t Walk::whole_streams(std::size_t step) const {
 }
 
 void Walk::resume() {
-  Progress progress{};
+  Reached progress{};
   EntryReader(folder_ / "progress").read_at(0, progress);
   const auto [step, streams] = progress;
   if (step == 0 || step >= slices_.size() || streams == 0 || whole_streams(step) != streams)
@@ -109,7 +115,14 @@ void Walk::enter() {
   engine_.unload();
   fs::remove_all(folder_of(step_ + 1));
   make_folder(folder_of(step_ + 1));
-  const bool with_head = is_last() && request_.purpose != engine::Purpose::kObserve;
+  const bool with_head = is_last() && request_.wants_head && request_.purpose != engine::Purpose::kObserve;
+  // A stream would otherwise fetch them for each read. A tied embedding stays for the last step.
+  std::vector<Lease> leases;
+  for (const StoredTensor& tensor : source_->model.checkpoint.tensors) {
+    if (model_.stream && (holds(tensor.name) || !tensor.name.starts_with("blk.")))
+      leases.push_back(model_.stream->prefetch({tensor.offset, tensor.bytes}));
+  }
+  leases_ = std::move(leases);
   const fs::path path = folder_of(step_ + 1) / "slice.gguf";
   engine_.load(write_short_model(source_->model, model_, slices_[step_], with_head, path, monitor_),
                request_.purpose, request_.context);
@@ -120,7 +133,7 @@ void Walk::enter() {
 void Walk::leave(double share) {
   if (source_) require_unchanged(*source_);
   if (!is_last()) {
-    write_entry(folder_ / "progress", engine::bytes_of(Progress{step_ + 1, whole_streams(step_ + 1)}));
+    write_entry(folder_ / "progress", engine::bytes_of(Reached{step_ + 1, whole_streams(step_ + 1)}));
     fs::remove_all(folder_of(step_));
     forecast(share);
   }
@@ -145,7 +158,8 @@ void Walk::forecast(double share) {
 bool Walk::holds(const std::string& weight) const {
   if (!source_) return true;
   if (weight.starts_with("blk.")) return name_in_slice(weight, slices_[step_]).has_value();
-  return is_last() && (weight != kEmbeddingName || find_tensor(source_->model, kHeadName) == nullptr);
+  return is_last() && request_.wants_head &&
+         (weight != kEmbeddingName || find_tensor(source_->model, kHeadName) == nullptr);
 }
 
 void Walk::observe(std::span<const std::string> weights) {
@@ -161,9 +175,9 @@ void Walk::replace(const std::string& weight, std::uint64_t offset, std::span<co
 
 Walk::States Walk::read(std::size_t stream, std::size_t window) const {
   if (!source_) return {};
-  const std::uint64_t width = model_.architecture.hidden;
-  States states(windows_[window].size() * width);
   if (step_ == 0) {
+    const std::uint64_t width = model_.architecture.hidden;
+    States states(windows_[window].size() * width);
     const StoredTensor& embedding = *find_tensor(source_->model, kEmbeddingName);
     for (std::size_t i = 0; i < windows_[window].size(); ++i) {
       const auto token = static_cast<std::uint64_t>(windows_[window][i]);
@@ -174,7 +188,16 @@ Walk::States Walk::read(std::size_t stream, std::size_t window) const {
     }
     return states;
   }
-  const fs::path path = folder_of(step_) / std::to_string(stream);
+  return read_stream(step_, stream, window);
+}
+
+Walk::States Walk::saved(std::size_t stream, std::size_t window) const {
+  return read_stream(step_ + 1, stream, window);
+}
+
+Walk::States Walk::read_stream(std::size_t step, std::size_t stream, std::size_t window) const {
+  States states(windows_[window].size() * model_.architecture.hidden);
+  const fs::path path = folder_of(step) / std::to_string(stream);
   const SourcePtr file = open_local_file(path);
   if (!file) fail("{} has left the cache during the run. Run the same command again.", path.string());
   file->read(bytes_before(window), std::as_writable_bytes(std::span(states)));
@@ -182,7 +205,7 @@ Walk::States Walk::read(std::size_t stream, std::size_t window) const {
 }
 
 void Walk::save(std::size_t stream, std::size_t window, const States& states) const {
-  if (is_last()) return;
+  if (!source_) return;
   const fs::path path = folder_of(step_ + 1) / std::to_string(stream);
   std::ofstream file(path, std::ios::binary | (window == 0 ? std::ios::trunc : std::ios::app));
   if (!(file << engine::bytes_of_all(std::span(states)) << std::flush))

@@ -31,7 +31,11 @@ struct WalkRequest {
   Stage stage = Stage::kScoring;
   std::uint64_t context = 0;
   bool wants_slices = true;
+  bool wants_head = true;  // in the last slice; one that only observes never gets it
 };
+
+// Empty for a GGUF that can be run in slices.
+std::string obstacle_to_walking(const Model& model);
 
 class Walk {
  public:
@@ -70,6 +74,7 @@ class Walk {
   States read(std::size_t stream, std::size_t window) const;
   // What leaves it. A stream's windows must be saved in order.
   void save(std::size_t stream, std::size_t window, const States& states) const;
+  States saved(std::size_t stream, std::size_t window) const;
 
   // `states` may be those of the window's first tokens alone. A whole model takes and gives none.
   States advance(std::size_t window, const States& states, const OnInputs& on_inputs = {});
@@ -83,6 +88,7 @@ class Walk {
   std::filesystem::path folder_of(std::size_t step) const { return folder_ / std::to_string(step); }
   std::uint64_t bytes_before(std::size_t window) const;
   std::uint64_t whole_streams(std::size_t step) const;
+  States read_stream(std::size_t step, std::size_t stream, std::size_t window) const;
   void resume();
   void forecast(double share);
   engine::Run run_of(const States& states) const;
@@ -94,6 +100,7 @@ class Walk {
   WalkRequest request_;
   Monitor monitor_;
   std::optional<Source> source_;
+  std::vector<Lease> leases_;  // of the step's tensors
   std::vector<LayerRange> slices_;
   std::filesystem::path folder_;
   std::optional<FileLock> lock_;

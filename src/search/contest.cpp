@@ -58,12 +58,6 @@ std::optional<Picks> improve_on_standard(std::vector<Options> items, std::span<c
   return choose_options(items, budget);
 }
 
-NamedEncodings named(const Layout& layout, std::span<const Encoding> encodings) {
-  NamedEncodings result;
-  for (std::size_t i = 0; i < encodings.size(); ++i) result[layout.tensors[i].measured_name()] = encodings[i];
-  return result;
-}
-
 }  // namespace
 
 std::vector<std::vector<Encoding>> standard_mixes(const SizingProblem& problem, const Recipe& recipe,

@@ -35,6 +35,7 @@ struct Source {
   // When it was opened. Where nothing tells whether its files have changed, only this opening counts as the
   // same.
   std::int64_t opened_at = std::chrono::system_clock::now().time_since_epoch().count();
+  bool is_streamed = false;  // the cache has no room for the GGUF that is run, so each slice is read anew
 };
 
 Source open_source(const SourceRequest& request);

@@ -9,7 +9,11 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
+import torch
 from tiny_models import CASES, SMALL, save, tiny_model
+
+import llama_cpp
+from checkpoints import contents
 
 TEXT = (Path(sysconfig.get_path("stdlib")) / "LICENSE.txt").read_text()
 WIDE = {"hidden_size": 256, "intermediate_size": 256, "max_position_embeddings": 512}
@@ -174,6 +178,55 @@ def test_a_run_starts_over_when_its_earlier_work_is_damaged(weigh, tmp_path, pat
     (path,) = cache_of(weigh).glob(pattern)
     damage(path)
     weigh.run(*command)
+    assert (tmp_path / "resumed.gguf").read_bytes() == (tmp_path / "straight.gguf").read_bytes()
+
+
+def divergence(original, quant):
+    """On text that no calibration here reaches."""
+    ids = llama_cpp.token_ids(original, TEXT[9000:9500])
+    p, q = (torch.tensor(llama_cpp.logits(path, ids)).log_softmax(-1) for path in (original, quant))
+    return float((p.exp() * (p - q)).sum(-1).mean())
+
+
+def correcting(weigh, tmp_path, case="llama", layers=6):
+    model = as_gguf(weigh, tmp_path, case, "BF16", num_hidden_layers=layers, **WIDE)
+    return ["quantize", model, "--calibrate", text_file(tmp_path, 4200), "--effort"]
+
+
+@pytest.mark.parametrize("case", ["llama", "gemma2"])
+def test_layers_make_up_for_the_rounding_of_those_before(weigh, tmp_path, case):
+    command = correcting(weigh, tmp_path, case, layers=4)
+    for effort in ("normal", "best"):
+        weigh.run(*command, effort, "--to", "Q3_K_S", "-o", tmp_path / f"{effort}.gguf")
+    plain, corrected = (divergence(command[1], tmp_path / f"{name}.gguf") for name in ("normal", "best"))
+    assert corrected < 0.95 * plain
+
+
+def test_a_mixture_of_experts_is_not_corrected(weigh, tmp_path):
+    command = correcting(weigh, tmp_path, "qwen3moe", layers=2)
+    said = weigh.run(*command, "best", "--to", "Q4_0", "-o", tmp_path / "q.gguf").stderr
+    assert "calibrating" in said
+    assert "correcting" not in said
+
+
+def test_each_output_of_a_run_has_corrections_of_its_own(weigh, tmp_path, requests):
+    command = [*correcting(weigh, tmp_path, layers=2), "best", "--to"]
+    weigh.run(*command, "Q4_0,Q3_K_S,BF16", "-o", f"{tmp_path}/all/")
+    assert requests.read_bytes().count(b"slice.gguf") == 2 * 2
+    weigh.run("cache", "--clear", "corrections")
+    weigh.run(*command, "Q3_K_S", "--threads", 1, "-o", f"{tmp_path}/alone/")
+    assert contents(tmp_path / "alone").items() < contents(tmp_path / "all").items()
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_killed_correction_goes_on_from_its_layer(weigh, tmp_path, is_damaged):
+    command = [*correcting(weigh, tmp_path, layers=3), "best", "--to", "Q4_0", "-o"]
+    weigh.run(*command, tmp_path / "straight.gguf")
+    weigh.run("cache", "--clear", "corrections")
+    kill_after_slices(weigh, tmp_path, [*command, tmp_path / "resumed.gguf"], 2)
+    if is_damaged:
+        os.truncate(next(cache_of(weigh).glob("corrections*/*/blk.0.*")), 100)
+    assert "going on from layer 3 of 3" in weigh.run(*command, tmp_path / "resumed.gguf").stderr
     assert (tmp_path / "resumed.gguf").read_bytes() == (tmp_path / "straight.gguf").read_bytes()
 
 
