@@ -121,6 +121,7 @@ int main(int argc, char** argv) try {
     weigh::compare(type, values, {});
     weigh::compare(type, values, importance);
   }
+  for (const DType type : weigh::kCodebookTypes) weigh::compare(type, values, importance);
   for (const DType type : {DType::kF16, DType::kBF16}) weigh::compare(type, values, {});
 } catch (const std::exception& error) {
   std::fprintf(stderr, "codec_bench: %s\n", error.what());

@@ -4,6 +4,7 @@ Memory is the peak of the resident pages of weigh and its engine together, mappe
 """
 
 import argparse
+import hashlib
 import json
 import os
 import re
@@ -17,11 +18,15 @@ from pathlib import Path
 
 import llama_cpp
 from checkpoints import ROOT, SHARED, Config
-from generated_model import QWEN3_SHAPE, write_generated_model
+from generated_model import QWEN3_SHAPE, GeneratedHub, write_generated_model
 from measure import WEIGH, print_heading, print_row
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 JUDGED = SHARED / "text/wikitext-2-valid.txt"
+GENERATED = "bench/generated"
+# The 8B does not fit in it beside its factors, and is streamed.
+CACHE_ROOM = "24GB"
 FAST = ["--effort", "fast"]
 GIB = 1 << 30
 
@@ -64,8 +69,8 @@ def resident_bytes(process: int) -> int:
     return own + sum(resident_bytes(int(child)) for child in children)
 
 
-def watch(command: Sequence[object], cache: Path | None = None) -> Run:
-    environment = os.environ | ({"WEIGH_CACHE": str(cache)} if cache else {})
+def watch(command: Sequence[object], cache: Path | None = None, **settings: str) -> Run:
+    environment = os.environ | ({"WEIGH_CACHE": str(cache)} if cache else {}) | settings
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+", errors="replace") as stderr:
         start, peak = time.perf_counter(), 0
         process = subprocess.Popen(list(map(str, command)), stdout=stdout, stderr=stderr, env=environment)
@@ -99,12 +104,14 @@ def peer_figures(original: Path, text: Path, folder: Path) -> dict[str, float]:
     return dict(json.loads(kept.read_text()))
 
 
-def same_tokens(original: Path, folder: Path) -> Path:
-    """Twelve windows from all over the built-in text, and too little for a thirteenth."""
+def same_tokens(original: Path, folder: Path, windows: int = 12) -> Path:
+    """So many windows from all over the built-in text, and too little for one more."""
     paths = sorted((ROOT / "src/runner/texts/calibration").glob("*.txt"))
     text, share = "", 1.0
-    while not 12 * 512 < (tokens := len(llama_cpp.token_ids(original, text or " "))) < 13 * 512:
-        share *= 12.5 * 512 / tokens if text else 1
+    while (
+        not windows * 512 < (tokens := len(llama_cpp.token_ids(original, text or " "))) < (windows + 1) * 512
+    ):
+        share *= (windows + 0.5) * 512 / tokens if text else 1
         text = "\n".join((whole := path.read_text())[: int(len(whole) * share)] for path in paths)
     (folder / "calibration.txt").write_text(text)
     return folder / "calibration.txt"
@@ -115,6 +122,15 @@ def original_in(folder: Path) -> Path:
     if not original.exists():
         watch([WEIGH, "quantize", llama_cpp.download(REAL_MODEL), "--to", "BF16", "-o", original])
     return original
+
+
+def judged(quant: Path, folder: Path) -> float:
+    """The same bytes are not judged twice."""
+    with quant.open("rb") as file:
+        kept = folder / f"{hashlib.file_digest(file, 'sha256').hexdigest()}.kld"
+    if not kept.exists():
+        kept.write_text(str(llama_cpp.mean_kl_divergence(quant, folder / "base")[0]))
+    return float(kept.read_text())
 
 
 def real(folder: Path) -> None:
@@ -129,14 +145,19 @@ def real(folder: Path) -> None:
         f"{peer['divergence']:.4f}",
     )
     shutil.rmtree(cache, ignore_errors=True)
-    for options in (["--to", "Q4_K_M"], ["--size", f"{peer['bytes']}B"]):
+    # What a size adds is the last row less the one before it.
+    for label, options in {
+        "--to": ["--to", "Q4_K_M"],
+        "--to, with the calibration cached": ["--to", "Q4_K_M"],
+        "--size, with the calibration cached": ["--size", f"{peer['bytes']}B"],
+    }.items():
         run = watch(
             [WEIGH, "quantize", REAL_MODEL, *options, "--calibrate", text, *FAST, "-o", quant, "--force"],
             cache,
         )
-        divergence = llama_cpp.mean_kl_divergence(quant, folder / "base")[0]
+        divergence = judged(quant, folder)
         print_row(
-            options[0] if options[0] == "--to" else "--size, after that",
+            label,
             *run.cells(),
             f"{run.seconds / peer['seconds']:.2f}",
             f"{divergence:.4f} ({divergence / peer['divergence'] - 1:+.0%})",
@@ -153,25 +174,47 @@ def pick(folder: Path) -> None:
     print_row(REAL_MODEL, *run.cells(), f"{(folder / 'picked.gguf').stat().st_size:,}", ", ".join(tried))
 
 
+def more_text(folder: Path) -> None:
+    folder = folder / "small"
+    folder.mkdir(exist_ok=True)
+    original, quant = folder / "original.gguf", folder / "quant.gguf"
+    watch([WEIGH, "quantize", llama_cpp.download(SMALL_MODEL), "--to", "F32", "-o", original, "--force"])
+    llama_cpp.save_base_logits(original, JUDGED, 6, folder / "base")
+    print_heading(SMALL_MODEL, "Effort", "Time", "Memory", "Promised", "KL divergence")
+    for windows, effort in [(1, "normal"), (3, "normal"), (12, "normal"), (30, "normal"), (30, "best")]:
+        calibration = ["--calibrate", same_tokens(original, folder, windows), "--effort", effort]
+        run = watch(
+            [WEIGH, "quantize", original, "--to", "IQ4_NL", *calibration, "-o", quant, "--force"],
+            folder / "cache",
+        )
+        print_row(f"{windows * 512:,} tokens", effort, *run.cells(), f"{judged(quant, folder):.4f}")
+
+
 def generated(folder: Path, name: str, config: Config, commands: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         model, text, quant = (Path(scratch) / part for part in ("model", "text.txt", "quant.gguf"))
-        write_generated_model(model, config)
+        write_generated_model(model, config, is_hollow=True)
         # The generated tokenizer has a token for each byte.
         text.write_text((ROOT / "LICENSE").read_text()[:300])
-        calibrated = ["quantize", model, "--calibrate", text, *FAST, "-o", quant, "--force"]
+        calibrated = ["quantize", GENERATED, "--calibrate", text, *FAST, "-o", quant, "--force"]
         words = {
             "--to Q4_K_M": [*calibrated, "--to", "Q4_K_M"],
             "--bits 4.5": [*calibrated, "--bits", 4.5],
-            "eval": ["eval", model, quant, "--text", text, "--tokens", 300, "--max-kld", 100],
+            "eval": ["eval", GENERATED, quant, "--text", text, "--tokens", 300, "--max-kld", 100],
         }
-        for command in commands:
-            print_row(name, command, *watch([WEIGH, *words[command]], Path(scratch) / "cache").cells())
+        with GeneratedHub({GENERATED: model}) as hub:
+            settings = hub.environment() | {"WEIGH_CACHE_ROOM": CACHE_ROOM}
+            for command in commands:
+                before = hub.weight_bytes_sent()
+                run = watch([WEIGH, *words[command]], Path(scratch) / command, **settings)
+                readings = (hub.weight_bytes_sent() - before) / (model / "model.safetensors").stat().st_size
+                print_row(name, command, *run.cells(), f"{readings:.1f}")
+                shutil.rmtree(Path(scratch) / command)
 
 
 def of_shapes(*shapes: tuple[str, Config, list[str]]) -> Callable[[Path], None]:
     def run(folder: Path) -> None:
-        print_heading("Generated model", "Command", "Time", "Memory", "Promised")
+        print_heading("Generated model", "Command", "Time", "Memory", "Promised", "Times fetched")
         for shape in shapes:
             generated(folder, *shape)
 
@@ -185,6 +228,7 @@ def layers(config: Config, count: int) -> Config:
 PARTS = {
     "real": real,
     "pick": pick,
+    "text": more_text,
     "depth": of_shapes(
         *((f"{count} narrow layers", layers(NARROW, count), ["--bits 4.5"]) for count in (4, 40))
     ),

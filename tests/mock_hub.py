@@ -16,6 +16,7 @@ import argparse
 import asyncio
 import contextlib
 import hashlib
+import io
 import json
 import re
 import threading
@@ -145,6 +146,9 @@ class MockHub:
                 else:
                     self.git_ids[path] = hashlib.sha1(b"blob %d\0" % size + content).hexdigest()
 
+    def open_file(self, path: Path) -> io.RawIOBase:
+        return path.open("rb", buffering=0)
+
     def weight_bytes_sent(self) -> int:
         return sum(request.sent_bytes for request in self.log if request.path.endswith(LARGE_FILE_ENDINGS))
 
@@ -223,7 +227,7 @@ class MockHub:
             request.sent_bytes = length
             writer.write(reply.body[:length])
             return
-        with reply.file[0].open("rb", buffering=0) as file:
+        with self.open_file(reply.file[0]) as file:
             file.seek(reply.file[1])
             while chunk := file.read(
                 min(1 if injection.trickle else SEND_BYTES, length - request.sent_bytes)

@@ -22,9 +22,10 @@ inline constexpr CacheKind kCalibrationCache{"calibration", "calibration-v1",
                                              "input statistics and sensitivities"};
 inline constexpr CacheKind kCorrectionCache{"corrections", "corrections-v1",
                                             "changes that make up for rounding"};
+inline constexpr CacheKind kRoundingCache{"roundings", "roundings-v1", "tensors that a search has rounded"};
 inline constexpr CacheKind kWalkCache{"walks", "walks-v1", "hidden states of unfinished runs"};
-inline constexpr std::array kCacheKinds{kHeaderCache,      kModelCache, kBaselineCache,  kResultCache,
-                                        kCalibrationCache, kWalkCache,  kCorrectionCache};
+inline constexpr std::array kCacheKinds{kHeaderCache,      kModelCache, kBaselineCache,   kResultCache,
+                                        kCalibrationCache, kWalkCache,  kCorrectionCache, kRoundingCache};
 
 std::filesystem::path cache_path(const CacheKind& kind);
 

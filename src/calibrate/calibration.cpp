@@ -63,6 +63,16 @@ Calibration choose_windows(Engine& engine, const Runnable& model, const Calibrat
   return {{}, spread_over(windows, tokens / length), own_text};
 }
 
+// The engine prepares each weight anew for every run, so short windows follow each other in one.
+std::vector<Window> joined(std::span<const Window> windows, std::uint64_t length) {
+  std::vector<Window> runs;
+  for (const Window& window : windows) {
+    if (runs.empty() || runs.back().size() + window.size() > length) runs.emplace_back();
+    runs.back().insert(runs.back().end(), window.begin(), window.end());
+  }
+  return runs;
+}
+
 bool remove_broken_factors(const Calibration& calibration, const Layout& layout) {
   bool has_removed = false;
   for (const OutputTensor& tensor : layout.tensors) {
@@ -105,10 +115,12 @@ std::map<std::string, InputSums> walk_layers(Engine& engine, const Runnable& mod
                                              const CalibrationOptions& options, const Monitor& monitor) {
   const std::string news = fmt::format("calibrating on {} tokens", format_exact(calibration.tokens()));
   monitor.announce(Stage::kCalibrating, news);
-  const std::size_t windows = calibration.windows.size();
-  Walk walk(engine, model, calibration.windows,
+  const std::vector<Window> runs =
+      joined(calibration.windows, window_length(model.architecture, std::nullopt));
+  const std::size_t windows = runs.size();
+  Walk walk(engine, model, runs,
             {calibration.folder.filename(), engine::Purpose::kObserve, Stage::kCalibrating,
-             std::ranges::max(calibration.windows, {}, &Window::size).size()},
+             std::ranges::max(runs, {}, &Window::size).size()},
             monitor);
   std::map<std::string, InputSums> sums = earlier_sums(walk, calibration.folder);
   for (int most_passes = 1; !walk.is_done();) {

@@ -109,12 +109,12 @@ class Estimate {
     double sum = (is_converted_ ? copying : 0) + real(job_.outputs) * rounding +
                  real(scored_tokens()) * (tally_.active_weights + real(head_) / 2) * speeds.run(kUsualWindow);
     if (!job_.calibration) return sum;
-    sum += copying + real(tokens_) * tally_.active_weights * speeds.run(effort().window);
+    sum += copying + real(tokens_) * tally_.active_weights * speeds.run(kUsualWindow);
     if (with_factors())
       sum += (real(tokens_) * tally_.covariance_products + tally_.factor_products) * speeds.product;
     // The 16-bit states go through each slice once, and those of an output twice, with a regression between.
     sum += real(std::min<std::uint64_t>(corrected(), 1) + 2 * corrected()) * real(tokens_) *
-               tally_.active_weights * speeds.run(effort().window) +
+               tally_.active_weights * speeds.run(kUsualWindow) +
            real(corrected()) * (rounding + real(tally_.corrected_values) *
                                                real(tokens_ + widest_input(architecture_)) * speeds.product);
     if (job_.searches == 0) return sum;
@@ -128,8 +128,9 @@ class Estimate {
            running(real(kKindsOfMatrix * (bands() + 1)) / 2 + 2, real(kKindsOfMatrix * bands() + 2),
                    effort().probe_windows) +
            running(kKindsOfMatrix + 1, kKindsOfMatrix + 1, effort().local_tokens() / kProbeTokens);
-    // The two mixes of a contest share about half of their tensors.
-    return sum + real(job_.searches) * (copying + 1.5 * rounding + running(3, 3, effort().contest_windows()));
+    // The two mixes of a contest share about half of their tensors, and the output takes the winner's.
+    return sum + real(job_.searches) * (copying + (job_.outputs > 0 ? 0.5 : 1.5) * rounding +
+                                        running(3, 3, effort().contest_windows()));
   }
 
   std::uint64_t memory_bytes() const {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cache/bound.h"
 #include "cache/store.h"
 #include "calibrate/calibration.h"
 #include "calibrate/corrections.h"
@@ -85,6 +86,12 @@ Tuning::Tuning(const Source& source, const CalibrationOptions& options, const Re
                                  monitor_, warnings);
   require_unchanged(reference_->gguf);
   imatrix_ = read_imatrix(open_local_file(calibration_->imatrix()));
+  // Keeping them only saves time, so the output's room comes first.
+  if (local_copy() == nullptr ||
+      std::min(free_cache_bytes(), cache_room() / 2) < 2 * reference_->runnable.weights.bytes)
+    return;
+  roundings_ = cache_path(kRoundingCache) / calibration_->folder.filename();
+  mark_used(roundings_);
 }
 
 Importance Tuning::importance(const Model& model, const Layout& layout,
@@ -94,7 +101,8 @@ Importance Tuning::importance(const Model& model, const Layout& layout,
   for (const std::string& warning : importance.warnings())
     warnings.push_back(calibration_ ? replace_all(warning, imatrix_->source->name(), "The calibration")
                                     : warning);
-  return importance;
+  return local_copy() != nullptr && &model == &local_copy()->model ? importance.with_roundings(roundings_)
+                                                                   : importance;
 }
 
 Sensitivities Tuning::sensitivities() const {
@@ -124,7 +132,8 @@ std::vector<double> Tuning::divergences(std::span<const NamedEncodings> mixes) c
     return divergences;
   }
   monitor_.announce(Stage::kProbing, "measuring the chosen types against a standard mix");
-  const Importance measured(model, layout, imatrix_, calibration_->folder);
+  const Importance measured =
+      Importance(model, layout, imatrix_, calibration_->folder).with_roundings(roundings_);
   std::ranges::transform(measure_variants({reference_->runnable, model, layout, measured},
                                           {variants, windows, 0, options_.threads}, monitor_),
                          divergences.begin(), &Outcome::divergence);
@@ -139,7 +148,8 @@ std::vector<std::filesystem::path> Tuning::corrections(std::span<const NamedEnco
   const Layout layout = gguf_layout(model);
   std::vector<Variant> variants;
   for (const NamedEncodings& mix : mixes) variants.push_back(variant_of(mix, model, layout));
-  const Importance measured(model, layout, imatrix_, calibration_->folder);
+  const Importance measured =
+      Importance(model, layout, imatrix_, calibration_->folder).with_roundings(roundings_);
   return correct_variants({reference_->runnable, model, layout, measured}, variants, *calibration_,
                           options_.threads, monitor_);
 }

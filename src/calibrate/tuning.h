@@ -57,6 +57,7 @@ class Tuning {
   std::optional<Imatrix> imatrix_;
   std::optional<Reference> reference_;
   std::optional<Calibration> calibration_;
+  std::filesystem::path roundings_;  // empty if none are kept
   CalibrationOptions options_;
   Monitor monitor_;
   bool is_reduced_ = false;

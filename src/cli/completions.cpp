@@ -25,7 +25,7 @@ std::string profile_names() {
 std::string target_names() {
   std::vector<std::string> names;
   for (const Target& target : all_targets()) {
-    if (target.is_written) names.emplace_back(target.name);
+    names.emplace_back(target.name);
   }
   for (const Target& target : all_folder_targets()) names.emplace_back(target.name);
   return join(names, " ");

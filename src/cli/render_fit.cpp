@@ -100,7 +100,8 @@ void print_options(const ModelFit& model, bool lists_all) {
       "Beside the weights, in GiB: KV cache {}, {}buffers {}, more on a GPU {}, driver {}.",
       gib(overhead.kv_bytes), overhead.state_bytes > 0 ? "state " + gib(overhead.state_bytes) + ", " : "",
       gib(overhead.buffer_bytes), gib(overhead.gpu_buffer_bytes), gib(overhead.driver_bytes)));
-  if (has_foreign) print_line({"* Sized for llama-quantize; weigh does not write it.", Style::kDim});
+  if (has_foreign)
+    print_line({"* Sized for another tool; weigh cannot write it for this model.", Style::kDim});
 }
 
 void print_terms(const ModelFit& model) {

@@ -35,6 +35,24 @@ void add_squares_simd(const float* values, std::size_t count, float* sums) {
   for (; i < count; ++i) sums[i] += values[i] * values[i];
 }
 
+std::size_t round_to_even_levels_simd(const AimedColumn& column, float lowest, float highest) {
+  const hn::Rebind<std::uint8_t, decltype(kFloats)> bytes;
+  std::size_t i = 0;
+  for (; i + kLanes <= column.rows; i += kLanes) {
+    const Floats value = hn::LoadU(kFloats, column.values + i);
+    const Floats scale = hn::LoadU(kFloats, column.scales + i);
+    const Floats offset = hn::LoadU(kFloats, column.offsets + i);
+    const Floats steps =
+        (value + hn::LoadU(kFloats, column.shifts + i) - offset) / scale - splat(lowest - 0.5F);
+    const Ints code =
+        hn::ConvertTo(kInts, hn::Min(hn::IfThenElseZero(steps > splat(0), steps), splat(highest - lowest)));
+    hn::StoreU(value - (scale * (hn::ConvertTo(kFloats, code) + splat(lowest)) + offset), kFloats,
+               column.errors + i);
+    hn::StoreU(hn::DemoteTo(bytes, code), bytes, column.codes + i);
+  }
+  return i;
+}
+
 Softmax softmax_simd(const float* logits, std::size_t count, float* probabilities) {
   constexpr float kNegligible = -80;
   const std::size_t whole = count / kLanes * kLanes;
@@ -80,6 +98,7 @@ namespace weigh {
 namespace codecs {
 HWY_EXPORT(add_scaled_simd);
 HWY_EXPORT(add_squares_simd);
+HWY_EXPORT(round_to_even_levels_simd);
 HWY_EXPORT(softmax_simd);
 }  // namespace codecs
 
@@ -91,6 +110,11 @@ void add_scaled(std::span<const float> values, float factor, std::span<float> su
 void add_squares_to(std::span<const float> values, std::span<float> sums) {
   using namespace codecs;
   HWY_DYNAMIC_DISPATCH(add_squares_simd)(values.data(), values.size(), sums.data());
+}
+
+std::size_t round_to_even_levels(const AimedColumn& column, float lowest, float highest) {
+  using namespace codecs;
+  return HWY_DYNAMIC_DISPATCH(round_to_even_levels_simd)(column, lowest, highest);
 }
 
 Softmax softmax(std::span<const float> logits, std::span<float> probabilities) {

@@ -1,6 +1,7 @@
 // Arithmetic on runs of floats that gives the same result on every CPU.
 #pragma once
 
+#include <cstdint>
 #include <span>
 
 namespace weigh {
@@ -10,6 +11,21 @@ void add_scaled(std::span<const float> values, float factor, std::span<float> su
 
 // sums[i] += values[i] * values[i]
 void add_squares_to(std::span<const float> values, std::span<float> sums);
+
+// One value of each of several rows, with the line that each row's levels lie on.
+struct AimedColumn {
+  std::size_t rows;
+  const float* values;
+  const float* shifts;  // from each value to where it is aimed
+  const float* scales;
+  const float* offsets;
+  std::uint8_t* codes;
+  float* errors;  // from what each code stands for to its value
+};
+
+// To the levels from `lowest` to `highest`, one apart. Leaves out the last few rows, and says how many it
+// did.
+std::size_t round_to_even_levels(const AimedColumn& column, float lowest, float highest);
 
 struct Softmax {
   float log_sum = 0;    // of the exponentials; not finite if a logit is NaN or too large

@@ -3,6 +3,7 @@
 #include <cassert>
 #include <cstdint>
 
+#include "codecs/codebook_search.h"
 #include "codecs/families.h"
 #include "codecs/targets.h"
 
@@ -19,6 +20,18 @@ struct Codec {
   std::size_t block_values = 1;
   std::size_t block_bytes = 0;
 };
+
+template <DType kType>
+Codec codebook_codec() {
+  using namespace codecs;
+  return {[](Input input, std::size_t count, std::byte* out) {
+            return encode_codebook(kType, input, count, out);
+          },
+          [](const std::byte* bytes, std::size_t count, float* out) {
+            decode_codebook(kType, bytes, count, out);
+          },
+          kCodebookValues, find_codebook(kType)->block_bytes};
+}
 
 Codec codec_of(DType type) {
   using namespace codecs;
@@ -43,6 +56,18 @@ Codec codec_of(DType type) {
     case DType::kQ5_K:    return {encode_q5_k,   decode_q5_k,    256, 176};
     case DType::kQ6_K:    return {encode_q6_k,   decode_q6_k,    256, 210};
     case DType::kIQ4_XS:  return {encode_iq4_xs, decode_iq4_xs,  256, 136};
+    case DType::kTQ1_0:   return {encode_tq1_0,  decode_tq1_0,   256,  54};
+    case DType::kTQ2_0:   return {encode_tq2_0,  decode_tq2_0,   256,  66};
+    case DType::kQ1_0:    return {nullptr,       decode_q1_0,    128,  18};
+    case DType::kQ2_0:    return {nullptr,       decode_q2_0,     64,  18};
+    case DType::kNVFP4:   return {nullptr,       decode_nvfp4,    64,  36};
+    case DType::kIQ1_S:   return codebook_codec<DType::kIQ1_S>();
+    case DType::kIQ1_M:   return codebook_codec<DType::kIQ1_M>();
+    case DType::kIQ2_XXS: return codebook_codec<DType::kIQ2_XXS>();
+    case DType::kIQ2_XS:  return codebook_codec<DType::kIQ2_XS>();
+    case DType::kIQ2_S:   return codebook_codec<DType::kIQ2_S>();
+    case DType::kIQ3_XXS: return codebook_codec<DType::kIQ3_XXS>();
+    case DType::kIQ3_S:   return codebook_codec<DType::kIQ3_S>();
     default:              return {};
   }
   // clang-format on
@@ -56,6 +81,9 @@ Codec codec_of(DType type) {
 
 bool can_encode(DType type) { return codec_of(type).encode != nullptr; }
 bool can_decode(DType type) { return codec_of(type).decode != nullptr; }
+
+bool has_codebook(DType type) { return codecs::find_codebook(type) != nullptr; }
+bool is_ternary(DType type) { return type == DType::kTQ1_0 || type == DType::kTQ2_0; }
 
 bool encode(DType type, std::span<const float> values, std::span<std::byte> out,
             std::span<const float> importance) {

@@ -12,6 +12,10 @@ namespace weigh {
 
 bool can_encode(DType type);
 bool can_decode(DType type);
+// IQ1 to IQ3.
+bool has_codebook(DType type);
+// Their encoders refuse a block unless its values are -d, 0 and d.
+bool is_ternary(DType type);
 
 // `values` holds whole blocks, and `out` exactly stored_bytes(type, values.size()). Each block's bytes
 // depend on that block alone, and are the same on every CPU.

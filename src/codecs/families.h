@@ -41,6 +41,10 @@ Decoder decode_q3_k, decode_q6_k, decode_iq4_xs;
 Encoder encode_mxfp4;
 Decoder decode_mxfp4;
 
+// trained_types.cpp
+Encoder encode_tq1_0, encode_tq2_0;
+Decoder decode_tq1_0, decode_tq2_0, decode_q1_0, decode_q2_0, decode_nvfp4;
+
 }  // namespace weigh::codecs
 
 // Defines one target's encode_NAME_simd and decode_NAME_simd for a block type, as tiles-inl.h describes it.

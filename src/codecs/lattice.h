@@ -29,8 +29,9 @@ class LevelFinder {
  public:
   explicit LevelFinder(std::span<const float> levels);
 
+  bool is_even() const { return borders_.empty(); }
   std::uint8_t operator()(float value) const {
-    if (borders_.empty()) return static_cast<std::uint8_t>(std::min(last_, std::max(0.0F, value - start_)));
+    if (is_even()) return static_cast<std::uint8_t>(std::min(last_, std::max(0.0F, value - start_)));
     std::size_t code = 0;
     for (std::size_t step = borders_.size() / 2; step > 0; step /= 2)
       code += value > borders_[code + step] ? step : 0;
@@ -43,7 +44,7 @@ class LevelFinder {
   std::vector<float> borders_;  // below each level, padded to a power of two; empty for even levels
 };
 
-// For ggml's block types that can be encoded. The codes are left empty.
+// For ggml's block types that round each value by itself. The codes are left empty.
 Lattice lattice_of(DType type, std::span<const std::byte> blocks);
 // Leaves the scales in `blocks` as they are.
 void set_codes(DType type, std::span<const std::uint8_t> codes, std::span<std::byte> blocks);

@@ -60,6 +60,11 @@ const StoredTensor* verbatim_source(const Model& model, const View& view, const 
     }
     largest = std::max(largest, std::abs(value));
   }
+  if (is_ternary(encoding.type))
+    throw UnwritableValue(
+        fmt::format("tensor {} has values other than -d, 0 and d, so {} would ruin it. It is for models that "
+                    "were trained with three values. Choose IQ1_M or IQ2_XXS.",
+                    tensor.name, encoding_name(encoding)));
   throw UnwritableValue(
       fmt::format("tensor {0} holds a value of magnitude {1:g}, too large for {2}. Add --tensor-type "
                   "{0}=BF16, or for a folder --dtype bf16.",
@@ -72,10 +77,10 @@ struct Encoded {
   std::uint64_t row_bytes = 0;  // these two are for a plain encoding
   std::span<std::byte> bytes;
   Lattice lattice;  // and this for any other
-  const StoredTensor* verbatim = nullptr;
+  bool is_copied = false;
 };
 
-std::vector<Encoded> plan_results(const Model& model, const Job& job) {
+std::vector<Encoded> plan_results(const Job& job) {
   std::vector<Encoded> results;
   std::uint64_t total = 0;
   for (const Destination& destination : job.destinations) {
@@ -84,8 +89,7 @@ std::vector<Encoded> plan_results(const Model& model, const Job& job) {
     results.push_back({.encoding = encoding,
                        .row_bytes = encoding.method == Method::kPlain
                                         ? stored_bytes(encoding.type, row_length(job.tensor->view.shape))
-                                        : 0,
-                       .verbatim = verbatim_source(model, job.tensor->view, encoding)});
+                                        : 0});
     total += results.back().row_bytes * job.rows.count;
   }
   thread_local std::vector<std::byte> buffer;
@@ -132,19 +136,22 @@ void encode_job(const Model& model, const Job& job, std::span<Encoded> results) 
     const auto values = std::span<const float>(floats).subspan(done % rows_per_read * width,
                                                                std::min(step, job.rows.count - done) * width);
     for (Encoded& result : results) {
-      if (result.verbatim == nullptr && !add_rows(values, width, done, guide, result))
+      if (!result.is_copied && !add_rows(values, width, done, guide, result))
         explain_refusal(*job.tensor, result.encoding, values);
     }
   }
 }
 
 std::vector<Encoded> results_of(const Model& model, const Job& job) {
-  std::vector<Encoded> results = plan_results(model, job);
-  for (const Encoded& result : results) {
-    if (result.verbatim != nullptr)
-      read_bytes(model.checkpoint, *result.verbatim, job.rows.first * result.row_bytes, result.bytes);
+  std::vector<Encoded> results = plan_results(job);
+  for (Encoded& result : results) {
+    const StoredTensor* verbatim = verbatim_source(model, job.tensor->view, result.encoding);
+    if (verbatim != nullptr)
+      read_bytes(model.checkpoint, *verbatim, job.rows.first * result.row_bytes, result.bytes);
+    result.is_copied = verbatim != nullptr || job.importance->read_rounded(*job.tensor, result.encoding.type,
+                                                                           job.rows.first, result.bytes);
   }
-  if (std::ranges::count(results, nullptr, &Encoded::verbatim) > 0) encode_job(model, job, results);
+  if (!std::ranges::all_of(results, &Encoded::is_copied)) encode_job(model, job, results);
   return results;
 }
 

@@ -37,16 +37,8 @@ std::vector<std::string> commands_for(const Source& source, const FitOption& opt
   if (is_estimate && is_gguf)
     commands.push_back(fmt::format("convert_hf_to_gguf.py {}{} --outtype bf16 --outfile {}",
                                    source.revision.empty() ? "" : "--remote ", shell_quote(name), wide));
-  if (!weights.is_written && commands.empty())
-    commands.push_back(fmt::format("weigh quantize {} --to BF16", shell_quote(name)));
-  if (weights.is_written) {
-    commands.push_back(
-        fmt::format("weigh quantize {} --to {}", commands.empty() ? shell_quote(name) : wide, weights.quant));
-  } else {
-    commands.push_back(fmt::format("weigh calibrate {} -o imatrix.gguf", wide));
-    commands.push_back(fmt::format("llama-quantize --imatrix imatrix.gguf {} {} {}", wide, shell_quote(path),
-                                   weights.quant));
-  }
+  commands.push_back(
+      fmt::format("weigh quantize {} --to {}", commands.empty() ? shell_quote(name) : wide, weights.quant));
   commands.push_back(serve);
   return commands;
 }

@@ -84,10 +84,8 @@ void add_gguf_quants(const Model& model, PossibleQuants& possible) {
   const bool has_mxfp4 = std::ranges::any_of(layout->tensors, &OutputTensor::is_mxfp4) ||
                          model.config.traits.is_released_in_mxfp4;
   for (const Target& target : all_targets()) {
-    // The mixes that only llama-quantize writes are always made with an importance matrix.
-    QuantWeights weights =
-        recipe_weights(model, make_recipe(layout, target, {.has_importance = !target.is_written}));
-    weights.is_written = target.is_written;
+    if (target.is_ternary()) continue;
+    QuantWeights weights = recipe_weights(model, make_recipe(layout, target));
     weights.is_common =
         std::ranges::count(kCommon, target.mix) > 0 || (target.mix == Mix::kMXFP4_MOE && has_mxfp4);
     possible.quants.push_back(std::move(weights));

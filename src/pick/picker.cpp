@@ -14,6 +14,7 @@
 #include "cache/store.h"
 #include "calibrate/cost.h"
 #include "calibrate/tuning.h"
+#include "codecs/codec.h"
 #include "convert/output_folder.h"
 #include "core/digest.h"
 #include "core/error.h"
@@ -112,7 +113,10 @@ class Picker {
     require_room_for({&candidates, 1}, /*overwrite=*/true);
 
     const std::uint64_t trials = prefers_quality() ? 1 : std::min<std::uint64_t>(quants.size(), 4);
-    const bool is_calibrated = request_.targets.empty() || request_.calibration.text;
+    const bool is_calibrated = request_.targets.empty() || request_.calibration.text ||
+                               std::ranges::any_of(request_.targets, [](const std::string& name) {
+                                 return find_target(name).needs_importance;
+                               });
     RunningJob job{.is_reduced = is_reduced,
                    .searches = request_.targets.empty() ? trials : 0,
                    .outputs = trials,
@@ -134,7 +138,8 @@ class Picker {
         cost, request_.monitor);
     workshop_.emplace(parent, base_name(*baseline_.source));
     // Calibrated GGUF files are made from the baseline's own GGUF, and all else from the source.
-    if (!baseline_.source->is_streamed && (!is_calibrated || is_reduced || !makes_gguf()))
+    if (!baseline_.source->is_streamed &&
+        ((!request_.targets.empty() && !request_.calibration.text) || is_reduced || !makes_gguf()))
       keep_for_rereading(*baseline_.source, cost.cache_bytes, request_.monitor, warnings_);
     judge_.set_baseline(baseline_, /*with_scores=*/true);
   }
@@ -198,6 +203,20 @@ class Picker {
     return is_written_by_weigh(path) && file_in_the_way(path, names).empty();
   }
 
+  void warn_of_slow_types(const Checkpoint& checkpoint) {
+    std::uint64_t slow = 0;
+    std::uint64_t all = 0;
+    for (const StoredTensor& tensor : checkpoint.tensors) {
+      all += element_count(tensor.shape);
+      slow += has_codebook(tensor.type) ? element_count(tensor.shape) : 0;
+    }
+    if (slow > 0)
+      warnings_.push_back(
+          fmt::format("{}% of the weights are in the IQ1 to IQ3 types, which CPUs and some GPUs run slower "
+                      "than K types. For speed, compare it with --to Q3_K_S,Q2_K.",
+                      ceil_div(100 * slow, all)));
+  }
+
   void keep(std::string& path, PickReport& report) {
     path = names_file_ ? request_.output : (folder_ / best_.filename()).string();
     const bool may_replace = request_.overwrite && can_replace(path);
@@ -218,6 +237,7 @@ class Picker {
       move_output_folder(best_, path);
     }
     const Source chosen = open_source({path});
+    warn_of_slow_types(chosen.model.checkpoint);
     report.command = serve_command(
         path, plan_option(stored_weights(chosen.model), chosen.model.architecture, setting_), setting_);
   }

@@ -72,7 +72,7 @@ class Driver {
     std::vector<Conversion> conversions;
     for (const Draft& draft : drafts) {
       const Tuning& tuning = tunings.of(draft.recipe.target);
-      conversions.push_back(start_conversion(draft, tuning, conversions));
+      conversions.push_back(start_conversion(draft, tunings, conversions));
       settle_recipe(conversions.back(), *draft.side, tuning);
       lay_out(conversions.back(), *draft.side, tuning);
     }
@@ -157,11 +157,14 @@ class Driver {
     require_place_for(request_, outputs);
   }
 
-  // GGUF outputs share their layout and importance. Calibrated ones are made from the GGUF that was run.
-  Conversion start_conversion(const Draft& draft, const Tuning& tuning, std::span<const Conversion> earlier) {
+  // GGUF outputs with one tuning share their layout and importance. Calibrated ones are made from the GGUF
+  // that was run.
+  Conversion start_conversion(const Draft& draft, const Tunings& tunings,
+                              std::span<const Conversion> earlier) {
     const Target& target = draft.recipe.target;
-    if (!target.is_folder() && !earlier.empty()) {
-      const Conversion& first = earlier.front();
+    const Tuning& tuning = tunings.of(target);
+    for (const Conversion& first : earlier) {
+      if (target.is_folder() || &tunings.of(first.output.recipe.target) != &tuning) continue;
       return {first.source,
               first.importance,
               {make_recipe(first.output.recipe.layout, target, order_.options.mix)}};
@@ -206,9 +209,10 @@ class Driver {
     notes_[request_.recipe_output] = memory_source(request_.recipe_output, text);
   }
 
-  std::vector<Encoding> search(const SizingProblem& problem, const Recipe& recipe,
-                               const Importance& importance, const Tuning& tuning) {
+  std::vector<Encoding> search(SizingProblem problem, const Recipe& recipe, const Importance& importance,
+                               const Tuning& tuning) {
     const std::uint64_t budget = size_budget(problem, request_.size, report_.warnings);
+    leave_out_slow_types(problem.choices, problem.layout, budget);
     return choose_encodings(problem, importance, tuning, standard_mixes(problem, recipe, order_.options.mix),
                             budget, request_.monitor);
   }
@@ -246,19 +250,22 @@ class Driver {
     }
   }
 
-  // GGUF outputs come first, and share a tuning.
   static void correct(std::span<Conversion> conversions, const Tunings& tunings) {
+    std::vector<Conversion*> calibrated;
     std::vector<NamedEncodings> mixes;
-    for (const Conversion& conversion : conversions) {
+    for (Conversion& conversion : conversions) {
       const Recipe& recipe = conversion.output.recipe;
-      if (!recipe.target.is_folder()) mixes.push_back(named(*recipe.layout, recipe.encodings));
+      if (recipe.target.is_folder() || tunings.of(recipe.target).calibration() == nullptr) continue;
+      calibrated.push_back(&conversion);
+      mixes.push_back(named(*recipe.layout, recipe.encodings));
     }
+    if (calibrated.empty()) return;
     const std::vector<std::filesystem::path> folders =
-        tunings.of(conversions.front().output.recipe.target).corrections(mixes);
+        tunings.of(calibrated.front()->output.recipe.target).corrections(mixes);
     for (std::size_t i = 0; i < folders.size(); ++i) {
-      if (folders[i].empty()) continue;
-      conversions[i].importance =
-          std::make_shared<const Importance>(conversions[i].importance->with_corrections(folders[i]));
+      std::shared_ptr<const Importance>& importance = calibrated[i]->importance;
+      if (!folders[i].empty())
+        importance = std::make_shared<const Importance>(importance->with_corrections(folders[i]));
     }
   }
 

@@ -31,6 +31,11 @@ void check_part(const QuantizeRequest& request, std::span<const Target> targets)
   for (const Target& target : targets) {
     if (target.needs_calibration())
       fail_usage("{} always calibrates, which a part cannot. Leave out --part, or choose int4.", target.name);
+    if (target.needs_importance && request.imatrix.empty())
+      fail_usage(
+          "{} needs calibration, which a part cannot do. Run `weigh calibrate` once, and give each part "
+          "--imatrix.",
+          target.name);
   }
 }
 
@@ -89,11 +94,6 @@ std::vector<Target> find_targets(const std::vector<std::string>& names) {
     const Target& target = find_target(name);
     if (std::ranges::count(targets, target.name, &Target::name) > 0)
       fail_usage("{} is asked for twice. Name it once.", target.name);
-    if (!target.is_written)
-      fail_usage(
-          "weigh sizes {} but does not write it. Write BF16, and give that to llama-quantize with an "
-          "imatrix.",
-          target.name);
     targets.push_back(target);
   }
   std::ranges::stable_sort(targets, {}, &Target::is_folder);
@@ -101,8 +101,9 @@ std::vector<Target> find_targets(const std::vector<std::string>& names) {
 }
 
 void check_folder_options(const QuantizeRequest& request, const Target& target) {
-  if (!request.tensor_types.empty() || request.with_modelfile)
-    fail_usage("--tensor-type and --ollama are for GGUF. Leave them out for {}.", target.name);
+  if (request.with_modelfile) fail_usage("--ollama is for GGUF. Leave it out for {}.", target.name);
+  if (!request.tensor_types.empty() && target.method != Method::kMlx)
+    fail_usage("--tensor-type is for GGUF and MLX. Leave it out for {}.", target.name);
   if (request.size.is_given() && target.method != Method::kMlx)
     fail_usage("{} has one width for all tensors. Only GGUF and MLX can be made to a size.", target.name);
   const bool is_grouped = target.usual_group > 0 || target.method == Method::kInt;
@@ -116,7 +117,7 @@ void check_folder_options(const QuantizeRequest& request, const Target& target) 
 std::optional<DType> parse_float_type(const std::string& text) {
   const std::string name = to_lower(trim(text));
   if (name.empty()) return std::nullopt;
-  for (const DType type : {DType::kBF16, DType::kF16, DType::kF32}) {
+  for (const DType type : kFloatTypes) {
     if (name == to_lower(dtype_name(type)) || name == torch_name(type) ||
         (type != DType::kBF16 && name == "fp" + to_lower(dtype_name(type)).substr(1)))
       return type;
@@ -138,8 +139,16 @@ DraftOptions draft_options(const QuantizeRequest& request, std::span<const Targe
                        .folder = {request.group, parse_float_type(request.float_type)},
                        .original = request.original,
                        .network = request.source.network};
-  for (const std::string& text : request.tensor_types)
-    options.mix.overrides.push_back(parse_type_override(text));
+  for (const std::string& text : request.tensor_types) {
+    const TypeOverride& wish = options.mix.overrides.emplace_back(parse_type_override(text));
+    if (std::ranges::none_of(targets, [&](const Target& target) { return wish.suits(target); }))
+      fail_usage(
+          "--tensor-type {} suits no target of this run. GGUF takes ggml's types, and MLX takes BF16, F16, "
+          "F32 "
+          "or a width such as 6bit.",
+          text);
+  }
+  options.folder.overrides = options.mix.overrides;
   return options;
 }
 

@@ -74,8 +74,9 @@ Tuning calibrate_source(const QuantizeRequest& request, Source& source, std::spa
 
 Tunings::Tunings(const QuantizeRequest& request, const Order& order, Source& source,
                  std::vector<std::string>& warnings)
-    : is_for_all_(calibrates_all(request)) {
-  const bool is_wanted = is_for_all_ || std::ranges::any_of(order.targets, &Target::needs_calibration);
+    : is_for_all_(calibrates_all(request)), has_imatrix_(!request.imatrix.empty()) {
+  const bool is_wanted =
+      std::ranges::any_of(order.targets, [&](const Target& target) { return wants_calibration(target); });
   if (!is_wanted) warn_of_no_calibration(request, order, warnings);
   if (!is_for_all_) plain_ = Tuning(open_imatrix(request));
   if (is_wanted && (!request.dry_run || request.size.is_given()))

@@ -23,12 +23,16 @@ class Tunings {
   const Calibration* calibration() const { return calibrated_.calibration(); }
 
  private:
-  // gptq and awq calibrate unasked, which must not change the bytes of the run's other outputs.
+  // Some targets calibrate unasked, which must not change the bytes of the run's other outputs.
+  bool wants_calibration(const Target& target) const {
+    return is_for_all_ || target.needs_calibration() || (target.needs_importance && !has_imatrix_);
+  }
   bool is_calibrated(const Target& target) const {
-    return calibrated_.calibration() != nullptr && (is_for_all_ || target.needs_calibration());
+    return calibrated_.calibration() != nullptr && wants_calibration(target);
   }
 
   bool is_for_all_;
+  bool has_imatrix_;
   Tuning plain_;
   Tuning calibrated_;
 };

@@ -1,6 +1,7 @@
 // How one matrix of an output is stored: as a number type, or as codes with scales beside them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -12,6 +13,9 @@
 namespace weigh {
 
 enum class Method : std::uint8_t { kPlain, kMlx, kFp8, kFp8Block, kInt, kGptq, kAwq, kNf4, kNestedNf4 };
+
+// What both a GGUF and a folder can hold a matrix in, unquantized.
+inline constexpr std::array kFloatTypes{DType::kBF16, DType::kF16, DType::kF32};
 
 struct Encoding {
   DType type = DType::kF32;  // of the values if plain, ggml's block types included; otherwise of the scales

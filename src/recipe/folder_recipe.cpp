@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
+#include <span>
 #include <utility>
 
 #include "core/error.h"
@@ -92,6 +94,26 @@ std::string misfit(const Shape& shape, const Encoding& encoding) {
   return rows % down != 0 ? fmt::format("its number of rows does not divide by {}", down) : "";
 }
 
+void apply_overrides(Recipe& recipe, std::span<const TypeOverride> overrides) {
+  std::set<const TypeOverride*> used;
+  for (std::size_t index = 0; index < recipe.encodings.size(); ++index) {
+    Encoding& encoding = recipe.encodings[index];
+    const TypeOverride* wish = find_override(overrides, recipe.target, recipe.layout->tensors[index]);
+    if (wish == nullptr || encoding.method != Method::kMlx) continue;
+    used.insert(wish);
+    encoding.bits = wish->mlx_bits;
+    if (wish->mlx_bits == 0) encoding = {wish->type};
+  }
+  for (const TypeOverride& wish : overrides) {
+    if (wish.suits(recipe.target) && !used.contains(&wish))
+      recipe.warnings.push_back(idle_override_warning(wish));
+    if (used.contains(&wish) && wish.mlx_bits == 0 && wish.type != recipe.usual.type)
+      recipe.warnings.push_back(fmt::format(
+          "--tensor-type {} differs from this folder's {}, so MLX will compute in F32, which is slower.",
+          wish.text, dtype_name(recipe.usual.type)));
+  }
+}
+
 }  // namespace
 
 Recipe make_folder_recipe(const Model& model, std::shared_ptr<const Layout> layout, const Target& target,
@@ -121,6 +143,7 @@ Recipe make_folder_recipe(const Model& model, std::shared_ptr<const Layout> layo
       recipe.obstacle = fmt::format("tensor {} is {}, and {}", replace_all(tensor.name, "{}", "0"),
                                     format_shape(tensor.view.shape), why);
   }
+  apply_overrides(recipe, options.overrides);
   return recipe;
 }
 

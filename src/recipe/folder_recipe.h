@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "core/dtype.h"
 #include "model/model.h"
@@ -15,6 +16,7 @@ namespace weigh {
 struct FolderOptions {
   std::uint32_t group = 0;    // zero takes the usual size, or the largest below it that divides every row
   std::optional<DType> type;  // of what is not quantized; by default the source's, or BF16
+  std::vector<TypeOverride> overrides;
 };
 
 Recipe make_folder_recipe(const Model& model, std::shared_ptr<const Layout> layout, const Target& target,

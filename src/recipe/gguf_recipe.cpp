@@ -1,7 +1,8 @@
 // Chooses ggml's type for each tensor of a GGUF.
+#include <fmt/format.h>
+
 #include <algorithm>
 
-#include "core/text.h"
 #include "recipe/mix.h"
 #include "recipe/recipe.h"
 
@@ -9,24 +10,18 @@ namespace weigh {
 namespace {
 
 void apply_overrides(Recipe& recipe, std::span<const TypeOverride> overrides) {
-  std::vector<bool> is_taken(recipe.encodings.size());
   for (const TypeOverride& wish : overrides) {
+    if (!wish.suits(recipe.target)) continue;
     std::size_t matches = 0;
     std::size_t narrow = 0;
-    for (std::size_t index = 0; index < is_taken.size(); ++index) {
+    for (std::size_t index = 0; index < recipe.encodings.size(); ++index) {
       const OutputTensor& tensor = recipe.layout->tensors[index];
-      if (tensor.fixed_type || is_taken[index] || !wish.pattern.is_found_in(tensor.name)) continue;
-      is_taken[index] = true;
+      if (find_override(overrides, recipe.target, tensor) != &wish) continue;
       recipe.encodings[index].type = wish.type;
       ++matches;
       narrow += fitted_to_rows(wish.type, tensor.view.shape) != wish.type ? 1 : 0;
     }
-    if (matches == 0) {
-      recipe.warnings.push_back(
-          fmt::format("--tensor-type {} changes no tensor. --dry-run lists their names; norms, biases and "
-                      "routers keep their type.",
-                      wish.text));
-    }
+    if (matches == 0) recipe.warnings.push_back(idle_override_warning(wish));
     if (narrow > 0) {
       recipe.warnings.push_back(
           fmt::format("The rows of {} tensors under --tensor-type {} do not divide into its blocks. They "
@@ -56,17 +51,6 @@ void fit_rows(Recipe& recipe) {
 }
 
 }  // namespace
-
-TypeOverride parse_type_override(std::string_view text) {
-  const std::size_t sign = text.rfind('=');
-  const auto type =
-      sign == std::string_view::npos ? std::nullopt : dtype_from_name(to_upper(trim(text.substr(sign + 1))));
-  if (sign == 0 || !type || dtype_info(*type).ggml_id == kNoGgmlId) {
-    fail_usage("--tensor-type '{}' is not a pattern and one of ggml's types. Write it as in ffn_down=Q6_K.",
-               text);
-  }
-  return {std::string(text), Pattern(trim(text.substr(0, sign)), "--tensor-type", ErrorKind::kUsage), *type};
-}
 
 Recipe make_recipe(std::shared_ptr<const Layout> layout, const Target& target, const MixOptions& options) {
   Recipe recipe{target, std::move(layout)};

@@ -45,6 +45,7 @@ class MixRules {
       return head(tensor);
     if (is(Mix::kMXFP4_MOE))
       return tensor.view.shape.size() > 2 && tensor.view.shape.end()[-3] > 1 ? kMXFP4 : kQ8_0;
+    if (category == TensorCategory::kEmbedding && target_.is_ternary()) return kQ4_K;
     if (category == TensorCategory::kEmbedding)
       return is_tiny() || is(Mix::kIQ3_XXS) ? step_up() : target_.base;
     if (is_tiny()) return tiny(category);
@@ -89,7 +90,6 @@ class MixRules {
     if (experts_ == 8) return kQ8_0;
     DType type = target_.base;
     if (is(Mix::kQ2_K)) type = kQ3_K;
-    if (is(Mix::kIQ3_XXS) && !has_importance_) type = kIQ3_S;
     if (is(Mix::kIQ3_M, Mix::kQ3_K_M)) type = kQ4_K;
     if (shares_values_ && is(Mix::kQ2_K, Mix::kQ2_K_S, Mix::kIQ3_XXS, Mix::kIQ3_XS, Mix::kIQ3_S))
       type = kQ4_K;
@@ -117,7 +117,6 @@ class MixRules {
     if (is(Mix::kQ2_K)) return kQ3_K;
     if (is(Mix::kQ3_K_L)) return kQ5_K;
     if (is(Mix::kQ3_K_M)) return layer < blocks_ / 16 ? kQ5_K : kQ4_K;
-    if (is(Mix::kIQ3_XXS) && !has_importance_) return is_early ? kQ4_K : kQ3_K;
     if (is(Mix::kQ4_K_M, Mix::kQ5_K_M) && is_favoured(layer, blocks_)) return kQ6_K;
     if (is(Mix::kIQ3_M) && experts_ == 8 && is_favoured(layer, blocks_)) return kQ4_K;
     if (!is_early) return target_.base;
@@ -151,7 +150,7 @@ class MixRules {
 DType fitted_to_rows(DType type, const Shape& shape) {
   if (fits_rows(type, shape)) return type;
   if (!fits_rows(kQ8_0, shape)) return kF16;
-  if (type == kQ2_K || type == kQ3_K) return kQ4_0;
+  if (type == kQ2_K || type == kQ3_K || type == kTQ1_0 || type == kTQ2_0) return kQ4_0;
   return type == kQ4_K ? kQ5_0 : type == kQ5_K ? kQ5_1 : type == kQ6_K ? kQ8_0 : kIQ4_NL;
 }
 

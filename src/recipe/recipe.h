@@ -9,22 +9,13 @@
 #include <vector>
 
 #include "core/dtype.h"
-#include "core/pattern.h"
 #include "formats/checkpoint.h"
 #include "recipe/encoding.h"
 #include "recipe/layout.h"
+#include "recipe/overrides.h"
 #include "recipe/targets.h"
 
 namespace weigh {
-
-// The user's type for the tensors whose GGUF names match.
-struct TypeOverride {
-  std::string text;
-  Pattern pattern;
-  DType type;
-};
-// Reads "PATTERN=TYPE". Throws a usage Error.
-TypeOverride parse_type_override(std::string_view text);
 
 struct MixOptions {
   bool has_importance = false;

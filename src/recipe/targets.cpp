@@ -11,7 +11,9 @@
 namespace weigh {
 namespace {
 
-constexpr bool kOnlySized = false;
+constexpr Target guided(std::string_view name, DType base, Mix mix) {
+  return {.name = name, .base = base, .mix = mix, .needs_importance = true};
+}
 
 constexpr auto kTargets = std::to_array<Target>({
     {"F32", DType::kF32, Mix::kF32},
@@ -32,19 +34,21 @@ constexpr auto kTargets = std::to_array<Target>({
     {"MXFP4_MOE", DType::kMXFP4, Mix::kMXFP4_MOE},
     {"Q3_K_L", DType::kQ3_K, Mix::kQ3_K_L},
     {"Q3_K_M", DType::kQ3_K, Mix::kQ3_K_M},
-    {"IQ3_M", DType::kIQ3_S, Mix::kIQ3_M, kOnlySized},
-    {"IQ3_S", DType::kIQ3_S, Mix::kIQ3_S, kOnlySized},
+    {"IQ3_M", DType::kIQ3_S, Mix::kIQ3_M},
+    {"IQ3_S", DType::kIQ3_S, Mix::kIQ3_S},
     {"Q3_K_S", DType::kQ3_K, Mix::kQ3_K_S},
-    {"IQ3_XS", DType::kIQ3_S, Mix::kIQ3_XS, kOnlySized},
-    {"IQ3_XXS", DType::kIQ3_XXS, Mix::kIQ3_XXS, kOnlySized},
+    guided("IQ3_XS", DType::kIQ3_S, Mix::kIQ3_XS),
+    guided("IQ3_XXS", DType::kIQ3_XXS, Mix::kIQ3_XXS),
     {"Q2_K", DType::kQ2_K, Mix::kQ2_K},
     {"Q2_K_S", DType::kQ2_K, Mix::kQ2_K_S},
-    {"IQ2_M", DType::kIQ2_S, Mix::kIQ2_M, kOnlySized},
-    {"IQ2_S", DType::kIQ2_XS, Mix::kIQ2_S, kOnlySized},
-    {"IQ2_XS", DType::kIQ2_XS, Mix::kIQ2_XS, kOnlySized},
-    {"IQ2_XXS", DType::kIQ2_XXS, Mix::kIQ2_XXS, kOnlySized},
-    {"IQ1_M", DType::kIQ1_M, Mix::kIQ1_M, kOnlySized},
-    {"IQ1_S", DType::kIQ1_S, Mix::kIQ1_S, kOnlySized},
+    guided("IQ2_M", DType::kIQ2_S, Mix::kIQ2_M),
+    guided("IQ2_S", DType::kIQ2_XS, Mix::kIQ2_S),
+    guided("IQ2_XS", DType::kIQ2_XS, Mix::kIQ2_XS),
+    guided("IQ2_XXS", DType::kIQ2_XXS, Mix::kIQ2_XXS),
+    guided("IQ1_M", DType::kIQ1_M, Mix::kIQ1_M),
+    guided("IQ1_S", DType::kIQ1_S, Mix::kIQ1_S),
+    {"TQ2_0", DType::kTQ2_0, Mix::kTQ2_0},
+    {"TQ1_0", DType::kTQ1_0, Mix::kTQ1_0},
 });
 
 constexpr Target folder(std::string_view name, Method method, std::uint8_t bits, std::uint32_t usual_group) {
@@ -99,7 +103,7 @@ const Target& find_target(std::string_view name) {
   std::vector<std::string> names;
   for (const Target& target : kTargets) {
     if (target.name == wanted) return target;
-    if (target.is_written) names.emplace_back(target.name);
+    names.emplace_back(target.name);
   }
   for (const Target& target : all_folder_targets()) names.emplace_back(target.name);
   fail_usage("there is no target '{}'. Choose from {}.", name, join(names, ", "));

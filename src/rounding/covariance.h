@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
@@ -24,11 +25,9 @@ struct Factor {
   // Each kPanelColumns columns of M, by rows, from their first diagonal entry down.
   std::vector<float> panels;
 
-  explicit Factor(std::size_t width)
-      : costs(width),
-        energies(width),
-        order(width),
-        panels(panel_start(width, ceil_div(width, kPanelColumns))) {}
+  explicit Factor(std::size_t width);
+  // Of the same covariance, with neighbouring columns in each panel. The first call works it out.
+  const Factor& by_panels() const;
   // Of the inputs divided by `scales`; costs and energies are left as they are.
   Factor with_columns_scaled(std::span<const float> scales) const;
   static std::size_t panel_start(std::size_t width, std::size_t panel) {
@@ -37,6 +36,10 @@ struct Factor {
   static std::uint64_t stored_size(std::size_t width) {
     return 4 * (3 * width + panel_start(width, ceil_div(width, kPanelColumns)));
   }
+
+ private:
+  struct Reordered;
+  std::shared_ptr<Reordered> reordered_;
 };
 
 class Covariance {

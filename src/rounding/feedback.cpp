@@ -6,49 +6,12 @@
 
 #include "codecs/arithmetic.h"
 #include "codecs/lattice.h"
-#include "codecs/tile_product.h"
 #include "core/sizes.h"
 #include "rounding/covariance.h"
+#include "rounding/past_errors.h"
 #include "rounding/transposed.h"
 
 namespace weigh {
-namespace {
-
-// The errors made so far, by position in the order, as one strip for each kTileSide rows of the matrix.
-class PastErrors {
- public:
-  PastErrors(std::size_t width, std::size_t rows)
-      : width_(width), rows_(rows), tiles_(ceil_div(rows, kTileSide)), strips_(tiles_.size() * width) {}
-
-  void keep(std::size_t position, const float* errors) {
-    for (std::size_t row = 0; row < rows_; row += kTileSide)
-      std::copy_n(errors + row, std::min(kTileSide, rows_ - row),
-                  strips_[row / kTileSide * width_ + position].begin());
-  }
-
-  // For each column of a panel, what the errors from position `first` on ask of each row.
-  void weigh_into(const float* weights, std::size_t first, std::span<float> shifts) {
-    std::ranges::fill(tiles_, Tile{});
-    for (std::size_t at = first; at < width_; at += kStripRows) {
-      for (std::size_t strip = 0; strip < tiles_.size(); ++strip)
-        add_product(weights + (at - first) * kPanelColumns, strips_[strip * width_ + at].data(),
-                    std::min(kStripRows, width_ - at), 1, tiles_[strip]);
-    }
-    for (std::size_t column = 0; column < kPanelColumns; ++column) {
-      for (std::size_t row = 0; row < rows_; row += kTileSide)
-        std::copy_n(tiles_[row / kTileSide][column].begin(), std::min(kTileSide, rows_ - row),
-                    &shifts[column * rows_ + row]);
-    }
-  }
-
- private:
-  std::size_t width_;
-  std::size_t rows_;
-  std::vector<Tile> tiles_;
-  std::vector<TileRow> strips_;
-};
-
-}  // namespace
 
 void round_with_feedback(std::span<const float> values, const Factor& factor, Lattice& lattice) {
   const std::size_t width = factor.order.size();
@@ -66,7 +29,7 @@ void round_with_feedback(std::span<const float> values, const Factor& factor, La
     const std::size_t start = panel * kPanelColumns;
     const std::size_t end = std::min(width, start + kPanelColumns);
     const float* weights = &factor.panels[Factor::panel_start(width, panel)];
-    if (end < width) past.weigh_into(weights + kPanelColumns * kPanelColumns, end, shifts);
+    past.weigh_into(factor, panel, shifts);
     for (std::size_t position = end; position-- > start;) {
       const std::span shift(&shifts[(position - start) * rows], rows);
       for (std::size_t done = position + 1; done < end; ++done)
@@ -77,7 +40,11 @@ void round_with_feedback(std::span<const float> values, const Factor& factor, La
       const float* offset = &offsets[factor.order[position] / lattice.group * rows];
       std::uint8_t* code = &codes[factor.order[position] * rows];
       float* error = &errors[(position - start) * rows];
-      for (std::size_t row = 0; row < rows; ++row) {
+      const std::size_t first_left =
+          nearest.is_even() ? round_to_even_levels({rows, column, shift.data(), scale, offset, code, error},
+                                                   lattice.levels.front(), lattice.levels.back())
+                            : 0;
+      for (std::size_t row = first_left; row < rows; ++row) {
         const std::uint8_t chosen = nearest((column[row] + shift[row] - offset[row]) / scale[row]);
         error[row] = column[row] - (scale[row] * lattice.levels[chosen] + offset[row]);
         code[row] = chosen;

@@ -185,6 +185,28 @@ void Importance::correct(const OutputTensor& tensor, std::uint64_t row, std::spa
   add_scaled(change, 1, values);
 }
 
+Importance Importance::with_roundings(std::filesystem::path folder) const {
+  Importance kept = *this;
+  kept.roundings_ = std::move(folder);
+  return kept;
+}
+
+std::filesystem::path Importance::rounding_path(const OutputTensor& tensor, DType type) const {
+  if (roundings_.empty() || !is_block_quantized(type) ||
+      (!corrections_.empty() && std::filesystem::exists(correction_path(corrections_, tensor.name))))
+    return {};
+  return roundings_ / fmt::format("{}.{}", percent_encode(tensor.name), dtype_name(type));
+}
+
+bool Importance::read_rounded(const OutputTensor& tensor, DType type, std::uint64_t row,
+                              std::span<std::byte> out) const {
+  const std::filesystem::path path = rounding_path(tensor, type);
+  const SourcePtr file = path.empty() ? nullptr : open_local_file(path);
+  if (!file || file->size() != stored_bytes(type, element_count(tensor.view.shape))) return false;
+  file->read(stored_bytes(type, row * row_length(tensor.view.shape)), out);
+  return true;
+}
+
 void Importance::prefetch(const OutputTensor& tensor, std::uint64_t row, std::vector<Lease>& leases) const {
   if (const std::optional<ByteRange> range = measured_range(tensor, row)) {
     leases.push_back(measured_->source->prefetch(*range));

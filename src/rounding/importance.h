@@ -45,6 +45,13 @@ class Importance {
   Importance with_corrections(std::filesystem::path folder) const;
   // `values` are whole rows from `row` on.
   void correct(const OutputTensor& tensor, std::uint64_t row, std::span<float> values) const;
+  // The same, for a model whose tensors may have been encoded with it before, and kept in `folder`.
+  Importance with_roundings(std::filesystem::path folder) const;
+  // Where the tensor would be kept in that type. Empty if it would not, or would come out otherwise.
+  std::filesystem::path rounding_path(const OutputTensor& tensor, DType type) const;
+  // Whole rows from `row` on. False if they were not kept.
+  bool read_rounded(const OutputTensor& tensor, DType type, std::uint64_t row,
+                    std::span<std::byte> out) const;
   bool has_factor(const OutputTensor& tensor) const;
   bool has_feedback() const { return !factors_->is_empty(); }
   void prefetch(const OutputTensor& tensor, std::uint64_t row, std::vector<Lease>& leases) const;
@@ -69,6 +76,7 @@ class Importance {
   std::optional<Imatrix> measured_;
   std::shared_ptr<const Factors> factors_;
   std::filesystem::path corrections_;
+  std::filesystem::path roundings_;
   std::uint64_t fingerprint_ = 0;
   std::vector<std::string> warnings_;
 };

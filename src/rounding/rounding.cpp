@@ -9,6 +9,7 @@
 #include "codecs/lattice.h"
 #include "core/dtype.h"
 #include "recipe/encoding.h"
+#include "rounding/codebook_feedback.h"
 #include "rounding/feedback.h"
 #include "rounding/fitting.h"
 
@@ -23,7 +24,9 @@ std::span<const float> Guide::costs(std::size_t values) {
 }
 
 bool encode_rows(DType type, std::span<const float> values, Guide& guide, std::span<std::byte> out) {
-  if (!is_block_quantized(type)) return encode(type, values, out);
+  if (!is_block_quantized(type) || is_ternary(type)) return encode(type, values, out);
+  if (has_codebook(type) && guide.factor() != nullptr)
+    return encode_with_feedback(type, values, *guide.factor(), out);
   if (!encode(type, values, out, guide.costs(values.size()))) return false;
   if (guide.factor() == nullptr) return true;
   Lattice lattice = lattice_of(type, out);

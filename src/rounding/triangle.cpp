@@ -83,6 +83,22 @@ bool Triangle::finish_columns(std::size_t band, std::size_t first, std::size_t e
   return true;
 }
 
+Triangle Triangle::times_transpose() const {
+  Triangle product(width_);
+  tbb::parallel_for(std::size_t{0}, ceil_div(bands_, kGroupBands), [&](std::size_t group) {
+    const std::size_t first = group * kGroupBands;
+    const std::size_t end = std::min(bands_, first + kGroupBands);
+    for (std::size_t done = 0; done < end; done += kStripTiles) {
+      for (std::size_t band = first; band < bands_; ++band) {
+        for (std::size_t column = std::max(first, done); column < std::min(end, band + 1); ++column)
+          add_product(tile(column, done).front().data(), tile(band, done).front().data(),
+                      std::min(kStripTiles, column + 1 - done) * kTileSide, 1, product.tile(band, column));
+      }
+    }
+  });
+  return product;
+}
+
 bool Triangle::factorize() {
   for (std::size_t padding = width_; padding < bands_ * kTileSide; ++padding) at(padding, padding) = 1;
   for (std::size_t first = 0; first < bands_; first += kGroupBands) {

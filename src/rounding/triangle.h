@@ -39,11 +39,14 @@ class Triangle {
   void add_square_of(std::span<const float> rows);
   // Becomes its Cholesky factor. False, and of no further use, unless it is positive definite.
   [[nodiscard]] bool factorize();
+  // The reverse of that.
+  Triangle times_transpose() const;
 
  private:
   // A band is kTileSide rows. Its tiles lie in a line, each by columns, so that they form one strip.
   static std::size_t start_of(std::size_t band) { return band * (band + 1) / 2; }
   Tile& tile(std::size_t band, std::size_t column) { return tiles_[start_of(band) + column]; }
+  const Tile& tile(std::size_t band, std::size_t column) const { return tiles_[start_of(band) + column]; }
   void eliminate(std::size_t band, std::size_t column, std::size_t first, std::size_t end);
   bool finish_columns(std::size_t band, std::size_t first, std::size_t end);
 

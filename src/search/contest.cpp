@@ -65,7 +65,7 @@ std::vector<std::vector<Encoding>> standard_mixes(const SizingProblem& problem, 
   std::vector<std::vector<Encoding>> mixes;
   if (!recipe.target.is_folder()) {
     for (const Target& target : all_targets()) {
-      if (target.is_written) mixes.push_back(make_recipe(recipe.layout, target, options).encodings);
+      if (!target.is_ternary()) mixes.push_back(make_recipe(recipe.layout, target, options).encodings);
     }
     return mixes;
   }

@@ -81,7 +81,9 @@ std::vector<Encoding> encodings_from(const SavedRecipe& saved, const SizingProbl
   std::vector<Encoding> encodings;
   for (const OutputTensor& tensor : problem.layout.tensors) {
     const std::vector<Encoding>& allowed = problem.choices[encodings.size()].encodings;
-    encodings.push_back(allowed.size() == 1 ? allowed.front() : saved_encoding(saved, tensor, allowed));
+    encodings.push_back(allowed.size() == 1
+                            ? allowed.front()
+                            : saved_encoding(saved, tensor, with_unsearched(allowed, tensor)));
   }
   return encodings;
 }

@@ -110,6 +110,18 @@ def test_mlx_loads_each_width(weigh, tmp_path, bits):
             assert mx.linalg.norm(decoded[name] - values) < mx.linalg.norm(theirs - values), name
 
 
+@pytest.mark.parametrize("is_tied", [False, True])
+def test_mlx_loads_an_unquantized_embedding(weigh, tmp_path, is_tied):
+    source = save(tiny_model("llama", **WIDE, tie_word_embeddings=is_tied), tmp_path / "m")
+    pins = ["--tensor-type", "embed_tokens=F32", "--tensor-type", "down_proj=6bit"]
+    folder = write(weigh, source, "mlx-3bit", "--dtype", "f32", *pins)
+    model = load_model(folder)[0].model
+    original = mx.load(str(source / "model.safetensors"))["model.embed_tokens.weight"]
+    assert mx.array_equal(model.embed_tokens.weight, original)
+    assert (model.layers[0].mlp.down_proj.bits, model.layers[0].mlp.up_proj.bits) == (6, 3)
+    assert distance(mlx_logits(folder), own_logits(weigh, folder)) < 0.002
+
+
 @pytest.mark.parametrize(("target", "loss"), [("gptq", 0.5), ("gptq-8bit", 0.05)])
 def test_gptqmodel_loads(weigh, tmp_path, target, loss):
     model = tiny_model("llama", **WIDE)

@@ -28,7 +28,11 @@ WRITTEN = [
     "Q3_K_S",
     "Q2_K",
     "Q2_K_S",
+    "IQ3_M",
+    "IQ3_S",
+    "TQ1_0",
 ]
+GUIDED = ["IQ3_XS", "IQ3_XXS", "IQ2_M", "IQ2_S", "IQ2_XS", "IQ2_XXS", "IQ1_M", "IQ1_S"]
 OTHER_FAMILIES = re.compile("MiniMax|VL|Jamba|OLMo|V4|Llama-4|Nemotron")
 MODELS = [
     path.name for path in sorted(SHARED.glob("corpus/models/*")) if not OTHER_FAMILIES.search(path.name)
@@ -43,17 +47,20 @@ def test_types_and_sizes(weigh, tmp_path, name):
     )
     # Sixteen bits keep MXFP4 experts as they are, as llama.cpp's converter does.
     targets = WRITTEN[1:] if "gpt-oss" in name else WRITTEN
-    for output in weigh.json("quantize", source, "--to", ",".join(targets), "--dry-run")["outputs"]:
-        types, mebibytes = llama_cpp.dry_run(gguf, output["target"])
+    sizes = {}
+    for output in weigh.json("quantize", source, "--to", ",".join(targets + GUIDED), "--dry-run")["outputs"]:
+        imatrix = ["--imatrix", write_imatrix(tmp_path)] if output["target"] in GUIDED else []
+        types, mebibytes = llama_cpp.dry_run(gguf, output["target"], *imatrix)
+        sizes[output["target"]] = mebibytes
         assert {tensor["name"]: tensor["type"] for tensor in output["tensors"]} == types, output["target"]
         assert sum(tensor["bytes"] for tensor in output["tensors"]) / 2**20 == pytest.approx(
             mebibytes, abs=0.006
         )
     for option in weigh.json("fit", source, "--vram", "99999")["options"]:
         if option["quant"].startswith(("IQ1", "IQ2", "IQ3")):
-            assert option["weights_bytes"] / 2**20 == pytest.approx(
-                llama_cpp.dry_run(gguf, option["quant"], "--imatrix", write_imatrix(tmp_path))[1], abs=0.006
-            ), option["quant"]
+            assert option["weights_bytes"] / 2**20 == pytest.approx(sizes[option["quant"]], abs=0.006), (
+                option["quant"]
+            )
 
 
 def write_imatrix(folder):

@@ -202,6 +202,22 @@ def test_layers_make_up_for_the_rounding_of_those_before(weigh, tmp_path, case):
     assert corrected < 0.95 * plain
 
 
+def test_an_output_takes_the_tensors_that_its_search_has_rounded(weigh, tmp_path):
+    command = [*sizing(weigh, tmp_path), "-o"]
+    weigh.run(*command, tmp_path / "first.gguf")
+    kept = sorted(cache_of(weigh).glob("roundings*/*/blk.*"))
+    for path in kept:
+        path.write_bytes(bytes(path.stat().st_size))
+    weigh.run(*command, tmp_path / "altered.gguf")
+    for path in kept:
+        os.truncate(path, 100)
+    weigh.run(*command, tmp_path / "afresh.gguf")
+    first, altered, afresh = (
+        (tmp_path / f"{name}.gguf").read_bytes() for name in ("first", "altered", "afresh")
+    )
+    assert altered != first == afresh
+
+
 def test_a_mixture_of_experts_is_not_corrected(weigh, tmp_path):
     command = correcting(weigh, tmp_path, "qwen3moe", layers=2)
     said = weigh.run(*command, "best", "--to", "Q4_0", "-o", tmp_path / "q.gguf").stderr

@@ -15,6 +15,9 @@ inline constexpr DType kBlockTypes[] = {
     DType::kQ2_K, DType::kQ3_K, DType::kQ4_K, DType::kQ5_K, DType::kQ6_K, DType::kIQ4_XS, DType::kIQ4_NL,
     DType::kQ4_0, DType::kQ4_1, DType::kQ5_0, DType::kQ5_1, DType::kQ8_0, DType::kMXFP4};
 
+inline constexpr DType kCodebookTypes[] = {DType::kIQ1_S, DType::kIQ1_M,   DType::kIQ2_XXS, DType::kIQ2_XS,
+                                           DType::kIQ2_S, DType::kIQ3_XXS, DType::kIQ3_S};
+
 // Student's t with five degrees of freedom, at the size of trained weights.
 inline std::vector<float> heavy_tailed(std::size_t count, float scale = 0.02f) {
   std::mt19937 random(1);
@@ -37,7 +40,10 @@ inline std::vector<float> uneven_importance(std::size_t count) {
 // 1 + |value| / (the root mean square of its sub-block).
 inline double weighted_error(DType type, std::span<const float> values, std::span<const float> decoded,
                              std::span<const float> importance = {}) {
-  const std::size_t size = type == DType::kQ2_K || type == DType::kQ3_K || type == DType::kQ6_K ? 16 : 32;
+  const std::size_t size = type == DType::kQ2_K || type == DType::kQ3_K || type == DType::kQ6_K ||
+                                   type == DType::kIQ1_M || type == DType::kIQ2_XS || type == DType::kIQ2_S
+                               ? 16
+                               : 32;
   double sum = 0;
   for (std::size_t first = 0; first < values.size(); first += size) {
     double squares = 0;
