@@ -1,10 +1,11 @@
 """Quantizing to a size and saved recipes, without the engine."""
 
 import json
+import math
 
 import pytest
 
-from checkpoints import write_tiny_model
+from checkpoints import decoder_shapes, write_tiny_model
 
 
 @pytest.fixture
@@ -72,23 +73,28 @@ def test_a_recipe_of_version_1_is_applied(weigh, source, tmp_path):
         assert cause in weigh.error("quantize", source, "--recipe", path, "--dry-run")
 
 
+def stored_bits(output, source, name):
+    (size,) = (tensor["bytes"] for tensor in output["tensors"] if tensor["name"] == name)
+    return 8 * size / math.prod(decoder_shapes(json.loads((source / "config.json").read_text()))[name])
+
+
 @pytest.mark.parametrize("target", [["--to", "mlx-3bit"], ["--to", "mlx", "--bits", 4]])
 def test_mlx_takes_types_by_either_name(weigh, source, target):
     pins = ["token_embd=bf16", r"layers\.0\..*down_proj=8bit", "down_proj=mlx-6bit", "norm=F32"]
     options = [word for pin in pins for word in ("--tensor-type", pin)]
     report = weigh.json("quantize", source, *target, *options, "--dry-run")
-    types = {tensor["name"]: tensor["type"] for tensor in report["outputs"][0]["tensors"]}
-    assert types["model.embed_tokens.weight"] == "BF16"
-    assert [types[f"model.layers.{i}.mlp.down_proj.weight"] for i in (0, 1)] == ["MLX 8-bit", "MLX 6-bit"]
+    (output,) = report["outputs"]
+    names = ["embed_tokens", "layers.0.mlp.down_proj", "layers.1.mlp.down_proj"]
+    assert [stored_bits(output, source, f"model.{name}.weight") for name in names] == [16, 8, 6]
     (idle,) = (warning for warning in report["warnings"] if "--tensor-type" in warning)
     assert "norm=F32 changes no tensor" in idle
 
 
 def test_a_pinned_type_goes_to_the_targets_that_it_suits(weigh, source):
     pins = ["--tensor-type", "attn_v=Q6_K", "--tensor-type", "attn_v=5bit", "--dry-run"]
-    outputs = weigh.json("quantize", source, "--to", "Q4_0,mlx-4bit", *pins)["outputs"]
-    for output, name, kind in zip(outputs, ["attn_v", "v_proj"], ["Q6_K", "MLX 5-bit"], strict=True):
-        assert {tensor["type"] for tensor in output["tensors"] if name in tensor["name"]} == {kind}
+    gguf, mlx = weigh.json("quantize", source, "--to", "Q4_0,mlx-4bit", *pins)["outputs"]
+    assert {tensor["type"] for tensor in gguf["tensors"] if "attn_v" in tensor["name"]} == {"Q6_K"}
+    assert stored_bits(mlx, source, "model.layers.3.self_attn.v_proj.weight") == 5
     for target, cause in [("Q4_0", "5bit suits no"), ("mlx-4bit", "Q6_K suits no"), ("int4", "GGUF and MLX")]:
         assert cause in weigh.error("quantize", source, "--to", target, *pins, status=2)
 
