@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -46,6 +47,10 @@ std::optional<std::uint64_t> size_in(const char* variable) {
   } catch (const Error& error) {
     fail_usage("{}: {}", variable, error.what());
   }
+}
+
+Descriptor open_cache_folder() {
+  return Descriptor(::open(weigh_cache_folder().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
 void trim() {
@@ -104,12 +109,17 @@ void mark_used(const fs::path& entry) {
   ::utimensat(AT_FDCWD, entry.c_str(), times.data(), 0);
 }
 
+bool is_cache_in_use() {
+  const Descriptor folder = open_cache_folder();
+  return folder && ::flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
 CacheUse::CacheUse() : bytes_at_start_(cached_bytes()) {
   // A mistyped limit is refused before the job, not after it.
   for (const char* variable : {"WEIGH_CACHE_LIMIT", "WEIGH_CACHE_ROOM"}) size_in(variable);
   std::error_code read_only;
   fs::create_directories(weigh_cache_folder(), read_only);
-  folder_ = Descriptor(::open(weigh_cache_folder().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  folder_ = open_cache_folder();
   if (folder_) ::flock(folder_.get(), LOCK_SH);
 }
 

@@ -27,6 +27,9 @@ std::uint64_t cache_limit();
 // Puts an entry last in the line for removal.
 void mark_used(const std::filesystem::path& entry);
 
+// Whether any job holds a CacheUse.
+bool is_cache_in_use();
+
 // A job holds one for as long as it uses entries. Nothing is removed while any job does, so a job may need
 // more than the limit, and one that fails keeps its work.
 class CacheUse {

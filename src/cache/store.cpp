@@ -1,6 +1,8 @@
 #include "cache/store.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <chrono>
@@ -81,16 +83,19 @@ void EntryWriter::append(std::string_view bytes) {
   check();
 }
 
-void EntryWriter::commit() {
+void EntryWriter::commit(Durability durability) {
   file_.close();
+  if (durability == Durability::kOnDisk &&
+      ::fsync(Descriptor(::open(partial_path_.c_str(), O_RDONLY | O_CLOEXEC)).get()) != 0)
+    file_.setstate(std::ios::badbit);
   check();
   fs::rename(partial_path_, path_);
 }
 
-void write_entry(const fs::path& path, std::string_view bytes) {
+void write_entry(const fs::path& path, std::string_view bytes, Durability durability) {
   EntryWriter writer(path);
   writer.append(bytes);
-  writer.commit();
+  writer.commit(durability);
 }
 
 void EntryReader::reject() const {

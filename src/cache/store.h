@@ -26,6 +26,10 @@ bool has_size(const std::filesystem::path& path, std::uint64_t bytes);
 // Waits, saying so, while another job makes the entry at `path`. Look for the entry once this returns.
 FileLock lock_entry(const std::filesystem::path& path, const Monitor& monitor);
 
+// What goes into an output must be on the disk before it has its name, or a power cut could leave holes in
+// it.
+enum class Durability : std::uint8_t { kAny, kOnDisk };
+
 // A file of unknown length that appears only when whole. Several processes may write the same one.
 class EntryWriter {
  public:
@@ -35,7 +39,7 @@ class EntryWriter {
   ~EntryWriter();
 
   void append(std::string_view bytes);
-  void commit();
+  void commit(Durability durability = Durability::kAny);
 
  private:
   void check();
@@ -45,7 +49,8 @@ class EntryWriter {
   std::ofstream file_;
 };
 
-void write_entry(const std::filesystem::path& path, std::string_view bytes);
+void write_entry(const std::filesystem::path& path, std::string_view bytes,
+                 Durability durability = Durability::kAny);
 
 class EntryReader {
  public:

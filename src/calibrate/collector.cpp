@@ -110,7 +110,7 @@ void Collector::store(const std::string& weight, std::span<const Covariance> cov
     file.append(engine::bytes_of_all(std::span(factor.order)));
     file.append(engine::bytes_of_all(std::span(factor.panels)));
   }
-  file.commit();
+  file.commit(Durability::kOnDisk);
 }
 
 std::vector<std::string> Collector::finish_pass(const Monitor& monitor) {

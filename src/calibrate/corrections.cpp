@@ -37,7 +37,7 @@ const OutputTensor* last_writer(const ProbedModel& subject, const Variant& varia
   for (const auto& [tensor, rounding] : variant) {
     if (tensor->category == TensorCategory::kDown && std::cmp_equal(tensor->layer + 1, slice.end) &&
         tensor->view.shape.front() == subject.runnable.architecture.hidden &&
-        subject.importance.has_factor(*tensor))
+        !is_ternary(rounding.encoding.type) && subject.importance.has_factor(*tensor))
       return tensor;
   }
   return nullptr;
@@ -178,7 +178,7 @@ class CorrectingWalk {
     std::vector<std::byte> bytes(stored_bytes(kCorrectionType, change.size()));
     if (!encode(kCorrectionType, change, bytes)) std::ranges::fill(bytes, std::byte{0});
     decode(kCorrectionType, bytes, change);
-    write_entry(path, engine::bytes_of_all(std::span(bytes)));
+    write_entry(path, engine::bytes_of_all(std::span(bytes)), Durability::kOnDisk);
   }
 
   const ProbedModel& subject_;
@@ -208,7 +208,8 @@ std::vector<fs::path> correct_variants(const ProbedModel& subject, std::span<con
   std::vector<Corrected> missing;
   for (std::size_t i = 0; i < variants.size(); ++i) {
     folders[i] = cache_path(kCorrectionCache) /
-                 make_key({calibration.folder.filename().string(), key_of(variants.subspan(i, 1))});
+                 make_key({calibration.folder.filename().string(), subject.importance.rounding_key(),
+                           key_of(variants.subspan(i, 1))});
     mark_used(folders[i]);
     if (Corrected model{variants[i], folders[i]}; !has_corrections(subject, model, slices))
       missing.push_back(std::move(model));

@@ -20,10 +20,6 @@
 namespace weigh {
 namespace {
 
-const StoredTensor& stored_form(const Model& model, const OutputTensor& tensor) {
-  return model.checkpoint.tensors[model.weights[tensor.view.pieces.front().weight].tensor];
-}
-
 // Leaves them as they are if the encoding cannot hold them.
 void round_in_place(const Rounding& rounding, std::span<float> values, std::size_t width, Guide guide) {
   std::vector<float> rounded(values.size());
@@ -42,6 +38,10 @@ void for_each_run(const Shape& shape, const std::function<void(RowRange)>& work)
 }
 
 }  // namespace
+
+const StoredTensor& stored_form(const Model& model, const OutputTensor& tensor) {
+  return model.checkpoint.tensors[model.weights[tensor.view.pieces.front().weight].tensor];
+}
 
 bool can_vary(const Model& model, const OutputTensor& tensor) {
   return !tensor.fixed_type && can_encode(stored_form(model, tensor).type);
@@ -111,7 +111,8 @@ void SliceWeights::put(const OutputTensor& tensor, const Rounding& rounding, std
     const std::scoped_lock lock(engine_mutex);
     walk_.replace(tensor.name, stored_bytes(type, rows.first * width), bytes);
   });
-  if (!path.empty() && !was_kept && is_whole) write_entry(path, engine::bytes_of_all(std::span(kept)));
+  if (!path.empty() && !was_kept && is_whole)
+    write_entry(path, engine::bytes_of_all(std::span(kept)), Durability::kOnDisk);
   // A changed matrix is like that of no variant.
   in_place_[&tensor] = change.empty() ? rounding : Rounding{.gain = 0};
 }

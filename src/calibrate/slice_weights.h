@@ -31,6 +31,7 @@ struct Rounding {
 // By the tensors of the subject's layout.
 using Variant = std::map<const OutputTensor*, Rounding>;
 
+const StoredTensor& stored_form(const Model& model, const OutputTensor& tensor);
 bool can_vary(const Model& model, const OutputTensor& tensor);
 
 // Differs whenever the variants do.

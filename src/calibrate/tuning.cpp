@@ -37,6 +37,8 @@ Variant variant_of(const NamedEncodings& mix, const Model& model, const Layout& 
     const auto found = mix.find(tensor.name);
     if (found == mix.end() || !is_lossy(found->second) || !can_vary(model, tensor)) continue;
     const Encoding& encoding = found->second;
+    // It is copied as it is.
+    if (encoding == Encoding{stored_form(model, tensor).type}) continue;
     // A folder may hold the same matrix with other rows.
     if (row_length(tensor.view.shape) % std::max(encoding.group, dtype_info(encoding.type).block_values) == 0)
       variant[&tensor] = {encoding};
@@ -86,6 +88,11 @@ Tuning::Tuning(const Source& source, const CalibrationOptions& options, const Re
                                  monitor_, warnings);
   require_unchanged(reference_->gguf);
   imatrix_ = read_imatrix(open_local_file(calibration_->imatrix()));
+  if (options_.effort.corrects && reference_->runnable.stream && can_be_corrected(source.model.architecture))
+    warnings.emplace_back(
+        "The cache has no room for this model, so its layers are not corrected for each other's rounding. "
+        "Set "
+        "WEIGH_CACHE to a larger disk for that.");
   // Keeping them only saves time, so the output's room comes first.
   if (local_copy() == nullptr ||
       std::min(free_cache_bytes(), cache_room() / 2) < 2 * reference_->runnable.weights.bytes)
@@ -123,17 +130,17 @@ std::vector<double> Tuning::divergences(std::span<const NamedEncodings> mixes) c
   // The probes take the start of a window.
   const std::vector<Window> windows = excerpts_of(calibration_->windows, options_.effort.contest_windows(),
                                                   /*takes_ends=*/true, model.architecture);
+  const Importance measured =
+      Importance(model, layout, imatrix_, calibration_->folder).with_roundings(roundings_);
   const std::filesystem::path path =
-      cache_path(kResultCache) /
-      make_key({calibration_->folder.filename().string(), key_of(windows), key_of(variants)});
+      cache_path(kResultCache) / make_key({calibration_->folder.filename().string(), measured.rounding_key(),
+                                           key_of(windows), key_of(variants)});
   std::vector<double> divergences(mixes.size());
   if (has_size(path, divergences.size() * sizeof(double))) {
     EntryReader(path).read(std::span(divergences));
     return divergences;
   }
   monitor_.announce(Stage::kProbing, "measuring the chosen types against a standard mix");
-  const Importance measured =
-      Importance(model, layout, imatrix_, calibration_->folder).with_roundings(roundings_);
   std::ranges::transform(measure_variants({reference_->runnable, model, layout, measured},
                                           {variants, windows, 0, options_.threads}, monitor_),
                          divergences.begin(), &Outcome::divergence);

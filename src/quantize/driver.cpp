@@ -194,6 +194,7 @@ class Driver {
     }
     if (recipe.target.method == Method::kAwq && tuning.calibration() != nullptr)
       scale_channels(conversion, tuning);
+    std::ranges::copy(recipe.override_warnings, std::back_inserter(report_.warnings));
     std::ranges::copy(recipe.warnings, std::back_inserter(report_.warnings));
     if (request_.recipe_output.empty()) return;
     const SavedRecipe saved =

@@ -106,9 +106,9 @@ void apply_overrides(Recipe& recipe, std::span<const TypeOverride> overrides) {
   }
   for (const TypeOverride& wish : overrides) {
     if (wish.suits(recipe.target) && !used.contains(&wish))
-      recipe.warnings.push_back(idle_override_warning(wish));
+      recipe.override_warnings.push_back(idle_override_warning(wish));
     if (used.contains(&wish) && wish.mlx_bits == 0 && wish.type != recipe.usual.type)
-      recipe.warnings.push_back(fmt::format(
+      recipe.override_warnings.push_back(fmt::format(
           "--tensor-type {} differs from this folder's {}, so MLX will compute in F32, which is slower.",
           wish.text, dtype_name(recipe.usual.type)));
   }

@@ -21,9 +21,9 @@ void apply_overrides(Recipe& recipe, std::span<const TypeOverride> overrides) {
       ++matches;
       narrow += fitted_to_rows(wish.type, tensor.view.shape) != wish.type ? 1 : 0;
     }
-    if (matches == 0) recipe.warnings.push_back(idle_override_warning(wish));
+    if (matches == 0) recipe.override_warnings.push_back(idle_override_warning(wish));
     if (narrow > 0) {
-      recipe.warnings.push_back(
+      recipe.override_warnings.push_back(
           fmt::format("The rows of {} tensors under --tensor-type {} do not divide into its blocks. They "
                       "take a larger type.",
                       narrow, wish.text));

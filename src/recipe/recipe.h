@@ -28,9 +28,10 @@ struct Recipe {
   std::shared_ptr<const Layout> layout;
   std::vector<Encoding> encodings;  // one for each of the layout's tensors
   std::vector<std::string> warnings;
-  std::string label;     // of a mix that is not the target's own
-  Encoding usual;        // of a folder's matrices, unless a search chose others
-  std::string obstacle;  // why it can be sized but not written; empty if it can be
+  std::vector<std::string> override_warnings;  // which still hold once a search has chosen the other types
+  std::string label;                           // of a mix that is not the target's own
+  Encoding usual;                              // of a folder's matrices, unless a search chose others
+  std::string obstacle;                        // why it can be sized but not written; empty if it can be
 
   std::string name() const { return label.empty() ? std::string(target.name) : label; }
   const std::string& any_obstacle() const { return layout->obstacle.empty() ? obstacle : layout->obstacle; }

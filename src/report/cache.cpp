@@ -1,5 +1,7 @@
 #include "report/cache.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <string>
@@ -18,7 +20,8 @@ CacheReport manage_cache(const CacheRequest& request) {
   for (const std::string& name : request.cleared) {
     if (name != "all" && std::ranges::count(kCacheKinds, name, &CacheKind::name) == 0)
       fail_usage(
-          "the cache has no '{}'. Choose from all, headers, models, baselines, results, calibration, walks.",
+          "the cache has no '{}'. Choose from all, headers, models, baselines, results, calibration, walks, "
+          "corrections, roundings.",
           name);
   }
   CacheReport report{weigh_cache_folder()};
@@ -27,6 +30,13 @@ CacheReport manage_cache(const CacheRequest& request) {
     CacheUsage& usage = report.shelves.emplace_back(CacheUsage{kind});
     usage.is_cleared = std::ranges::any_of(
         request.cleared, [&](const std::string& name) { return name == "all" || name == kind.name; });
+    // A job takes a missing factor or correction for one that was never made.
+    if (usage.is_cleared && (kind.name == kCalibrationCache.name || kind.name == kCorrectionCache.name) &&
+        is_cache_in_use()) {
+      usage.is_cleared = false;
+      report.warnings.push_back(fmt::format(
+          "'{}' is kept, since a running job may need it. Clear it once that has ended.", kind.name));
+    }
     std::error_code error;
     const DiskUse use = disk_use(cache_path(kind));
     usage.files = use.files;

@@ -62,7 +62,9 @@ std::shared_ptr<const Factor> Factors::factor(std::string_view weight, std::size
   file->read(offset + 4 * width, std::as_writable_bytes(std::span(factor->energies)));
   file->read(offset + 8 * width, std::as_writable_bytes(std::span(factor->order)));
   file->read(offset + 12 * width, std::as_writable_bytes(std::span(factor->panels)));
-  if (std::ranges::max(factor->order) >= width) reject(*file);
+  std::vector<std::uint32_t> columns = factor->order;
+  std::ranges::sort(columns);
+  if (columns.back() >= width || std::ranges::adjacent_find(columns) != columns.end()) reject(*file);
   slot = latest_ = factor;
   return factor;
 }

@@ -185,9 +185,21 @@ void Importance::correct(const OutputTensor& tensor, std::uint64_t row, std::spa
   add_scaled(change, 1, values);
 }
 
-Importance Importance::with_roundings(std::filesystem::path folder) const {
+std::string Importance::rounding_key() const {
+  std::uint64_t key = fingerprint_;
+  for (const OutputTensor& tensor : layout_.tensors) {
+    const std::vector<float> columns =
+        factors_->by_column(ColumnList::kCosts, tensor.measured_name(), row_length(tensor.view.shape), 0);
+    key = extend_fingerprint(key, std::as_bytes(std::span(columns)));
+  }
+  std::vector<Encoding> encodings;
+  for (const DTypeInfo& info : all_dtypes()) encodings.push_back({info.type});
+  return fmt::format("{:016x}", extend_with_encoders(key, encodings));
+}
+
+Importance Importance::with_roundings(const std::filesystem::path& folder) const {
   Importance kept = *this;
-  kept.roundings_ = std::move(folder);
+  if (!folder.empty()) kept.roundings_ = folder / rounding_key();
   return kept;
 }
 

@@ -46,7 +46,7 @@ class Importance {
   // `values` are whole rows from `row` on.
   void correct(const OutputTensor& tensor, std::uint64_t row, std::span<float> values) const;
   // The same, for a model whose tensors may have been encoded with it before, and kept in `folder`.
-  Importance with_roundings(std::filesystem::path folder) const;
+  Importance with_roundings(const std::filesystem::path& folder) const;
   // Where the tensor would be kept in that type. Empty if it would not, or would come out otherwise.
   std::filesystem::path rounding_path(const OutputTensor& tensor, DType type) const;
   // Whole rows from `row` on. False if they were not kept.
@@ -60,6 +60,8 @@ class Importance {
 
   const std::optional<Imatrix>& measured() const { return measured_; }
   std::uint64_t fingerprint() const { return fingerprint_; }
+  // Differs whenever a tensor may round otherwise, by these statistics or by this release's encoders.
+  std::string rounding_key() const;
   // What the measurements leave out.
   const std::vector<std::string>& warnings() const { return warnings_; }
 

@@ -8,6 +8,7 @@
 #include "codecs/codec.h"
 #include "codecs/lattice.h"
 #include "core/dtype.h"
+#include "core/fingerprint.h"
 #include "recipe/encoding.h"
 #include "rounding/codebook_feedback.h"
 #include "rounding/feedback.h"
@@ -46,6 +47,28 @@ bool round_rows(const Encoding& encoding, std::span<const float> values, std::si
   if (!encode_rows(encoding.type, values, guide, bytes)) return false;
   decode(encoding.type, bytes, out);
   return true;
+}
+
+std::uint64_t extend_with_encoders(std::uint64_t fingerprint, std::span<const Encoding> encodings) {
+  constexpr std::uint32_t kSampleValues = 4096;
+  std::vector<float> values;
+  std::vector<float> costs;
+  for (std::uint32_t i = 1; i <= kSampleValues; ++i) {
+    values.push_back(static_cast<float>(i * i * 7919 % 2003) / 1000 - 1);
+    costs.push_back(static_cast<float>(1 + i % 7));
+  }
+  Guide guide(costs);
+  std::vector<float> rounded(kSampleValues);
+  std::vector<Encoding> seen;
+  for (const Encoding& encoding : encodings) {
+    if (std::ranges::count(seen, encoding) > 0 || !can_encode(encoding.type) ||
+        (encoding.group > 0 && kSampleValues % encoding.group != 0))
+      continue;
+    seen.push_back(encoding);
+    if (round_rows(encoding, values, kSampleValues, guide, rounded))
+      fingerprint = extend_fingerprint(fingerprint, std::as_bytes(std::span(rounded)));
+  }
+  return fingerprint;
 }
 
 }  // namespace weigh

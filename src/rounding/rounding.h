@@ -37,4 +37,7 @@ class Guide {
 [[nodiscard]] bool round_rows(const Encoding& encoding, std::span<const float> values, std::size_t width,
                               Guide& guide, std::span<float> out);
 
+// Adds what the encoders make of a fixed sample, so that a release with other encoders starts afresh.
+std::uint64_t extend_with_encoders(std::uint64_t fingerprint, std::span<const Encoding> encodings);
+
 }  // namespace weigh

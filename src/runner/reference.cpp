@@ -23,6 +23,7 @@
 #include "fit/quants.h"
 #include "formats/checkpoint.h"
 #include "formats/gguf.h"
+#include "io/local_folder.h"
 #include "recipe/draft.h"
 #include "recipe/gguf_output.h"
 #include "recipe/layout.h"
@@ -120,7 +121,9 @@ DType reference_type(const Source& source, bool is_reduced) { return target_for(
 
 Source open_runnable(const Runnable& model) {
   if (!model.stream) return open_weights({model.path});
-  return {.label = model.path, .model = interpret(read_gguf({model.path, model.stream}))};
+  Source source{.label = model.path, .model = interpret(read_gguf({model.path, model.stream}))};
+  source.files = local_folder(fs::path(model.path).parent_path());
+  return source;
 }
 
 Reference make_reference(const Source& source, const ReferenceRequest& request,

@@ -159,16 +159,25 @@ void check_hashes(const Model& model, const Monitor& monitor) {
   }
   if (total > 0) monitor.announce(Stage::kDownloading, "checking the source against its hashes", 0, total);
   std::uint64_t done = 0;
-  for (const CheckedFile* file : files) {
+  const auto check = [&](const CheckedFile& file) {
     Lease ahead;
-    for (std::uint64_t start = file->swept_bytes(); start < file->size(); start = file->swept_bytes()) {
+    for (std::uint64_t start = file.swept_bytes(); start < file.size(); start = file.swept_bytes()) {
       throw_if_cancelled(monitor.cancel);
-      ahead = file->prefetch({start, std::min(2 * kStepBytes, file->size() - start)});
-      file->sweep(std::min(start + kStepBytes, file->size()));
-      done += file->swept_bytes() - start;
-      monitor.advance(Stage::kDownloading, done, total, done);
+      ahead = file.prefetch({start, std::min(2 * kStepBytes, file.size() - start)});
+      file.sweep(std::min(start + kStepBytes, file.size()));
+      done += file.swept_bytes() - start;
+      monitor.advance(Stage::kDownloading, std::min(done, total), total, done);
     }
-    file->finish_checking();
+    file.finish_checking();
+  };
+  for (const CheckedFile* file : files) {
+    try {
+      check(*file);
+    } catch (const DamagedDownload&) {
+      monitor.announce(Stage::kWaiting, file->name() + " arrived damaged; fetching it again.");
+      file->restart_checking();
+      check(*file);
+    }
   }
 }
 

@@ -73,6 +73,11 @@ def test_a_recipe_of_version_1_is_applied(weigh, source, tmp_path):
         assert cause in weigh.error("quantize", source, "--recipe", path, "--dry-run")
 
 
+def test_a_search_names_a_pin_that_matches_nothing(weigh, source):
+    report = weigh.json("quantize", source, "--bits", 4.25, "--tensor-type", "attn_z=Q8_0", "--dry-run")
+    assert any("attn_z=Q8_0 changes no tensor" in warning for warning in report["warnings"])
+
+
 def stored_bits(output, source, name):
     (size,) = (tensor["bytes"] for tensor in output["tensors"] if tensor["name"] == name)
     return 8 * size / math.prod(decoder_shapes(json.loads((source / "config.json").read_text()))[name])

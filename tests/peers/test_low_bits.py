@@ -110,7 +110,9 @@ def test_a_ternary_model_loses_nothing_and_another_is_refused(weigh, model, tmp_
             weight.data = (weight.data / weight.data.abs().mean()).round().clamp(-1, 1) * 0.046875
     source, exact, quant = save(tiny, tmp_path / "ternary"), tmp_path / "exact.gguf", tmp_path / "q.gguf"
     weigh.run("quantize", source, "--to", "F32", "-o", exact)
-    weigh.run("quantize", source, "--to", target, "-o", quant)
+    (tmp_path / "text.txt").write_text(TEXT[:4200])
+    calibration = ["--calibrate", tmp_path / "text.txt", "--effort", "best"] if target == "TQ2_0" else []
+    weigh.run("quantize", source, "--to", target, *calibration, "-o", quant)
     layers = [
         {name: values for name, values in weights(path).items() if "blk" in name} for path in (exact, quant)
     ]

@@ -91,3 +91,14 @@ def test_a_changed_byte_never_reaches_the_cache(weigh, hub, model, tmp_path, rea
     assert "another SHA-256 hash" in weigh.run(*command, env=room, status=3).stderr
     kept = {name: kind["bytes"] for name, kind in weigh.json("cache")["kinds"].items()}
     assert kept["baselines"] == 0
+
+
+@pytest.mark.parametrize("model", ["llama"], indirect=True)
+def test_one_damaged_reply_is_fetched_again(weigh, hub, model, tmp_path):
+    command = ["quantize", REPO, "--to", "Q4_0", "--calibrate", tmp_path / "text.txt", "--effort", "best"]
+    command += ["-o", tmp_path / "q.gguf"]
+    room, size = least_room(weigh, command), (model / "model.safetensors").stat().st_size
+    hub.injections.append(Injection(lambda _: hub.weight_bytes_sent() < size, times=10**6, flip=size // 2))
+    said = weigh.run(*command, env=room).stderr
+    assert "fetching it again" in said
+    assert "not corrected" in said

@@ -205,7 +205,7 @@ def test_layers_make_up_for_the_rounding_of_those_before(weigh, tmp_path, case):
 def test_an_output_takes_the_tensors_that_its_search_has_rounded(weigh, tmp_path):
     command = [*sizing(weigh, tmp_path), "-o"]
     weigh.run(*command, tmp_path / "first.gguf")
-    kept = sorted(cache_of(weigh).glob("roundings*/*/blk.*"))
+    kept = sorted(cache_of(weigh).glob("roundings*/*/*/blk.*"))
     for path in kept:
         path.write_bytes(bytes(path.stat().st_size))
     weigh.run(*command, tmp_path / "altered.gguf")
@@ -216,6 +216,18 @@ def test_an_output_takes_the_tensors_that_its_search_has_rounded(weigh, tmp_path
         (tmp_path / f"{name}.gguf").read_bytes() for name in ("first", "altered", "afresh")
     )
     assert altered != first == afresh
+
+
+def test_tensors_that_were_rounded_with_other_factors_are_not_taken(weigh, tmp_path):
+    command = [*sizing(weigh, tmp_path), "-o"]
+    weigh.run(*command, tmp_path / "first.gguf")
+    with next(cache_of(weigh).glob("calibration*/*/blk.0.ffn_down*.factor")).open("r+b") as factor:
+        factor.write(np.float32(1e6).tobytes())
+    weigh.run(*command, tmp_path / "kept.gguf")
+    weigh.run("cache", "--clear", "roundings")
+    weigh.run(*command, tmp_path / "afresh.gguf")
+    first, kept, afresh = ((tmp_path / f"{name}.gguf").read_bytes() for name in ("first", "kept", "afresh"))
+    assert first != kept == afresh
 
 
 def test_a_mixture_of_experts_is_not_corrected(weigh, tmp_path):
