@@ -70,7 +70,7 @@ void fill_factor(const Triangle& sums, std::span<const std::uint32_t> places, fl
 Triangle covariance_of(const Factor& factor) {
   const std::size_t n = factor.order.size();
   Triangle lower(n);
-  tbb::parallel_for(std::size_t{0}, ceil_div(n, kPanelColumns), [&](std::size_t panel) {
+  tbb::parallel_for<std::size_t>(0, ceil_div(n, kPanelColumns), [&](std::size_t panel) {
     const std::size_t start = panel * kPanelColumns;
     std::array<float, kPanelColumns> pivots{};
     for (std::size_t j = start; j < std::min(n, start + kPanelColumns); ++j)

@@ -85,7 +85,7 @@ bool Triangle::finish_columns(std::size_t band, std::size_t first, std::size_t e
 
 Triangle Triangle::times_transpose() const {
   Triangle product(width_);
-  tbb::parallel_for(std::size_t{0}, ceil_div(bands_, kGroupBands), [&](std::size_t group) {
+  tbb::parallel_for<std::size_t>(0, ceil_div(bands_, kGroupBands), [&](std::size_t group) {
     const std::size_t first = group * kGroupBands;
     const std::size_t end = std::min(bands_, first + kGroupBands);
     for (std::size_t done = 0; done < end; done += kStripTiles) {
