@@ -8,9 +8,14 @@ import pytest
 from tiny_models import save, tiny_model
 
 TEXT = (Path(sysconfig.get_path("stdlib")) / "LICENSE.txt").read_text()[:300]
-ON_GPU = {"GGML_VK_VISIBLE_DEVICES": "0"}
 # Wider than one band of the GPU's sums.
 WIDTH = 1056
+
+
+@pytest.fixture(scope="module")
+def gpu(tmp_path_factory):
+    """Compiling the shaders takes most of the time, so the tests share them."""
+    return {"GGML_VK_VISIBLE_DEVICES": "0", "MESA_SHADER_CACHE_DIR": str(tmp_path_factory.mktemp("shaders"))}
 
 
 @pytest.fixture
@@ -19,9 +24,9 @@ def model(tmp_path):
     return save(tiny_model("llama", intermediate_size=WIDTH), tmp_path / "m")
 
 
-def test_covariances_are_summed_there(weigh, model, tmp_path):
+def test_covariances_are_summed_there(weigh, gpu, model, tmp_path):
     factors = []
-    for env in ({}, ON_GPU):
+    for env in ({}, gpu):
         weigh.run("cache", "--clear")
         # Without room on the host, only sums that are kept elsewhere spare a second pass.
         tight = ["--calibrate", tmp_path / "text.txt", "--calibration-memory", "1kB"]
@@ -35,16 +40,14 @@ def test_covariances_are_summed_there(weigh, model, tmp_path):
     np.testing.assert_allclose(factors[1], factors[0], rtol=0.03)
 
 
-def test_a_size_is_chosen_and_measured_there(weigh, model, tmp_path):
+def test_a_size_is_chosen_and_measured_there(weigh, gpu, model, tmp_path):
     text, quant = tmp_path / "text.txt", tmp_path / "q.gguf"
-    weigh.run(
-        "quantize", model, "--bits", 5, "--calibrate", text, "--effort", "fast", "-o", quant, env=ON_GPU
-    )
+    weigh.run("quantize", model, "--bits", 5, "--calibrate", text, "--effort", "fast", "-o", quant, env=gpu)
     on_host, on_gpu = (
         weigh.json("eval", model, quant, "--text", text, "--max-kld", 100, env=env)["candidates"][0]["kld"][
             "mean"
         ]
-        for env in ({}, ON_GPU)
+        for env in ({}, gpu)
     )
     assert on_gpu == pytest.approx(on_host, rel=0.2)
     assert on_gpu != on_host
