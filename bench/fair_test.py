@@ -1,18 +1,20 @@
 """Calibrated quants of weigh and of llama.cpp at the same file size, judged by llama-perplexity.
 
 Both sides get the same calibration text. The judge reads texts of other kinds, which neither side saw.
+weigh's calibration and probes are cached, so only the first row that needs them has their time.
 """
 
 import argparse
 import json
-import os
 import sysconfig
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import llama_cpp
 from checkpoints import ROOT, SHARED
-from measure import WEIGH, measure, print_heading, print_row
+from measure import WEIGH, print_heading, print_row
+from walks import GIB, REAL_MODEL, same_tokens, watch
 
 LIBRARY = Path(sysconfig.get_path("stdlib"))
 JUDGED = {"WikiText": SHARED / "text/wikitext-2-valid.txt", "Python": LIBRARY / "argparse.py"}
@@ -22,78 +24,87 @@ VARIANTS = ["imatrix", "feedback", "fast", "normal", "best"]
 class Bench:
     """One model, with what does not depend on weigh's encoders kept in `folder`."""
 
-    def __init__(self, name: str, folder: Path, chunks: int) -> None:
+    def __init__(self, name: str, folder: Path, options: argparse.Namespace) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.original = folder, folder / "original.gguf"
         self.text, self.imatrix = folder / "calibration.txt", folder / "imatrix.gguf"
-        if self.imatrix.exists():
-            return
-        source = llama_cpp.download(name)
-        measure([WEIGH, "quantize", source, "--to", "F32", "-o", self.original, "--force"])
-        texts = sorted((ROOT / "src/runner/texts/calibration").glob("*.txt"))
-        self.text.write_bytes(b"\n".join(path.read_bytes() for path in texts))
-        for kind, path in JUDGED.items():
-            llama_cpp.save_base_logits(self.original, path, chunks, folder / kind)
-        llama_cpp.log_of(
-            "llama-imatrix", "-m", self.original, "-f", self.text, "-o", self.imatrix, "-c", 512, "--no-ppl"
+        self.kinds: list[str] = options.texts
+        self.effort = ["--effort", "fast"] if options.windows else []
+        if not self.original.exists():
+            watch([WEIGH, "quantize", llama_cpp.download(name), "--to", "BF16", "-o", self.original])
+        if options.windows:
+            same_tokens(self.original, folder, options.windows)
+        else:
+            texts = sorted((ROOT / "src/runner/texts/calibration").glob("*.txt"))
+            self.text.write_bytes(b"\n".join(path.read_bytes() for path in texts))
+        for kind in self.kinds:
+            if not (folder / kind).exists():
+                llama_cpp.save_base_logits(self.original, JUDGED[kind], options.chunks, folder / kind)
+        measuring = ["-m", self.original, "-f", self.text, "-o", self.imatrix, "-c", 512, "--no-ppl"]
+        self.imatrix_seconds = self.kept(
+            "imatrix seconds", lambda: watch([llama_cpp.program("llama-imatrix"), *measuring]).seconds
         )
 
-    def judge(self, quant: Path) -> list[float]:
-        """Its size, then its mean KL divergence on each text."""
-        return [
-            quant.stat().st_size,
-            *(llama_cpp.mean_kl_divergence(quant, self.folder / kind)[0] for kind in JUDGED),
-        ]
+    def kept(self, key: str, measure: Callable[[], float]) -> float:
+        path = self.folder / "peer.json"
+        figures = json.loads(path.read_text()) if path.exists() else {}
+        if key not in figures:
+            figures[key] = measure()
+            path.write_text(json.dumps(figures, indent=1))
+        return float(figures[key])
 
-    def theirs(self, mix: str) -> list[float]:
-        kept, quant = self.folder / f"{mix}.json", self.folder / "theirs.gguf"
-        if not kept.exists():
-            llama_cpp.log_of("llama-quantize", "--imatrix", self.imatrix, self.original, quant, mix)
-            kept.write_text(json.dumps(self.judge(quant)))
-        return list(json.loads(kept.read_text()))
+    def divergence(self, quant: Path, kind: str) -> float:
+        return llama_cpp.mean_kl_divergence(quant, self.folder / kind)[0]
 
-    def ours(self, mix: str, size: float, variant: str) -> tuple[list[float], str]:
+    def compare(self, mix: str, variant: str) -> list[str]:
+        theirs, ours = self.folder / f"theirs-{mix}.gguf", self.folder / "ours.gguf"
+        command = [llama_cpp.program("llama-quantize"), "--imatrix", self.imatrix, self.original, theirs, mix]
+        seconds = self.kept(f"{mix} seconds", lambda: watch(command).seconds)
+        seconds += 0 if variant == "imatrix" else self.imatrix_seconds
+        size = theirs.stat().st_size
         options = {
             "imatrix": ["--to", mix, "--imatrix", self.imatrix],
-            "feedback": ["--to", mix, "--calibrate", self.text],
+            "feedback": ["--to", mix, "--calibrate", self.text, *self.effort],
         }.get(variant, ["--size", f"{size}B", "--calibrate", self.text, "--effort", variant])
-        quant = self.folder / "ours.gguf"
-        command = [WEIGH, "quantize", self.original, *options, "-o", quant, "--force"]
-        run = measure(command, os.environ | {"WEIGH_CACHE": str(self.folder / "cache")})
-        return self.judge(quant), f"{run.seconds:.0f} s, {run.peak_mib:.0f} MiB"
+        run = watch([WEIGH, "quantize", self.original, *options, "-o", ours, "--force"], self.folder / "cache")
+
+        def on_text(kind: str) -> str:
+            a = self.kept(f"{mix} {kind}", lambda: self.divergence(theirs, kind))
+            b = self.divergence(ours, kind)
+            return f"{a:.4f} → {b:.4f} ({b / a - 1:+.0%})"
+
+        return [
+            f"{size:,} → {ours.stat().st_size:,}",
+            *map(on_text, self.kinds),
+            f"{seconds:.1f} → {run.seconds:.1f}",
+            f"{run.peak_bytes / GIB:.2f}",
+        ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--models", nargs="+", default=[*llama_cpp.REAL_MODELS, "HuggingFaceTB/SmolLM2-360M-Instruct"]
-    )
-    parser.add_argument("--mixes", nargs="+", default=["Q4_K_M", "Q3_K_M"])
+    parser.add_argument("--models", nargs="+", default=[REAL_MODEL])
+    parser.add_argument("--mixes", nargs="+", default=["Q4_K_M", "IQ3_XXS", "IQ2_M"])
     parser.add_argument(
         "--variants",
         nargs="+",
-        default=["normal"],
+        default=["fast"],
         choices=VARIANTS,
         help="an effort for --size, or the peer's own mix with its imatrix or with error feedback",
     )
-    parser.add_argument("--chunks", type=int, default=6, help="windows of 512 tokens from each text")
+    parser.add_argument("--windows", type=int, default=12, help="of 512 tokens to calibrate on; 0 takes all")
+    parser.add_argument("--texts", nargs="+", default=list(JUDGED), choices=JUDGED)
+    parser.add_argument("--chunks", type=int, default=4, help="windows of 512 tokens from each judged text")
     parser.add_argument("--cache", type=Path, help="keep the peer's figures and weigh's calibration here")
     options = parser.parse_args()
-    print_heading("Model", "Mix", "weigh", "Bytes, theirs", "Ours", *JUDGED, "Cost")
+    print_heading("Model", "Mix", "weigh", "Bytes", *options.texts, "Seconds", "weigh's GiB")
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.models:
-            bench = Bench(name, (options.cache or Path(scratch)) / f"{name}-{options.chunks}", options.chunks)
-            for mix in options.mixes:
-                theirs = bench.theirs(mix)
-                for variant in options.variants:
-                    ours, cost = bench.ours(mix, theirs[0], variant)
-                    cells = [
-                        f"{a:.4f} → {b:.4f} ({b / a - 1:+.0%})"
-                        for a, b in zip(theirs[1:], ours[1:], strict=True)
-                    ]
-                    print_row(
-                        name.split("/")[-1], mix, variant, f"{theirs[0]:,}", f"{ours[0]:,}", *cells, cost
-                    )
+            folder = (options.cache or Path(scratch)) / f"{name}-{options.windows}-{options.chunks}"
+            bench = Bench(name, folder, options)
+            for variant in options.variants:
+                for mix in options.mixes:
+                    print_row(name.split("/")[-1], mix, variant, *bench.compare(mix, variant))
 
 
 if __name__ == "__main__":

@@ -67,15 +67,17 @@ Tally tally_of(const Layout& layout, const Architecture& architecture, std::uint
       tally.corrected_values += element_count(shape);
     const bool is_shared = is_routed && tensor.category != TensorCategory::kDown;
     if (is_routed && !is_shared && !fills_covariances(architecture, tokens, width)) continue;
-    tally.feedback_products += values * real(width) / 2;
+    const std::uint64_t factors = is_shared ? 1 : matrices;
+    // Ordering a covariance's entries costs about as much as a thousand products for each.
+    const double factoring = real(factors * width * width) * (real(width) / 6 + 500);
+    // Descent multiplies the factor out again.
+    tally.feedback_products += kRoundingProducts * values * real(width) + factoring;
     // These take the inputs of the queries or of the up projection.
     if (tensor.category == TensorCategory::kKey || tensor.category == TensorCategory::kValue ||
         tensor.category == TensorCategory::kGate)
       continue;
-    const std::uint64_t factors = is_shared ? 1 : matrices;
     tally.covariance_products += real(width * width) / 2 * (is_shared ? 1 : used);
-    // Ordering a covariance's entries costs about as much as a thousand products for each.
-    tally.factor_products += real(factors * width * width) * (real(width) / 6 + 500);
+    tally.factor_products += factoring;
     tally.factor_bytes += factors * Factor::stored_size(width);
     tally.factor_bytes_by_layer[tensor.layer] += factors * Factor::stored_size(width);
     tally.largest_factor_bytes = std::max(tally.largest_factor_bytes, Factor::stored_size(width));
@@ -123,8 +125,8 @@ class Estimate {
       return real(tokens) * speeds.run(tokens) *
              (through_layers * tally_.active_weights + through_head * real(head_));
     };
-    // A band's probe starts at the band.
-    sum += copying + rounding +
+    // A band's probe starts at the band, and is rounded without descent.
+    sum += copying + rounding / 3 +
            running(real(kKindsOfMatrix * (bands() + 1)) / 2 + 2, real(kKindsOfMatrix * bands() + 2),
                    effort().probe_windows) +
            running(kKindsOfMatrix + 1, kKindsOfMatrix + 1, effort().local_tokens() / kProbeTokens);
@@ -146,12 +148,12 @@ class Estimate {
           std::min(layers * widest, covariance_limit(*job_.calibration)) + 2 * tally_.largest_factor_bytes;
     }
     if (corrected() > 0)
-      most = std::max(most, slice + 12 * tally_.largest_matrix + tally_.largest_factor_bytes);
+      most = std::max(most, slice + 12 * tally_.largest_matrix + 3 * tally_.largest_factor_bytes);
     if (job_.searches > 0 || job_.scored_tokens > 0) {
       // A small model or quant is scored whole.
       const std::uint64_t whole = job_.scored_tokens > 0 ? std::min(model_bytes_, kGiB) : 0;
       most = std::max(most, slice + std::max(whole, 2 * head_) + 4 * std::max(head_, tally_.largest_matrix) +
-                                tally_.largest_factor_bytes + 4 * kUsualWindow * architecture_.vocabulary);
+                                3 * tally_.largest_factor_bytes + 4 * kUsualWindow * architecture_.vocabulary);
     }
     return most;
   }

@@ -67,6 +67,7 @@ void time_algebra(Speeds& speeds) {
                    }) /
                    (static_cast<double>(kRounds * rows.size() * kWidth) / 2);
   const auto factor = std::make_shared<const Factor>(covariance.factor(/*is_looked_up=*/false));
+  factor->unscaled_covariance();
   const std::span<const float> values = std::span(rows).first(kFeedbackRows * kWidth);
   const std::size_t jobs = kRounds * tbb::this_task_arena::max_concurrency();
   const double seconds = seconds_of([&] {
@@ -77,7 +78,7 @@ void time_algebra(Speeds& speeds) {
     });
   });
   speeds.rounding =
-      std::max(0.0, seconds / static_cast<double>(jobs * values.size()) - speeds.product * kWidth / 2);
+      std::max(0.0, seconds / static_cast<double>(jobs * values.size()) - speeds.product * kRoundingProducts * kWidth);
 }
 
 }  // namespace

@@ -9,6 +9,9 @@
 
 namespace weigh {
 
+// For each value and column: half a product for feedback, and a whole one for descent.
+inline constexpr double kRoundingProducts = 1.5;
+
 struct Speeds {
   // The engine's seconds for one token through one weight, in long and in short windows.
   double long_run = 0;

@@ -53,6 +53,17 @@ void add_product_simd(const float* a, const float* b, std::size_t rows, float si
     add_near_rows(a + row * kTileSide, b + row * kTileSide, std::min(kNearRows, rows - row), sign, tile);
 }
 
+void transpose_simd(const Tile& tile, Tile& result) {
+  for (std::size_t row = 0; row < kTileSide; row += kLanes) {
+    for (std::size_t column = 0; column < kTileSide; column += 4) {
+      Floats columns[4];
+      load_columns(&tile[row][column], kTileSide, columns);
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < 4; ++i) hn::Store(columns[i], kFloats, &result[column + i][row]);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace weigh::codecs::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -61,11 +72,19 @@ HWY_AFTER_NAMESPACE();
 namespace weigh {
 namespace codecs {
 HWY_EXPORT(add_product_simd);
+HWY_EXPORT(transpose_simd);
 }  // namespace codecs
 
 void add_product(const float* a, const float* b, std::size_t rows, float sign, Tile& tile) {
   using namespace codecs;
   HWY_DYNAMIC_DISPATCH(add_product_simd)(a, b, rows, sign, tile);
+}
+
+Tile transposed(const Tile& tile) {
+  using namespace codecs;
+  Tile result;
+  HWY_DYNAMIC_DISPATCH(transpose_simd)(tile, result);
+  return result;
 }
 
 }  // namespace weigh

@@ -18,4 +18,6 @@ using Tile = std::array<TileRow, kTileSide>;
 // values. Its last bits depend on whether the CPU fuses multiplications and additions.
 void add_product(const float* a, const float* b, std::size_t rows, float sign, Tile& tile);
 
+Tile transposed(const Tile& tile);
+
 }  // namespace weigh

@@ -14,7 +14,8 @@ std::optional<std::uint64_t> content_fingerprint(std::optional<std::uint64_t> so
   if (!source) return std::nullopt;
   return extend_with_encoders(extend_fingerprint(*source + conversion.importance->fingerprint(), file.header),
                               std::span(conversion.output.recipe.encodings)
-                                  .subspan(file.first_tensor, file.end_tensor - file.first_tensor));
+                                  .subspan(file.first_tensor, file.end_tensor - file.first_tensor),
+                              conversion.importance->has_feedback());
 }
 
 }  // namespace weigh

@@ -2,9 +2,11 @@
 
 #include <tbb/collaborative_call_once.h>
 #include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <numeric>
 #include <optional>
@@ -102,28 +104,65 @@ Factor order_by_panels(const Factor& factor) {
   return result;
 }
 
+Triangle in_own_order(const Factor& factor) {
+  const std::size_t n = factor.order.size();
+  const Triangle sums = covariance_of(factor);
+  std::vector<std::uint32_t> positions(n);
+  for (std::uint32_t i = 0; i < n; ++i) positions[factor.order[i]] = i;
+  Triangle result(n);
+  tbb::parallel_for<std::size_t>(0, ceil_div(n, kTileSide), [&](std::size_t band) {
+    const std::vector<float> columns = sums.symmetric_columns(band * kTileSide);
+    std::vector<float> ordered(n);
+    for (std::size_t start = 0; start < columns.size(); start += n) {
+      const std::size_t j = factor.order[band * kTileSide + start / n];
+      for (std::size_t i = j; i < n; ++i) ordered[i - j] = columns[start + positions[i]];
+      result.set_column(j, ordered);
+    }
+  });
+  return result;
+}
+
 }  // namespace
 
-struct Factor::Reordered {
-  tbb::collaborative_once_flag once;
-  std::optional<Factor> factor;
+// Its callers may be plain threads, which would otherwise start as many more as there are cores.
+template <typename Result>
+class Factor::Lazy {
+ public:
+  explicit Lazy(int threads) : arena_(threads > 0 ? threads : tbb::task_arena::automatic) {}
+
+  const Result& get(Result (*make)(const Factor&), const Factor& factor) {
+    if (!is_made_) {
+      arena_.execute([&] { tbb::collaborative_call_once(once_, [&] { result_ = make(factor); }); });
+      is_made_ = true;
+    }
+    return result_.value();
+  }
+
+ private:
+  tbb::task_arena arena_;
+  tbb::collaborative_once_flag once_;
+  std::atomic<bool> is_made_ = false;
+  std::optional<Result> result_;
 };
 
-Factor::Factor(std::size_t width)
+Factor::Factor(std::size_t width, int threads)
     : costs(width),
       energies(width),
       order(width),
       panels(panel_start(width, ceil_div(width, kPanelColumns))),
-      reordered_(std::make_shared<Reordered>()) {}
+      reordered_(std::make_shared<Lazy<Factor>>(threads)),
+      covariance_(std::make_shared<Lazy<Triangle>>(threads)) {}
 
-const Factor& Factor::by_panels() const {
-  tbb::collaborative_call_once(reordered_->once, [&] { reordered_->factor = order_by_panels(*this); });
-  return reordered_->factor.value();
-}
+const Factor& Factor::by_panels() const { return reordered_->get(order_by_panels, *this); }
+
+const Triangle& Factor::unscaled_covariance() const { return covariance_->get(in_own_order, *this); }
 
 Factor Factor::with_columns_scaled(std::span<const float> scales) const {
+  // The copy shares it, and could not work it out.
+  unscaled_covariance();
   Factor scaled = *this;
-  scaled.reordered_ = std::make_shared<Reordered>();
+  scaled.column_scales.assign(scales.begin(), scales.end());
+  scaled.reordered_ = std::make_shared<Lazy<Factor>>(0);
   float* entry = scaled.panels.data();
   for (std::size_t start = 0; start < order.size(); start += kPanelColumns) {
     std::array<float, kPanelColumns> own{};
@@ -152,7 +191,7 @@ Factor Covariance::factor(bool is_looked_up) const {
   std::ranges::stable_sort(result.order, {}, [&](std::uint32_t column) { return diagonal[column]; });
   for (std::size_t i = 0; i < n; ++i) result.energies[i] = diagonal[i] + floor;
   // The fewer tokens there are for each column, the less its correlations are trusted.
-  fill_factor(sums_, result.order, 0.15F + 0.5F * static_cast<float>(n) / static_cast<float>(count_ + 1),
+  fill_factor(sums_, result.order, 0.15F + 3.5F * static_cast<float>(n) / static_cast<float>(count_ + 1),
               result);
   return result;
 }

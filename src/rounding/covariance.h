@@ -24,10 +24,14 @@ struct Factor {
   std::vector<std::uint32_t> order;  // the column at each position of M; the largest inputs come last
   // Each kPanelColumns columns of M, by rows, from their first diagonal entry down.
   std::vector<float> panels;
+  std::vector<float> column_scales;  // not stored; empty but for a result of with_columns_scaled
 
-  explicit Factor(std::size_t width);
+  // What is worked out from it later takes that many threads, or all for zero.
+  explicit Factor(std::size_t width, int threads = 0);
   // Of the same covariance, with neighbouring columns in each panel. The first call works it out.
   const Factor& by_panels() const;
+  // H, by the matrix's own columns and before any scaling of them. Likewise.
+  const Triangle& unscaled_covariance() const;
   // Of the inputs divided by `scales`; costs and energies are left as they are.
   Factor with_columns_scaled(std::span<const float> scales) const;
   static std::size_t panel_start(std::size_t width, std::size_t panel) {
@@ -38,8 +42,10 @@ struct Factor {
   }
 
  private:
-  struct Reordered;
-  std::shared_ptr<Reordered> reordered_;
+  template <typename Result>
+  class Lazy;
+  std::shared_ptr<Lazy<Factor>> reordered_;
+  std::shared_ptr<Lazy<Triangle>> covariance_;
 };
 
 class Covariance {

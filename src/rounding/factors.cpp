@@ -1,5 +1,7 @@
 #include "rounding/factors.h"
 
+#include <tbb/task_arena.h>
+
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
@@ -29,6 +31,9 @@ std::filesystem::path factor_path(const std::filesystem::path& folder, std::stri
   return folder / (percent_encode(weight) + ".factor");
 }
 
+Factors::Factors(std::filesystem::path folder)
+    : folder_(std::move(folder)), threads_(tbb::this_task_arena::max_concurrency()) {}
+
 std::pair<SourcePtr, std::uint64_t> Factors::find(std::string_view weight, std::size_t width,
                                                   std::uint64_t matrix) const {
   const SourcePtr file = is_empty() ? nullptr : open_local_file(factor_path(folder_, weight));
@@ -57,7 +62,7 @@ std::shared_ptr<const Factor> Factors::factor(std::string_view weight, std::size
   std::weak_ptr<const Factor>& slot = in_use_[{file->name(), offset}];
   if (std::shared_ptr<const Factor> shared = slot.lock()) return shared;
   latest_.reset();
-  const auto factor = std::make_shared<Factor>(width);
+  const auto factor = std::make_shared<Factor>(width, threads_);
   file->read(offset, std::as_writable_bytes(std::span(factor->costs)));
   file->read(offset + 4 * width, std::as_writable_bytes(std::span(factor->energies)));
   file->read(offset + 8 * width, std::as_writable_bytes(std::span(factor->order)));

@@ -25,7 +25,7 @@ enum class ColumnList : std::uint8_t { kCosts, kEnergies };
 class Factors {
  public:
   // An empty `folder` has none.
-  explicit Factors(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  explicit Factors(std::filesystem::path folder);
 
   bool is_empty() const { return folder_.empty(); }
   std::vector<float> by_column(ColumnList list, std::string_view weight, std::size_t width,
@@ -39,6 +39,7 @@ class Factors {
                                            std::uint64_t matrix) const;
 
   std::filesystem::path folder_;
+  int threads_;  // of the job that opened them
   mutable std::mutex mutex_;
   mutable std::map<std::pair<std::string, std::uint64_t>, std::weak_ptr<const Factor>> in_use_;
   mutable std::shared_ptr<const Factor> latest_;

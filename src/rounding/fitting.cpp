@@ -13,6 +13,7 @@
 #include "codecs/lattice.h"
 #include "core/dtype.h"
 #include "recipe/encoding.h"
+#include "rounding/descent.h"
 #include "rounding/feedback.h"
 #include "rounding/rounding.h"
 
@@ -126,6 +127,9 @@ std::optional<Lattice> fit_rows(const Encoding& encoding, std::span<const float>
   } else {
     round_to_nearest(values, lattice);
   }
+  // Eight bits have nothing to gain, and nested scales depend on each other.
+  if (guide.descends() && encoding.bits < 8 && encoding.method != Method::kNestedNf4)
+    descend(values, *guide.factor(), float_leeway(lattice, rule == OffsetRule::kFree), lattice);
   return lattice;
 }
 

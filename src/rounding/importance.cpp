@@ -194,7 +194,7 @@ std::string Importance::rounding_key() const {
   }
   std::vector<Encoding> encodings;
   for (const DTypeInfo& info : all_dtypes()) encodings.push_back({info.type});
-  return fmt::format("{:016x}", extend_with_encoders(key, encodings));
+  return fmt::format("{:016x}", extend_with_encoders(key, encodings, has_feedback()));
 }
 
 Importance Importance::with_roundings(const std::filesystem::path& folder) const {

@@ -11,6 +11,7 @@
 #include "core/fingerprint.h"
 #include "recipe/encoding.h"
 #include "rounding/codebook_feedback.h"
+#include "rounding/descent.h"
 #include "rounding/feedback.h"
 #include "rounding/fitting.h"
 
@@ -32,6 +33,10 @@ bool encode_rows(DType type, std::span<const float> values, Guide& guide, std::s
   if (guide.factor() == nullptr) return true;
   Lattice lattice = lattice_of(type, out);
   round_with_feedback(values, *guide.factor(), lattice);
+  if (guide.descends() && has_leeway(type)) {
+    descend(values, *guide.factor(), leeway_of(type, lattice, out), lattice);
+    set_lines(type, lattice, out);
+  }
   set_codes(type, lattice.codes, out);
   return true;
 }
@@ -49,23 +54,32 @@ bool round_rows(const Encoding& encoding, std::span<const float> values, std::si
   return true;
 }
 
-std::uint64_t extend_with_encoders(std::uint64_t fingerprint, std::span<const Encoding> encodings) {
+std::uint64_t extend_with_encoders(std::uint64_t fingerprint, std::span<const Encoding> encodings,
+                                   bool with_feedback) {
   constexpr std::uint32_t kSampleValues = 4096;
+  constexpr std::size_t kFedBackWidth = 256;
   std::vector<float> values;
   std::vector<float> costs;
   for (std::uint32_t i = 1; i <= kSampleValues; ++i) {
     values.push_back(static_cast<float>(i * i * 7919 % 2003) / 1000 - 1);
     costs.push_back(static_cast<float>(1 + i % 7));
   }
+  const std::size_t width = with_feedback ? kFedBackWidth : kSampleValues;
   Guide guide(costs);
+  if (with_feedback) {
+    Covariance covariance(width);
+    covariance.add(values);
+    const auto factor = std::make_shared<const Factor>(covariance.factor(/*is_looked_up=*/false));
+    guide = Guide(factor->costs, factor);
+  }
   std::vector<float> rounded(kSampleValues);
   std::vector<Encoding> seen;
   for (const Encoding& encoding : encodings) {
     if (std::ranges::count(seen, encoding) > 0 || !can_encode(encoding.type) ||
-        (encoding.group > 0 && kSampleValues % encoding.group != 0))
+        (encoding.group > 0 && width % encoding.group != 0))
       continue;
     seen.push_back(encoding);
-    if (round_rows(encoding, values, kSampleValues, guide, rounded))
+    if (round_rows(encoding, values, width, guide, rounded))
       fingerprint = extend_fingerprint(fingerprint, std::as_bytes(std::span(rounded)));
   }
   return fingerprint;

@@ -23,11 +23,15 @@ class Guide {
   std::span<const float> costs(std::size_t values);
   const Factor* factor() const { return factor_.get(); }
   const std::shared_ptr<const Factor>& shared_factor() const { return factor_; }
+  // Feedback without descent, which takes a third of the time.
+  void hurry() { is_hurried_ = true; }
+  bool descends() const { return factor_ && !is_hurried_; }
 
  private:
   std::size_t width_;
   std::vector<float> costs_;
   std::shared_ptr<const Factor> factor_;
+  bool is_hurried_ = false;
 };
 
 // Both return false if a value is NaN, infinite or too large.
@@ -38,6 +42,7 @@ class Guide {
                               Guide& guide, std::span<float> out);
 
 // Adds what the encoders make of a fixed sample, so that a release with other encoders starts afresh.
-std::uint64_t extend_with_encoders(std::uint64_t fingerprint, std::span<const Encoding> encodings);
+std::uint64_t extend_with_encoders(std::uint64_t fingerprint, std::span<const Encoding> encodings,
+                                   bool with_feedback = false);
 
 }  // namespace weigh

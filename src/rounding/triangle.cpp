@@ -33,6 +33,14 @@ void Triangle::set_column(std::size_t column, std::span<const float> values) {
   }
 }
 
+Tile Triangle::tile_by_rows(std::size_t top, std::size_t left) const {
+  const Tile& by_columns = tile(top / kTileSide, left / kTileSide);
+  Tile result = transposed(by_columns);
+  for (std::size_t row = 0; row < kTileSide && top == left; ++row)
+    std::copy(&by_columns[row][row], by_columns[row].end(), &result[row][row]);
+  return result;
+}
+
 void Triangle::add_square_of(std::span<const float> rows) {
   const std::size_t count = rows.size() / width_;
   const std::size_t groups = ceil_div(bands_, kGroupBands);

@@ -35,6 +35,11 @@ class Triangle {
   // From the diagonal down.
   void set_column(std::size_t column, std::span<const float> values);
 
+  // For each column before `first`, the kTileSide rows from `first` on.
+  const TileRow* band(std::size_t first) const { return tile(first / kTileSide, 0).data(); }
+  // The tile with that corner, of the symmetric matrix.
+  Tile tile_by_rows(std::size_t top, std::size_t left) const;
+
   // Adds X'X, for whole rows X.
   void add_square_of(std::span<const float> rows);
   // Becomes its Cholesky factor. False, and of no further use, unless it is positive definite.

@@ -1,9 +1,11 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <numeric>
 #include <random>
 
 #include "codecs/codec.h"
+#include "codecs/leeway.h"
 #include "rounding/rounding.h"
 
 namespace weigh {
@@ -112,6 +114,87 @@ TEST(Feedback, AFactorByPanelsPricesErrorsAlike) {
   for (int trial = 0; trial < 3; ++trial) {
     const std::vector<float> error = noise(kWide, random);
     EXPECT_NEAR(cost_under(factor.by_panels(), error) / cost_under(factor, error), 1, 0.002);
+  }
+}
+
+std::vector<Encoding> descended_encodings() {
+  std::vector<Encoding> encodings = {{DType::kBF16, Method::kMlx, 3, 64},
+                                     {DType::kF16, Method::kMlx, 4, 32},
+                                     {DType::kBF16, Method::kGptq, 4, 128},
+                                     {DType::kF16, Method::kAwq, 4, 16},
+                                     {DType::kF16, Method::kNf4, 4, 64}};
+  for (const DTypeInfo& info : all_dtypes()) {
+    if (has_leeway(info.type)) encodings.push_back({info.type});
+  }
+  return encodings;
+}
+
+// Of each row, by the factor's own arithmetic, which descent does not use.
+std::vector<double> row_costs(const Encoding& encoding, Guide guide, const Factor& factor,
+                              std::span<const float> weights) {
+  std::vector<float> errors(weights.size());
+  EXPECT_TRUE(round_rows(encoding, weights, kWidth, guide, errors));
+  for (std::size_t i = 0; i < errors.size(); ++i) errors[i] -= weights[i];
+  std::vector<double> costs;
+  for (std::size_t row = 0; row < errors.size(); row += kWidth)
+    costs.push_back(cost_under(factor, std::span(errors).subspan(row, kWidth)));
+  return costs;
+}
+
+Guide hurried(Guide guide) {
+  guide.hurry();
+  return guide;
+}
+
+std::vector<float> mildly_correlated(std::mt19937& random) {
+  std::vector<float> inputs = noise(1000 * kWidth, random);
+  for (std::size_t i = 40; i < inputs.size(); ++i)
+    inputs[i] = inputs[i] * static_cast<float>(2 + i % kWidth % 3) + 0.3F * (inputs[i - 1] + inputs[i - 40]);
+  return inputs;
+}
+
+TEST(Descent, LowersTheCostOfEveryRow) {
+  std::mt19937 random(4);
+  const std::vector<float> weights = noise(37 * kWidth, random);
+  const Guide guide = guide_from(mildly_correlated(random));
+  for (const Encoding& encoding : descended_encodings()) {
+    const std::vector<double> before = row_costs(encoding, hurried(guide), *guide.factor(), weights);
+    const std::vector<double> after = row_costs(encoding, guide, *guide.factor(), weights);
+    for (std::size_t row = 0; row < before.size(); ++row)
+      ASSERT_LT(after[row], 1.0001 * before[row]) << encoding_name(encoding);
+    EXPECT_LT(std::reduce(after.begin(), after.end()), 0.98 * std::reduce(before.begin(), before.end()))
+        << encoding_name(encoding);
+  }
+}
+
+TEST(Descent, FollowsScaledColumns) {
+  std::mt19937 random(5);
+  const std::vector<float> weights = noise(32 * kWidth, random);
+  std::vector<float> inputs = mildly_correlated(random);
+  std::vector<float> scales(kWidth);
+  for (std::size_t i = 0; i < kWidth; ++i) scales[i] = 0.5F + static_cast<float>(i % 5) / 2;
+  const auto scaled = std::make_shared<const Factor>(guide_from(inputs).factor()->with_columns_scaled(scales));
+  for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] /= scales[i % kWidth];
+  const Guide measured = guide_from(inputs);
+  const auto total = [&](const Guide& guide) {
+    const auto costs = row_costs({DType::kF16, Method::kAwq, 4, 32}, guide, *measured.factor(), weights);
+    return std::reduce(costs.begin(), costs.end());
+  };
+  EXPECT_NEAR(total(Guide(measured.factor()->costs, scaled)) / total(measured), 1, 0.03);
+}
+
+TEST(Descent, DoesNoHarmAtTheEndsOfAScalesRange) {
+  std::mt19937 random(6);
+  std::vector<float> weights = noise(7 * kWidth, random);
+  const std::array<float, 7> sizes{0, 1e-30F, 1e-8F, 1e-6F, 1e-4F, 300, 8000};
+  for (std::size_t i = 0; i < weights.size(); ++i)
+    weights[i] = sizes[i / kWidth] * (i % kWidth < 32 ? 0 : i % kWidth < 64 ? 1 : weights[i]);
+  const Guide guide = guide_from(mildly_correlated(random));
+  for (const Encoding& encoding : descended_encodings()) {
+    const std::vector<double> before = row_costs(encoding, hurried(guide), *guide.factor(), weights);
+    const std::vector<double> after = row_costs(encoding, guide, *guide.factor(), weights);
+    for (std::size_t row = 0; row < before.size(); ++row)
+      EXPECT_LE(after[row], 1.001 * before[row] + 1e-30) << encoding_name(encoding) << ", row " << row;
   }
 }
 
