@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, list_repo_files
 from numpy.typing import NDArray
 
 from checkpoints import ROOT
@@ -17,7 +17,12 @@ REAL_MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 
 def download(name: str) -> Path:
     """A real model's folder in the Hugging Face cache."""
-    return Path(snapshot_download(name, allow_patterns=["*.json", "*.txt", "*.model", "model.safetensors"]))
+    # File by file, since a mirror may list `main` but not the commit that snapshot_download asks for.
+    wanted = re.compile(r"[^/]+\.(json|txt|model)|model\.safetensors")
+    (folder,) = {
+        Path(hf_hub_download(name, file)).parent for file in list_repo_files(name) if wanted.fullmatch(file)
+    }
+    return folder
 
 
 def program(name: str) -> str:
