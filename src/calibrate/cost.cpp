@@ -152,8 +152,9 @@ class Estimate {
     if (job_.searches > 0 || job_.scored_tokens > 0) {
       // A small model or quant is scored whole.
       const std::uint64_t whole = job_.scored_tokens > 0 ? std::min(model_bytes_, kGiB) : 0;
-      most = std::max(most, slice + std::max(whole, 2 * head_) + 4 * std::max(head_, tally_.largest_matrix) +
-                                3 * tally_.largest_factor_bytes + 4 * kUsualWindow * architecture_.vocabulary);
+      most =
+          std::max(most, slice + std::max(whole, 2 * head_) + 4 * std::max(head_, tally_.largest_matrix) +
+                             3 * tally_.largest_factor_bytes + 4 * kUsualWindow * architecture_.vocabulary);
     }
     return most;
   }

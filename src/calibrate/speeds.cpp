@@ -77,8 +77,8 @@ void time_algebra(Speeds& speeds) {
       static_cast<void>(round_rows({DType::kQ4_K}, values, kWidth, guide, rounded));
     });
   });
-  speeds.rounding =
-      std::max(0.0, seconds / static_cast<double>(jobs * values.size()) - speeds.product * kRoundingProducts * kWidth);
+  speeds.rounding = std::max(
+      0.0, seconds / static_cast<double>(jobs * values.size()) - speeds.product * kRoundingProducts * kWidth);
 }
 
 }  // namespace

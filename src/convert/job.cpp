@@ -124,9 +124,13 @@ void encode_job(const Model& model, const Job& job, std::span<Encoded> results) 
   thread_local std::vector<float> floats;
   if (floats.size() < rows_per_read * width) floats = std::vector<float>(rows_per_read * width);
 
-  Guide guide = std::ranges::any_of(results, is_lossy, &Encoded::encoding)
-                    ? importance.guide(*job.tensor, job.rows.first)
-                    : Guide();
+  const auto is_fine = [](const Encoding& encoding) { return is_lossy(encoding) && !is_coarse(encoding); };
+  Guide fine = std::ranges::any_of(results, is_fine, &Encoded::encoding)
+                   ? importance.guide(*job.tensor, job.rows.first)
+                   : Guide();
+  Guide coarse = std::ranges::any_of(results, is_coarse, &Encoded::encoding)
+                     ? importance.coarse_guide(*job.tensor, job.rows.first)
+                     : Guide();
   for (std::uint64_t done = 0; done < job.rows.count; done += step) {
     if (done % rows_per_read == 0) {
       const std::uint64_t rows = std::min(rows_per_read, job.rows.count - done);
@@ -136,6 +140,7 @@ void encode_job(const Model& model, const Job& job, std::span<Encoded> results) 
     const auto values = std::span<const float>(floats).subspan(done % rows_per_read * width,
                                                                std::min(step, job.rows.count - done) * width);
     for (Encoded& result : results) {
+      Guide& guide = is_coarse(result.encoding) ? coarse : fine;
       if (!result.is_copied && !add_rows(values, width, done, guide, result))
         explain_refusal(*job.tensor, result.encoding, values);
     }
@@ -166,6 +171,12 @@ std::uint64_t row_unit(const Importance& importance, std::span<const Destination
       unit = std::lcm(unit, rows_per_fit(encoding, width));
   }
   return unit;
+}
+
+std::vector<Piece> sample_pieces(const Job& job) {
+  return std::ranges::any_of(job.destinations, is_coarse, &Destination::encoding)
+             ? job.importance->sample_pieces(*job.tensor)
+             : std::vector<Piece>();
 }
 
 void require_convertible(const Model& model, const OutputTensor& tensor, const Encoding& encoding) {

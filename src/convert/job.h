@@ -41,6 +41,9 @@ class UnwritableValue : public Error {
 std::uint64_t row_unit(const Importance& importance, std::span<const Destination> destinations,
                        std::uint64_t width);
 
+// The rows, perhaps of another matrix, that guide its rounding.
+std::vector<Piece> sample_pieces(const Job& job);
+
 // Throws unless run_job can make `tensor` in that encoding.
 void require_convertible(const Model& model, const OutputTensor& tensor, const Encoding& encoding);
 

@@ -20,11 +20,12 @@ std::uint64_t state_bytes_of(const WeightFile& file) {
 
 std::vector<std::uint32_t> tensors_read_by(const Model& model, const Stretch& stretch) {
   std::vector<Piece> pieces = sources_of(stretch.work.tensor->view, stretch.work.rows);
-  const auto add_norms = [&](const Job& job) {
+  const auto add_guides = [&](const Job& job) {
     std::ranges::copy(job.importance->norm_pieces(*job.tensor), std::back_inserter(pieces));
+    std::ranges::copy(sample_pieces(job), std::back_inserter(pieces));
   };
-  add_norms(stretch.work);
-  for (const Rider& rider : stretch.riders) add_norms(rider.work);
+  add_guides(stretch.work);
+  for (const Rider& rider : stretch.riders) add_guides(rider.work);
   std::vector<std::uint32_t> tensors;
   for (const Piece& piece : pieces) {
     tensors.push_back(model.weights[piece.weight].tensor);

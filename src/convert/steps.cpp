@@ -85,6 +85,7 @@ std::uint64_t StepQueue::prefetch(const Job& job, std::vector<Lease>& leases) co
   for (const Piece& piece : sources_of(job.tensor->view, job.rows))
     bytes += prefetch_rows(model_, piece, leases);
   job.importance->prefetch(*job.tensor, job.rows.first, leases);
+  for (const Piece& piece : sample_pieces(job)) prefetch_rows(model_, piece, leases);
   return bytes;
 }
 

@@ -53,6 +53,7 @@ Importance::Importance(const Model& model, const Layout& layout, std::optional<I
                        std::filesystem::path factors)
     : model_(model),
       layout_(layout),
+      small_columns_(model, layout),
       measured_(std::move(measured)),
       factors_(std::make_shared<Factors>(std::move(factors))),
       fingerprint_(has_feedback() ? 1 : 0) {
@@ -161,6 +162,13 @@ Guide Importance::guide(const OutputTensor& tensor, std::uint64_t row) const {
   return Guide(costs(tensor, row), std::move(factor));
 }
 
+Guide Importance::coarse_guide(const OutputTensor& tensor, std::uint64_t row) const {
+  if (sample_pieces(tensor).empty()) return guide(tensor, row);
+  std::vector<float> columns = estimate_from_norm(tensor);
+  small_columns_.stress(tensor, columns);
+  return Guide(std::move(columns));
+}
+
 bool Importance::has_factor(const OutputTensor& tensor) const {
   return !factors_->by_column(ColumnList::kCosts, tensor.measured_name(), row_length(tensor.view.shape), 0)
               .empty();
@@ -232,6 +240,10 @@ std::vector<Piece> Importance::norm_pieces(const OutputTensor& tensor) const {
   for (const std::size_t norm : tensor.input_norm)
     std::ranges::copy(layout_.tensors[norm].view.pieces, std::back_inserter(pieces));
   return pieces;
+}
+
+std::vector<Piece> Importance::sample_pieces(const OutputTensor& tensor) const {
+  return has_feedback() || measured_range(tensor, 0) ? std::vector<Piece>() : small_columns_.pieces(tensor);
 }
 
 }  // namespace weigh

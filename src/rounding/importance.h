@@ -15,6 +15,7 @@
 #include "recipe/layout.h"
 #include "rounding/factors.h"
 #include "rounding/rounding.h"
+#include "rounding/small_columns.h"
 
 namespace weigh {
 
@@ -41,6 +42,8 @@ class Importance {
     return from_factor(ColumnList::kCosts, tensor, row);
   }
   Guide guide(const OutputTensor& tensor, std::uint64_t row) const;
+  // Likewise for an encoding that is_coarse. Where nothing was measured, it also heeds the small columns.
+  Guide coarse_guide(const OutputTensor& tensor, std::uint64_t row) const;
   // The same, for the one output that the corrections in `folder` were made for.
   Importance with_corrections(std::filesystem::path folder) const;
   // `values` are whole rows from `row` on.
@@ -57,6 +60,8 @@ class Importance {
   void prefetch(const OutputTensor& tensor, std::uint64_t row, std::vector<Lease>& leases) const;
   // What it may read of the model for `tensor`.
   std::vector<Piece> norm_pieces(const OutputTensor& tensor) const;
+  // What coarse_guide reads besides.
+  std::vector<Piece> sample_pieces(const OutputTensor& tensor) const;
 
   const std::optional<Imatrix>& measured() const { return measured_; }
   std::uint64_t fingerprint() const { return fingerprint_; }
@@ -75,6 +80,7 @@ class Importance {
 
   const Model& model_;
   const Layout& layout_;
+  SmallColumns small_columns_;
   std::optional<Imatrix> measured_;
   std::shared_ptr<const Factors> factors_;
   std::filesystem::path corrections_;

@@ -42,7 +42,9 @@ def test_a_part_reads_its_own_ranges_and_can_be_repeated_or_resumed(weigh, model
         for report in (weigh.json(*part) for part in parts):
             own = sum(2 * tally["parameters"] for o in report["outputs"] for tally in o["types"].values())
             assert report["transfer"]["bytes"] < 0.5 * size
-            assert target == "int4" or own <= report["transfer"]["bytes"] < 1.01 * own
+            # At either end, a matrix may be guided by rows of the neighbouring part's.
+            samples = 2 * 256 * 256 * 2
+            assert target == "int4" or own <= report["transfer"]["bytes"] < 1.01 * own + samples
         assert "--force" in weigh.error(*parts[1])
         asked = len(hub.log)
         weigh.run(*parts[1], "--force")

@@ -1,5 +1,8 @@
 """Real models, from their Hub names to stock llama.cpp."""
 
+import sysconfig
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -73,3 +76,13 @@ def test_llama_cpp_loads_a_split_set_and_its_imatrix_is_read_in_both_forms(weigh
         data.append(np.frombuffer((tmp_path / "q.gguf").read_bytes()[-20_000_000:], np.uint8))
     # The forms differ by a factor, which may move the last bit of a weight.
     assert np.mean(data[0] != data[1]) < 0.02 < np.mean(data[0] != data[2])
+
+
+def test_uncalibrated_iq4_xs_loses_less_than_the_peers(weigh, download, tmp_path):
+    """SmolLM2 has inputs a thousand times the usual energy, which its norms do not show."""
+    original, ours, theirs, base = (tmp_path / name for name in ("f16.gguf", "ours.gguf", "theirs.gguf", "base"))
+    weigh.run("quantize", download(llama_cpp.REAL_MODELS[1]), "--to", "F16", "-o", original)
+    weigh.run("quantize", original, "--to", "IQ4_XS", "-o", ours)
+    llama_cpp.log_of("llama-quantize", original, theirs, "IQ4_XS")
+    llama_cpp.save_base_logits(original, Path(sysconfig.get_path("stdlib")) / "LICENSE.txt", 2, base)
+    assert llama_cpp.mean_kl_divergence(ours, base)[0] < 0.9 * llama_cpp.mean_kl_divergence(theirs, base)[0]

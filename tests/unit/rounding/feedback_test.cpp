@@ -173,7 +173,8 @@ TEST(Descent, FollowsScaledColumns) {
   std::vector<float> inputs = mildly_correlated(random);
   std::vector<float> scales(kWidth);
   for (std::size_t i = 0; i < kWidth; ++i) scales[i] = 0.5F + static_cast<float>(i % 5) / 2;
-  const auto scaled = std::make_shared<const Factor>(guide_from(inputs).factor()->with_columns_scaled(scales));
+  const auto scaled =
+      std::make_shared<const Factor>(guide_from(inputs).factor()->with_columns_scaled(scales));
   for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] /= scales[i % kWidth];
   const Guide measured = guide_from(inputs);
   const auto total = [&](const Guide& guide) {
