@@ -8,6 +8,9 @@
 namespace weigh::codecs {
 namespace {
 
+// More than the 3^8 that there are, since the digits that a NaN leaves may be 3.
+constexpr std::size_t kPoints = 10000;
+
 constexpr auto kSignFactors = [] {
   std::array<std::array<float, kOctet>, 256> factors{};
   for (std::size_t bits = 0; bits < factors.size(); ++bits) {
@@ -19,8 +22,12 @@ constexpr auto kSignFactors = [] {
 }  // namespace
 
 Codebook::Codebook(CodebookForm form)
-    : CodebookForm(std::move(form)), entry_values(levels.size() == 3 ? 8 : 4), quarters(4 * grid.size()) {
+    : CodebookForm(std::move(form)),
+      entry_values(levels.size() == 3 ? 8 : 4),
+      quarters(4 * grid.size()),
+      entries_by_point(kPoints, kNoEntry) {
   for (std::size_t entry = 0; entry < grid.size(); ++entry) {
+    entries_by_point[grid[entry]] = static_cast<std::uint16_t>(entry);
     for (std::size_t i = 0, digits = grid[entry]; i < entry_values; ++i, digits /= levels.size()) {
       const std::size_t level = digits % levels.size();
       values.push_back(levels[level]);

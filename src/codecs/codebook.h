@@ -19,6 +19,7 @@ inline constexpr std::size_t kCodebookValues = 256;  // in a block
 inline constexpr std::size_t kOctet = 8;             // values that share a byte of signs
 // The most values that share a code, and so the fewest that can be chosen by themselves.
 inline constexpr std::size_t kStretchValues = 32;
+inline constexpr std::uint16_t kNoEntry = 0xFFFF;
 inline constexpr float kShift = 0.125F;
 
 // What a block stores, whatever the order of its bits.
@@ -53,6 +54,7 @@ struct Codebook : CodebookForm {
   std::vector<float> values;  // of each entry
   // For each quarter of an entry, then each entry, where the search finds its cost in a table of 16.
   std::vector<std::uint8_t> quarters;
+  std::vector<std::uint16_t> entries_by_point;  // the inverse of the grid
 };
 
 // Null for any other type.

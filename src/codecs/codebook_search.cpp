@@ -153,14 +153,15 @@ class Run {
       }
     }
     block.codes[index] = static_cast<std::uint8_t>(code_for(fit));
-    std::copy_n(fit.entries.begin(), octets_ * kOctet / kEntryValues,
-                &block.entries[index * octets_ * kOctet / kEntryValues]);
+    std::copy_n(fit.entries.begin(), octets_ * kOctetEntries,
+                &block.entries[index * octets_ * kOctetEntries]);
     std::copy_n((book_->is_shifted() ? fit.shifts : signs_).begin(), octets_, &block.signs[index * octets_]);
     return fit;
   }
 
  private:
   static constexpr std::size_t kEntryValues = kLevels == 3 ? 8 : 4;
+  static constexpr std::size_t kOctetEntries = kOctet / kEntryValues;
   // Of the most in a block. Even a value of no importance is kept near.
   static constexpr float kLeastWeight = 1e-7F;
 
@@ -197,28 +198,41 @@ class Run {
     const float zoom = kLevelCost / ((levels[1] - levels[0]) * (levels[1] - levels[0]));
     std::array<Octet, kStretchValues / kOctet> targets;
     std::array<LevelCosts, kStretchValues / kOctet> costs;
+    Fit fit;
+    unsigned unknown = 0;
     for (std::size_t o = first; o < end; ++o) {
       for (std::size_t i = 0; i < kOctet; ++i)
         targets[o][i] = std::min(1000.0F, std::max(-1000.0F, values_[o][i] * inverse - shift));
       costs[o] = price_levels<kLevels>(levels, targets[o].data(), grains_[o].data(), zoom);
+      const OctetEntries<kLevels> entries = find_free_entries<kLevels>(*book_, costs[o]);
+      for (std::size_t half = 0; half < kOctetEntries; ++half) {
+        fit.entries[o * kOctetEntries + half] = entries[half];
+        unknown |= (entries[half] == kNoEntry ? 1U : 0U) << (o * kOctetEntries + half);
+      }
     }
-    Fit fit;
+    for (; unknown != 0; unknown &= unknown - 1) {
+      const std::size_t index = std::countr_zero(unknown);
+      const std::size_t o = index / kOctetEntries;
+      const std::size_t half = index % kOctetEntries;
+      Nearest nearest = scan_grid<kLevels>(*book_, costs[o], half);
+      for (float coarser = zoom / 6; nearest.cost == kSaturated; coarser /= 6)
+        nearest = scan_grid<kLevels>(
+            *book_, price_levels<kLevels>(levels, targets[o].data(), grains_[o].data(), coarser), half);
+      fit.entries[index] = static_cast<std::uint16_t>(nearest.entry);
+    }
+    // A wider vector would wait for two entries to be put together in memory.
+    const hn::CappedTag<float, kEntryValues> within_entry;
     Octet cross{};
     Octet square{};
     for (std::size_t o = first; o < end; ++o) {
-      Octet chosen;
-      for (std::size_t half = 0; half < kOctet / kEntryValues; ++half) {
-        Nearest nearest = scan_grid<kLevels>(*book_, costs[o], half);
-        for (float coarser = zoom / 6; nearest.cost == kSaturated; coarser /= 6)
-          nearest = scan_grid<kLevels>(
-              *book_, price_levels<kLevels>(levels, targets[o].data(), grains_[o].data(), coarser), half);
-        fit.entries[o * kOctet / kEntryValues + half] = static_cast<std::uint16_t>(nearest.entry);
-        std::copy_n(&book_->values[nearest.entry * kEntryValues], kEntryValues, &chosen[half * kEntryValues]);
-      }
-      for (std::size_t i = 0; i < kOctet; ++i) {
-        const float weighted = weights_[o][i] * (chosen[i] + shift);
-        cross[i] += weighted * values_[o][i];
-        square[i] += weighted * (chosen[i] + shift);
+#pragma GCC unroll 8
+      for (std::size_t i = 0; i < kOctet; i += hn::MaxLanes(within_entry)) {
+        const float* entry = &book_->values[fit.entries[(o * kOctet + i) / kEntryValues] * kEntryValues];
+        const auto level = hn::LoadU(within_entry, entry + i % kEntryValues) + hn::Set(within_entry, shift);
+        const auto weighted = hn::LoadU(within_entry, &weights_[o][i]) * level;
+        hn::StoreU(hn::LoadU(within_entry, &cross[i]) + weighted * hn::LoadU(within_entry, &values_[o][i]),
+                   within_entry, &cross[i]);
+        hn::StoreU(hn::LoadU(within_entry, &square[i]) + weighted * level, within_entry, &square[i]);
       }
     }
     fit.cross = sum_of(cross);

@@ -9,6 +9,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <numeric>
 
 #include "codecs/codebook.h"
 #include "codecs/lanes-inl.h"
@@ -30,6 +32,8 @@ HWY_INLINE LevelCosts price_levels(const float* levels, const float* targets, co
   const hn::RebindToSigned<decltype(kOctetFloats)> ints;
   using Vector = decltype(hn::Zero(kOctetFloats));
   constexpr std::size_t kInWord = std::min<std::size_t>(kLevels, 4);
+  // Puts a whole number in the lowest bits, and its own in the highest byte, which a shift drops.
+  const Vector anchor = hn::Set(kOctetFloats, 0x1p23F);
   LevelCosts costs;
   for (std::size_t i = 0; i < kOctet; i += kOctetLanes) {
     const Vector target = hn::LoadU(kOctetFloats, targets + i);
@@ -49,10 +53,11 @@ HWY_INLINE LevelCosts price_levels(const float* levels, const float* targets, co
       for (std::size_t done = 0; done < kInWord; ++done) {
         const std::size_t level = first + kInWord - 1 - done;
         const Vector cost = (errors[level] - least) * grain + hn::Set(kOctetFloats, 0.5F);
-        packed =
-            hn::ShiftLeft<8>(packed) | hn::ConvertTo(ints, hn::Min(cost, hn::Set(kOctetFloats, kSaturated)));
+        const Vector whole = hn::Floor(hn::Min(cost, hn::Set(kOctetFloats, kSaturated)));
+        packed = hn::ShiftLeft<8>(packed) ^ hn::BitCast(ints, whole + anchor);
       }
-      hn::StoreU(packed, ints, reinterpret_cast<std::int32_t*>(&costs[2 * first + i]));
+      hn::StoreU(packed ^ hn::BitCast(ints, anchor), ints,
+                 reinterpret_cast<std::int32_t*>(&costs[2 * first + i]));
     }
   }
   return costs;
@@ -63,7 +68,18 @@ struct Nearest {
   std::uint32_t cost;
 };
 
+// Of the one entry of an octet, or of its two halves.
+template <std::size_t kLevels>
+using OctetEntries = std::array<std::uint16_t, kLevels == 3 ? 1 : 2>;
+
 #if HWY_TARGET == HWY_SCALAR
+
+template <std::size_t kLevels>
+HWY_INLINE OctetEntries<kLevels> find_free_entries(const Codebook& /*book*/, const LevelCosts& /*costs*/) {
+  OctetEntries<kLevels> entries;
+  entries.fill(kNoEntry);
+  return entries;
+}
 
 // With eight levels, `half` says which four values.
 template <std::size_t kLevels>
@@ -90,8 +106,51 @@ HWY_INLINE Nearest scan_grid(const Codebook& book, const LevelCosts& costs, std:
 
 #else
 
+// A nibble for each of eight words, with a bit for each level that costs nothing.
+HWY_INLINE std::uint32_t free_levels(const std::uint32_t* words) {
+  const hn::Repartition<std::uint8_t, decltype(kOctetFloats)> bytes;
+  std::array<std::uint8_t, 16> bits{};
+  for (std::size_t i = 0; i < kOctet; i += kOctetLanes)
+    hn::StoreMaskBits(bytes,
+                      hn::LoadU(bytes, reinterpret_cast<const std::uint8_t*>(words + i)) == hn::Zero(bytes),
+                      &bits[i / 2]);
+  return std::bit_cast<std::array<std::uint32_t, 4> >(bits)[0];
+}
+
+// About half of the time, each value has one best level and together they are an entry, which a scan would
+// find too. Otherwise kNoEntry.
+template <std::size_t kLevels>
+HWY_INLINE OctetEntries<kLevels> find_free_entries(const Codebook& book, const LevelCosts& costs) {
+  constexpr std::uint32_t kOnes = 0x11111111;
+  const auto entry_at = [&](std::uint32_t point, bool is_only) -> std::uint16_t {
+    return book.entries_by_point[is_only ? point : 0] | (is_only ? 0 : kNoEntry);
+  };
+  const std::uint32_t low = free_levels(costs.data());
+  if constexpr (kLevels == 3) {
+    std::uint32_t digits = low >> 1 & 3 * kOnes;
+    digits = (digits & 0x0F0F0F0F) + 3 * (digits >> 4 & 0x0F0F0F0F);
+    digits = (digits & 0x00FF00FF) + 9 * (digits >> 8 & 0x00FF00FF);
+    return {entry_at((digits & 0xFFFF) + 81 * (digits >> 16), std::popcount(low & 7 * kOnes) == 8)};
+  } else {
+    const std::uint32_t high = free_levels(&costs[kOctet]);
+    const std::uint32_t any = low | high;
+    const std::uint32_t pairs = high | high >> 1;
+    std::uint32_t digits = ((any >> 1 | any >> 3) & kOnes) | ((any >> 1 | any >> 2) & 2 * kOnes) |
+                           ((pairs << 2 | pairs) & 4 * kOnes);
+    digits = (digits & 0x07070707) | (digits >> 1 & 0x38383838);
+    digits = (digits & 0x003F003F) | (digits >> 2 & 0x0FC00FC0);
+    return {entry_at(digits & 0xFFFF, std::popcount((low & 0xFFFF) | high << 16) == 4),
+            entry_at(digits >> 16, std::popcount(low >> 16 | (high & 0xFFFF0000)) == 4)};
+  }
+}
+
 inline constexpr hn::Repartition<std::uint8_t, decltype(kFloats)> kScanBytes;
 using ScanBytes = decltype(hn::Zero(kScanBytes));
+inline constexpr auto kLaneNumbers = [] {
+  std::array<std::uint8_t, hn::MaxLanes(kScanBytes)> numbers{};
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}();
 
 template <std::size_t kLevels>
 HWY_INLINE void make_tables(const LevelCosts& costs, std::size_t half, ScanBytes* tables) {
@@ -135,16 +194,22 @@ HWY_INLINE Nearest scan_grid(const Codebook& book, const LevelCosts& costs, std:
     found_in = hn::IfThenElse(lower == least, found_in, round);
     least = lower;
   }
-  const hn::Repartition<std::int16_t, decltype(kFloats)> keys;
-  const ScanBytes ordered = least ^ hn::Set(kScanBytes, 0x80);
-  const auto key = static_cast<std::uint16_t>(hn::GetLane(
-      hn::MinOfLanes(keys, hn::Min(hn::BitCast(keys, hn::InterleaveLower(kScanBytes, found_in, ordered)),
-                                   hn::BitCast(keys, hn::InterleaveUpper(kScanBytes, found_in, ordered))))));
-  const auto cost = static_cast<std::uint8_t>(key >> 8 ^ 0x80);
-  const auto first_round = static_cast<std::uint8_t>(key);
-  const auto lane = hn::FindFirstTrue(
-      kScanBytes, hn::And(least == hn::Set(kScanBytes, cost), found_in == hn::Set(kScanBytes, first_round)));
-  return {static_cast<std::uint32_t>(first_round * kWidth + lane), cost};
+  // Each lane becomes a word of its cost, round and place, so that the least word tells all three.
+  const hn::Repartition<std::uint16_t, decltype(kFloats)> halves;
+  const auto least_word = [&](ScanBytes low, ScanBytes high) HWY_ATTR {
+    const auto a = hn::BitCast(halves, low);
+    const auto b = hn::BitCast(halves, high);
+    return hn::Min(hn::BitCast(kWords, hn::InterleaveLower(halves, a, b)),
+                   hn::BitCast(kWords, hn::InterleaveUpper(halves, a, b)));
+  };
+  const ScanBytes lanes = hn::LoadU(kScanBytes, kLaneNumbers.data());
+  const ScanBytes zero = hn::Zero(kScanBytes);
+  const std::uint32_t key =
+      hn::GetLane(hn::MinOfLanes(kWords, hn::Min(least_word(hn::InterleaveLower(kScanBytes, lanes, found_in),
+                                                            hn::InterleaveLower(kScanBytes, least, zero)),
+                                                 least_word(hn::InterleaveUpper(kScanBytes, lanes, found_in),
+                                                            hn::InterleaveUpper(kScanBytes, least, zero)))));
+  return {static_cast<std::uint32_t>((key >> 8 & 0xFF) * kWidth + (key & 0xFF)), key >> 16};
 }
 
 #endif
