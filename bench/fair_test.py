@@ -18,7 +18,7 @@ from walks import GIB, REAL_MODEL, same_tokens, watch
 
 LIBRARY = Path(sysconfig.get_path("stdlib"))
 JUDGED = {"WikiText": SHARED / "text/wikitext-2-valid.txt", "Python": LIBRARY / "argparse.py"}
-VARIANTS = ["imatrix", "feedback", "fast", "normal", "best"]
+VARIANTS = ["imatrix", "feedback", "fast", "normal", "best", "corrected"]
 
 
 class Bench:
@@ -61,12 +61,16 @@ class Bench:
         command = [llama_cpp.program("llama-quantize"), "--imatrix", self.imatrix, self.original, theirs, mix]
         seconds = self.kept(f"{mix} seconds", lambda: watch(command).seconds)
         seconds += 0 if variant == "imatrix" else self.imatrix_seconds
-        size = theirs.stat().st_size
+        size, recipe = theirs.stat().st_size, self.folder / f"recipe-{mix}.json"
+        sizing = ["--size", f"{size}B", "--save-recipe", recipe]
         options = {
             "imatrix": ["--to", mix, "--imatrix", self.imatrix],
             "feedback": ["--to", mix, "--calibrate", self.text, *self.effort],
-        }.get(variant, ["--size", f"{size}B", "--calibrate", self.text, "--effort", variant])
-        run = watch([WEIGH, "quantize", self.original, *options, "-o", ours, "--force"], self.folder / "cache")
+            "corrected": ["--recipe", recipe, "--calibrate", self.text, "--effort", "best"],
+        }.get(variant, [*sizing, "--calibrate", self.text, "--effort", variant])
+        run = watch(
+            [WEIGH, "quantize", self.original, *options, "-o", ours, "--force"], self.folder / "cache"
+        )
 
         def on_text(kind: str) -> str:
             a = self.kept(f"{mix} {kind}", lambda: self.divergence(theirs, kind))
@@ -90,7 +94,8 @@ def main() -> None:
         nargs="+",
         default=["fast"],
         choices=VARIANTS,
-        help="an effort for --size, or the peer's own mix with its imatrix or with error feedback",
+        help="the peer's own mix with its imatrix or with error feedback, an effort for --size, "
+        "or the types that the effort before it chose with corrections",
     )
     parser.add_argument("--windows", type=int, default=12, help="of 512 tokens to calibrate on; 0 takes all")
     parser.add_argument("--texts", nargs="+", default=list(JUDGED), choices=JUDGED)

@@ -80,7 +80,9 @@ def test_llama_cpp_loads_a_split_set_and_its_imatrix_is_read_in_both_forms(weigh
 
 def test_uncalibrated_iq4_xs_loses_less_than_the_peers(weigh, download, tmp_path):
     """SmolLM2 has inputs a thousand times the usual energy, which its norms do not show."""
-    original, ours, theirs, base = (tmp_path / name for name in ("f16.gguf", "ours.gguf", "theirs.gguf", "base"))
+    original, ours, theirs, base = (
+        tmp_path / name for name in ("f16.gguf", "ours.gguf", "theirs.gguf", "base")
+    )
     weigh.run("quantize", download(llama_cpp.REAL_MODELS[1]), "--to", "F16", "-o", original)
     weigh.run("quantize", original, "--to", "IQ4_XS", "-o", ours)
     llama_cpp.log_of("llama-quantize", original, theirs, "IQ4_XS")
