@@ -92,12 +92,15 @@ class LineSearch {
     const Counts counts = group_.leeway.scales;
     const Floats zero_level = divide_or_zero(own_.offset, own_.scale);
     const Floats gap = own_.scale * splat(kTiedLineGap / half_span());
+    // A group of zeros keeps its token scale, since some loaders divide by it.
+    const auto is_blank = hn::Abs(own_.scale) <= splat(1e-18F);
     for (std::size_t batch = 0; batch < (counts.least < 0 ? 4 : 2); ++batch) {
       Line lines[kBatch];
       for (std::size_t i = 0; i < kBatch; ++i) {
         const Floats scale = step_from(batch < 2 ? own_.scale : hn::Neg(own_.scale), load(strip_.scale_units),
                                        counts, gap, static_cast<float>(batch % 2 * kBatch + i) - 8);
-        lines[i] = {hn::IfThenElseZero(hn::Abs(own_.scale) > splat(1e-18F), scale), scale * zero_level};
+        lines[i] = {hn::IfThenElse(is_blank, own_.scale, scale),
+                    hn::IfThenElse(is_blank, own_.offset, scale * zero_level)};
       }
       try_batch(lines);
     }

@@ -6,6 +6,7 @@
 
 #include "codecs/codec.h"
 #include "codecs/leeway.h"
+#include "rounding/fitting.h"
 #include "rounding/rounding.h"
 
 namespace weigh {
@@ -196,6 +197,20 @@ TEST(Descent, DoesNoHarmAtTheEndsOfAScalesRange) {
     const std::vector<double> after = row_costs(encoding, guide, *guide.factor(), weights);
     for (std::size_t row = 0; row < before.size(); ++row)
       EXPECT_LE(after[row], 1.001 * before[row] + 1e-30) << encoding_name(encoding) << ", row " << row;
+  }
+}
+
+TEST(Descent, LeavesAGroupOfZerosAScaleToDivideBy) {
+  std::mt19937 random(7);
+  std::vector<float> weights = noise(64 * kWidth, random);
+  for (std::size_t row = 0; row < weights.size(); row += kWidth)
+    std::ranges::fill(std::span(weights).subspan(row, 64), 0);
+  Guide guide = guide_from(mildly_correlated(random));
+  for (const Method method : {Method::kInt, Method::kNf4}) {
+    const Lattice lattice =
+        fit_rows({DType::kBF16, method, 4, 64}, weights, kWidth, guide).value_or(Lattice{});
+    EXPECT_EQ(lattice.scales.size(), weights.size() / 64);
+    EXPECT_EQ(std::ranges::count(lattice.scales, 0.0F), 0);
   }
 }
 
