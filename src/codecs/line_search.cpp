@@ -79,7 +79,7 @@ class LineSearch {
       const Floats scale = step_from(own_.scale, load(strip_.scale_units), leeway.scales,
                                      gap / splat(half_span()), static_cast<float>(step));
       const Floats centred = own_.offset + (own_.scale - scale) * splat(half_span());
-      Line lines[kBatch];
+      Line lines[kBatch]{};  // GCC gives an implicit constructor no SIMD target, which fails on Arm
       for (std::size_t i = 0; i < kBatch; ++i)
         lines[i] = {scale, step_from(centred, load(strip_.offset_units), leeway.offsets, gap,
                                      static_cast<float>(i) - 4)};
@@ -95,7 +95,7 @@ class LineSearch {
     // A group of zeros keeps its token scale, since some loaders divide by it.
     const auto is_blank = hn::Abs(own_.scale) <= splat(1e-18F);
     for (std::size_t batch = 0; batch < (counts.least < 0 ? 4 : 2); ++batch) {
-      Line lines[kBatch];
+      Line lines[kBatch]{};
       for (std::size_t i = 0; i < kBatch; ++i) {
         const Floats scale = step_from(batch < 2 ? own_.scale : hn::Neg(own_.scale), load(strip_.scale_units),
                                        counts, gap, static_cast<float>(batch % 2 * kBatch + i) - 8);
