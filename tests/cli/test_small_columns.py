@@ -20,8 +20,9 @@ def gate_of(weigh, source, target):
     quant, decoded = source / f"{target}.gguf", source / f"{target}-decoded.gguf"
     weigh.run("quantize", source, "--to", target, "-o", quant)
     weigh.run("quantize", quant, "--to", "F32", "-o", decoded)
-    (gate,) = [t for t in weigh.json(decoded, "--tensors")["tensors"] if t["name"] == "blk.1.ffn_gate.weight"]
-    return np.fromfile(decoded, np.float32, 512 * 256, offset=gate["offsets"][0]).reshape(512, 256)
+    report = weigh.json(decoded, "--tensors")
+    ((start, end),) = [t["offsets"] for t in report["tensors"] if t["name"] == "blk.1.ffn_gate.weight"]
+    return np.frombuffer(decoded.read_bytes()[-report["bytes"] :][start:end], np.float32).reshape(512, 256)
 
 
 @pytest.mark.parametrize(("share", "most"), [(0.3, 0.5), (0.9, None)])
