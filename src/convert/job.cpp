@@ -188,7 +188,7 @@ void require_convertible(const Model& model, const OutputTensor& tensor, const E
   if (!can_encode(encoding.type))
     fail_usage("weigh cannot write {}, the type chosen for {}. Choose another.", dtype_name(encoding.type),
                tensor.name);
-  for (const Piece& piece : tensor.view.pieces) require_readable(model, model.weights[piece.weight]);
+  require_readable(model, tensor.view);
 }
 
 std::span<const std::byte> plain_bytes_of(const Model& model, const Job& job) {

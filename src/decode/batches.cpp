@@ -48,8 +48,7 @@ std::string reason_undecodable(const ModelView& tensor) {
   if (tensor.model->checkpoint.files.empty()) return "there are no weight files";
   if (row_length(tensor.view.shape) > kMaxRowValues) return "its rows are too long to hold in memory";
   try {
-    for (const Piece& piece : tensor.view.pieces)
-      require_readable(*tensor.model, tensor.model->weights[piece.weight]);
+    require_readable(*tensor.model, tensor.view);
   } catch (const Error& error) {
     // The advice after the first sentence is for those who convert.
     const std::string_view message = error.what();

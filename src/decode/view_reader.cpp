@@ -85,6 +85,10 @@ std::vector<Piece> sources_of(const View& view, RowRange rows) {
   return view.transposed ? std::vector{piece} : runs_of(piece, origins(view, rows));
 }
 
+void require_readable(const Model& model, const View& view) {
+  for (const Piece& piece : view.pieces) require_readable(model, model.weights[piece.weight]);
+}
+
 bool prefers_long_reads(const Model& model, const View& view) {
   return view.transposed ||
          (!view.pieces.empty() && is_costly_to_start(model, model.weights[view.pieces.front().weight]));

@@ -23,6 +23,9 @@ std::uint64_t rows_per_matrix(const Shape& shape);
 // The source rows behind `rows`, in as few pieces as possible.
 std::vector<Piece> sources_of(const View& view, RowRange rows);
 
+// Throws unless read_view can decode each of its pieces.
+void require_readable(const Model& model, const View& view);
+
 // True if each call of read_view has a high fixed cost: a transposed view reads its whole piece.
 bool prefers_long_reads(const Model& model, const View& view);
 

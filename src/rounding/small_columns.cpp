@@ -7,7 +7,6 @@
 #include "codecs/arithmetic.h"
 #include "core/dtype.h"
 #include "core/sizes.h"
-#include "decode/rows.h"
 #include "decode/view_reader.h"
 
 namespace weigh {
@@ -29,7 +28,7 @@ RowRange sample_of(const View& view) {
 
 std::vector<float> column_squares(const Model& model, const View& view, RowRange sample) {
   // The matrix may belong to another part of the output, which this run has not checked.
-  for (const Piece& piece : view.pieces) require_readable(model, model.weights[piece.weight]);
+  require_readable(model, view);
   const std::uint64_t width = row_length(view.shape);
   const std::uint64_t step = prefers_long_reads(model, view) ? sample.count : kRowsPerRead;
   std::vector<float> squares(width);
