@@ -13,6 +13,10 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+# Several files to a compiler run, which then reads the library's templates once. So private names must differ
+# within a layer.
+option(CMAKE_UNITY_BUILD "Compile each layer's files in batches" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # The layers also go into the shared library and the Python module.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)

@@ -17,6 +17,7 @@ dependencies:
   - openssl
   - re2
   - simdjson
+  - yaml-cpp
   - tbb-devel
   - zlib
   - python >=3.11

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from checkpoints import SHARED, write_corpus_model
-from llama_cpp_memory import MIB, MODELS, compare
+from llama_cpp_memory import FAMILIES, MIB, MODELS, compare
 from measure import WEIGH, measure, median, print_heading, print_row
 
 
@@ -47,15 +47,14 @@ def print_gpu_logs(scratch: Path) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        print_heading("Family", "Model", "Weights, bytes", "Cache and state, MiB", "Total, MiB", "Allowed")
-        for family, name in MODELS.items():
+        print_heading("Model", "Weights, bytes", "Cache and state, MiB", "Total, MiB", "Allowed")
+        for family in FAMILIES:
             errors = list(compare(run, family, Path(scratch, family)))
             worst = max(errors, key=lambda error: abs(error.total_mib) / error.allowed_mib)
             cache = max(abs(error.cache_mib) for error in errors)
             weights = max(abs(error.weights_bytes) for error in errors)
             print_row(
-                family,
-                name.split("--")[1],
+                MODELS[family].split("--")[1] if family in MODELS else f"`{family}`",
                 weights,
                 f"{cache:.3f}",
                 f"{worst.total_mib:+.0f}",

@@ -5,7 +5,7 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 BUILD_PACKAGES=(ca-certificates cmake g++ ninja-build pkg-config libcli11-dev libcurl4-openssl-dev libfmt-dev
   libhwy-dev libjsoncpp-dev libre2-dev libminizip-dev zlib1g-dev libopenblas-serial-dev libsimdjson-dev
-  libssl-dev libtbb-dev)
+  libssl-dev libtbb-dev libyaml-cpp-dev)
 
 # shellcheck disable=SC2034
 SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev libgtest-dev)
@@ -55,5 +55,7 @@ install_peers() {
   say "installing llama.cpp, PyTorch and transformers (about 3 GB) in $WEIGH_PEERS"
   rm -rf "$WEIGH_PEERS"
   "$conda" env create --yes --quiet --prefix "$WEIGH_PEERS" --file "$ROOT/tests/peers.yml" >&2
+  # Its loader needs none of what its server and its audio do.
+  "$WEIGH_PEERS/bin/python" -m pip install --quiet --no-deps mlx-vlm==0.8.6 >&2
   touch "$WEIGH_PEERS/complete"
 }

@@ -1,10 +1,18 @@
 """Runs stock llama.cpp, the oracle, from the prefix in WEIGH_PEERS."""
 
+import json
 import os
 import re
+import shlex
+import socket
 import subprocess
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+from urllib.error import HTTPError, URLError
+from urllib.request import Request, urlopen
 
 import numpy as np
 from huggingface_hub import hf_hub_download, list_repo_files
@@ -18,10 +26,9 @@ REAL_MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 def download(name: str) -> Path:
     """A real model's folder in the Hugging Face cache."""
     # File by file, since a mirror may list `main` but not the commit that snapshot_download asks for.
-    wanted = re.compile(r"[^/]+\.(json|txt|model)|model\.safetensors")
-    (folder,) = {
-        Path(hf_hub_download(name, file)).parent for file in list_repo_files(name) if wanted.fullmatch(file)
-    }
+    wanted = re.compile(r"([^/]+|1_Pooling/config)\.(json|txt|model)|model\.safetensors")
+    files = filter(wanted.fullmatch, list_repo_files(name))
+    (folder,) = {Path(hf_hub_download(name, file).removesuffix(file)) for file in files}
     return folder
 
 
@@ -41,16 +48,69 @@ def log_of(name: str, *arguments: object) -> str:
     return (result.stdout + result.stderr).decode(errors="replace")
 
 
+def output_of(name: str, *arguments: object) -> str:
+    return _run([program(name), *arguments]).stdout.decode(errors="replace")
+
+
+def probe(*arguments: object, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    return _run([ROOT / "build/release/bin/llama_probe", *arguments], stdin)
+
+
 def token_ids(model: Path, text: str) -> list[int]:
-    output = _run([ROOT / "build/release/bin/llama_probe", "tokens", model], text.encode()).stdout
+    output = probe("tokens", model, stdin=text.encode()).stdout
     return [int(token) for token in np.frombuffer(output, np.int32)]
 
 
 def logits(model: Path, ids: Sequence[int]) -> NDArray[np.float32]:
-    output = _run(
-        [ROOT / "build/release/bin/llama_probe", "logits", model], np.array(ids, np.int32).tobytes()
-    ).stdout
+    output = probe("logits", model, stdin=np.array(ids, np.int32).tobytes()).stdout
     return np.frombuffer(output, np.float32).reshape(len(ids), -1)
+
+
+def pooled(model: Path, ids: Sequence[int]) -> NDArray[np.float32]:
+    return np.frombuffer(probe("pooled", model, stdin=np.array(ids, np.int32).tobytes()).stdout, np.float32)
+
+
+def picture_embeddings(model: Path, projector: Path, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """Of every tile, one after another. `pixels` is [height, width, 3]."""
+    sides = np.array(pixels.shape[1::-1], np.uint32).tobytes()
+    return np.frombuffer(
+        probe("picture", model, projector, stdin=sides + pixels.tobytes()).stdout, np.float32
+    )
+
+
+def sound_embeddings(model: Path, projector: Path, samples: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.frombuffer(probe("sound", model, projector, stdin=samples.tobytes()).stdout, np.float32)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def ask_when_ready(server: subprocess.Popen[bytes], address: str, body: object) -> Any:
+    while server.poll() is None:
+        try:
+            request = Request(address, json.dumps(body).encode(), {"Content-Type": "application/json"})
+            with urlopen(request) as reply:
+                return json.load(reply)
+        except URLError as error:
+            if isinstance(error, HTTPError) and error.code != 503:
+                raise RuntimeError(error.read()) from error
+            time.sleep(0.05)
+    raise RuntimeError("the server has ended")
+
+
+@contextmanager
+def serving(command: str, folder: Path | None = None) -> Iterator[Callable[[str, object], Any]]:
+    """Runs a llama-server command as it is, and gives a function that posts to it."""
+    name, *options = shlex.split(command)
+    port = free_port()
+    environment = os.environ | {"LLAMA_ARG_PORT": str(port)}
+    with subprocess.Popen([program(name), *options], cwd=folder, env=environment) as server:
+        try:
+            yield lambda route, body: ask_when_ready(server, f"http://127.0.0.1:{port}/{route}", body)
+        finally:
+            server.kill()
 
 
 def complete(model: Path, prompt: str, tokens: int) -> str:

@@ -7,7 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from checkpoints import ROOT, write_corpus_model
+import torch
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModel, AutoModelForCausalLM
+from transformers.core_model_loading import revert_weight_conversion
+
+from checkpoints import ROOT, write_corpus_model, write_sparse
 from sparse_gguf import write_planned_gguf
 
 MIB = 2**20
@@ -15,7 +19,7 @@ MIB = 2**20
 MODELS = {
     "llama": "meta-llama--Meta-Llama-3.1-70B", "SmolLM2": "HuggingFaceTB--SmolLM2-135M",
     "Mistral": "mistralai--Mistral-7B-v0.1", "mixtral": "mistralai--Mixtral-8x7B-v0.1",
-    "qwen2": "Qwen--Qwen2.5-VL-7B-Instruct", "qwen3": "Qwen--Qwen3-8B", "qwen3moe": "Qwen--Qwen3-30B-A3B",
+    "qwen2vl": "Qwen--Qwen2.5-VL-7B-Instruct", "qwen3": "Qwen--Qwen3-8B", "qwen3moe": "Qwen--Qwen3-30B-A3B",
     "qwen3next": "Qwen--Qwen3-Next-80B-A3B-Instruct", "qwen35": "Qwen--Qwen3.6-27B",
     "qwen35moe": "Qwen--Qwen3.8-2.4T-A95B",
     "gemma2": "google--gemma-2-9b", "gemma3": "google--medgemma-27b-it",
@@ -23,7 +27,25 @@ MODELS = {
     "gpt2": "openai-community--gpt2", "deepseek2 V2": "deepseek-ai--DeepSeek-V2-Lite",
     "deepseek2 V3": "deepseek-ai--DeepSeek-V3", "deepseek2 Kimi": "moonshotai--Kimi-K2-Instruct",
     "gpt-oss": "openai--gpt-oss-20b", "glm4moe": "zai-org--GLM-4.5",
+    "olmo2": "allenai--OLMo-2-1124-7B-Instruct", "olmoe": "allenai--OLMoE-1B-7B-0924",
+    "jamba": "ai21labs--Jamba-v0.1", "llama4": "meta-llama--Llama-4-Scout-17B-16E-Instruct",
+    "nemotron_h_moe": "nvidia--NVIDIA-Nemotron-3-Nano-30B-A3B-BF16",
 }  # fmt: skip
+# The corpus has none of these, so they have the sizes that transformers assumes.
+CONFIGS: dict[str, dict[str, Any]] = {
+    model_type: {"model_type": model_type} | settings
+    for model_type, settings in {
+        "qwen2": {}, "qwen3_vl_text": {}, "qwen3_vl_moe_text": {"moe_intermediate_size": 768}, "olmo3": {},
+        "ministral3": {}, "minimax_m2": {}, "glm4_moe_lite": {}, "glm_moe_dsa": {}, "gemma4_unified_text": {},
+        "granite": {}, "granitemoe": {}, "exaone4": {"num_hidden_layers": 64},
+        "granitemoehybrid": {"layer_types": (["mamba"] * 7 + ["attention"]) * 4},
+        "lfm2": {"num_attention_heads": 40, "full_attn_idxs": [2, 5, 9, 13, 17, 21, 25, 29]},
+        "nemotron_h": {"hybrid_override_pattern": "M-M-M-M*-" * 4},
+    }.items()
+}  # fmt: skip
+FAMILIES = [*MODELS, *CONFIGS]
+ENCODERS = ["bert", "xlm-roberta", "modernbert", "nomic_bert"]
+CONFIGS |= {model_type: {"model_type": model_type} for model_type in ENCODERS}
 # Context, sequences, micro-batch, cache type, flash attention.
 SETTINGS = [
     (1000, 1, 512, "f16", True), (8192, 1, 512, "q8_0", True), (32768, 1, 512, "f16", True),
@@ -42,16 +64,32 @@ class Errors:
     allowed_mib: float
 
 
+def write_source(family: str, folder: Path) -> Path:
+    if family in MODELS:
+        return write_corpus_model(MODELS[family], folder)
+    config = AutoConfig.for_model(**CONFIGS[family])
+    model_class = (
+        AutoModel
+        if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or family in ENCODERS
+        else AutoModelForCausalLM
+    )
+    with torch.device("meta"):
+        model = model_class.from_config(config)
+    if model_class is AutoModel:
+        config.tie_word_embeddings = True
+    tensors = (
+        revert_weight_conversion(model, model.state_dict()) if family == "nomic_bert" else model.state_dict()
+    )
+    config.save_pretrained(folder)
+    write_sparse(
+        folder / "model.safetensors",
+        [(name, "BF16", tuple(values.shape)) for name, values in tensors.items()],
+    )
+    return folder
+
+
 def compare(run: Callable[..., Any], family: str, folder: Path) -> Iterator[Errors]:
-    source = write_corpus_model(MODELS[family], folder / "model")
-    if family == "qwen2":  # the same language model, without its tower
-        config = (
-            (source / "config.json")
-            .read_text()
-            .replace('"qwen2_5_vl"', '"qwen2"')
-            .replace('"mrope"', '"default"')
-        )
-        (source / "config.json").write_text(config)
+    source = write_source(family, folder / "model")
     gguf = write_planned_gguf(folder / "sparse.gguf", run("quantize", source, "--to", "Q4_K_M", "--dry-run"))
     for context, sequences, batch, cache, flash in SETTINGS:
         settings = f"{context} {sequences} {batch} {cache} {int(flash)}"
@@ -77,7 +115,7 @@ def compare(run: Callable[..., Any], family: str, folder: Path) -> Iterator[Erro
         for model in (source, gguf):
             ours = next(
                 row
-                for row in run("fit", model, "--vram", "99999", *flags)["options"]
+                for row in run("fit", model, "--vram", "99999", "--no-projector", *flags)["options"]
                 if row["quant"] == "Q4_K_M" or model == gguf
             )
             yield Errors(

@@ -1,4 +1,4 @@
-# The programs that tests and benchmarks judge weigh against.
+# The programs that tests and benchmarks judge weigh against. scripts/setup.sh adds mlx-vlm.
 channels: [conda-forge]
 dependencies:
   - llama.cpp=9222=cpu*
@@ -21,4 +21,5 @@ dependencies:
       - mlx-lm==0.32.2
       - optimum==2.3.0
       - peft==0.22.0
+      - pytest-xdist==3.9.0
       - tiktoken==0.14.0

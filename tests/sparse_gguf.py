@@ -36,6 +36,7 @@ def write_planned_gguf(path: Path, plan: Mapping[str, Any]) -> Path:
     keys = plan["metadata"] | {
         "general.architecture": architecture,
         "tokenizer.ggml.model": "none",
+        "tokenizer.ggml.token_type_count": 2,
         f"{architecture}.vocab_size": vocabulary,
     }
     parts = [b"GGUF", struct.pack("<IQQ", 3, len(tensors), len(keys))]

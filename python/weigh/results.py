@@ -101,6 +101,7 @@ class FitOption(TypedDict):
     kv_bytes: int
     state_bytes: int
     buffer_bytes: int
+    projector_bytes: int
     reserve_bytes: int
     driver_bytes: int
     gpu_buffer_bytes: int
@@ -165,6 +166,8 @@ class Output(TypedDict):
     bits_per_weight: float
     types: dict[str, Tally]
     modelfile: str | None
+    projector: str | None
+    projector_bytes: int | None
     tensors: NotRequired[list[Tensor]]
 
 
@@ -217,6 +220,17 @@ class Quality(TypedDict):
     baseline_perplexity: NotRequired[float]
 
 
+class Cosine(Interval):
+    least: float
+
+
+class Likeness(TypedDict):
+    passages: int
+    cosine: Cosine | None
+    agreement: Interval
+    agreement_of: Literal["neighbours", "rankings", "labels"]
+
+
 class Subject(TypedDict):
     source: str
     label: str
@@ -232,6 +246,7 @@ class Candidate(Subject, Quality):
     weight_error_only: bool
     slices: dict[str, Quality]
     checks: dict[str, Any] | None
+    likeness: Likeness | None
     differences: list[dict[str, Any]]
     failures: list[str]
     error: str | None

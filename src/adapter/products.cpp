@@ -113,8 +113,7 @@ LowRankProduct read_product(const Model& model, const Adapter& adapter, const st
 bool is_stored_transposed(const Model& model, const Adapter& adapter, const Weight& weight) {
   if (model.config.family == nullptr)
     return adapter.settings["fan_in_fan_out"].flag_or(false) && weight.role.layer != kNoLayer;
-  if (weight.shape.size() == 3)
-    return interleaves(model) && !weight.name.ends_with(".weight") && weight.packing.scheme != Scheme::kMxfp4;
+  if (weight.shape.size() == 3) return is_turned(model.config, weight);
   const std::string_view mark = model.config.family->folder.transposed_matrices;
   return !mark.empty() && contains(weight.name, mark) && !model.config.form.by_mlx;
 }

@@ -127,7 +127,7 @@ std::map<std::string, InputSums> walk_layers(Engine& engine, const Runnable& mod
     walk.enter();
     std::vector<std::string> weights;
     for (const OutputTensor& tensor : layout.tensors) {
-      if (!tensor.fixed_type && walk.holds(tensor.name)) weights.push_back(tensor.name);
+      if (!tensor.fixed_type && !tensor.is_mtp && walk.holds(tensor.name)) weights.push_back(tensor.name);
     }
     Collector collector(engine, calibration, model.architecture, options);
     for (int pass = 1; pass == 1 || !weights.empty(); ++pass) {
@@ -144,6 +144,7 @@ std::map<std::string, InputSums> walk_layers(Engine& engine, const Runnable& mod
       }
       weights = collector.finish_pass(monitor);
     }
+    write_peaks(calibration, walk.step(), collector.peaks());
     write_sums(sums_path(walk, walk.step()), calibration.folder, collector.sums());
     sums.insert(collector.sums().begin(), collector.sums().end());
     walk.leave(static_cast<double>(walk.step() + 1) / static_cast<double>(walk.slices().size()));

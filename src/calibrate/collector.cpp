@@ -2,6 +2,7 @@
 
 #include <tbb/parallel_for.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <span>
@@ -72,6 +73,11 @@ void Collector::add_squares(const std::string& weight, const WeightInputs& input
   }
   if (!std::isfinite(std::accumulate(sums.squares.begin(), sums.squares.end(), 0.0)))
     fail("the inputs of {} hold NaN or infinity. Check the model with `weigh check --data`.", weight);
+  float peak = std::max(peaks_[weight], inputs.is_repeated ? peaks_[first_user_] : 0);
+  if (!inputs.is_repeated) {
+    for (const float value : inputs.rows) peak = std::max(peak, std::abs(value));
+  }
+  peaks_[weight] = peak;
 }
 
 void Collector::decide(const std::string& weight, const WeightInputs& inputs) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "calibrate/calibration.h"
+#include "calibrate/peaks.h"
 #include "formats/imatrix.h"
 #include "rounding/covariance.h"
 #include "runner/engine.h"
@@ -33,6 +34,7 @@ class Collector {
   std::vector<std::string> finish_pass(const Monitor& monitor);
 
   const std::map<std::string, InputSums>& sums() const { return sums_; }
+  const Peaks& peaks() const { return peaks_; }
 
  private:
   struct GpuSum {
@@ -59,6 +61,7 @@ class Collector {
   std::set<std::string> decided_;
   std::vector<std::string> waiting_;
   std::map<std::string, InputSums> sums_;
+  Peaks peaks_;
   std::map<std::string, std::vector<Covariance>> covariances_;
   std::map<std::string, GpuSum> gpu_sums_;
 };

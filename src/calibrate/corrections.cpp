@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // The variants' streams follow it.
-constexpr std::size_t kUnchanged = 0;
+constexpr std::size_t kUnchangedStream = 0;
 // One window of every so many is left out of the fit.
 constexpr std::size_t kJudgeEvery = 8;
 constexpr std::size_t kFirstJudge = 3;
@@ -98,7 +98,7 @@ class CorrectingWalk {
     while (!walk_.is_done()) {
       walk_.enter();
       for (std::size_t w = 0; w < windows_; ++w)
-        walk_.save(kUnchanged, w, walk_.advance(w, walk_.read(kUnchanged, w)));
+        walk_.save(kUnchangedStream, w, walk_.advance(w, walk_.read(kUnchangedStream, w)));
       SliceWeights weights(subject_, walk_, monitor_);
       for (std::size_t i = 0; i < models_.size(); ++i) {
         correct(i, weights);
@@ -139,7 +139,8 @@ class CorrectingWalk {
       if (w % kJudgeEvery == kFirstJudge) {
         judges[w] = std::move(states);
       } else if (inputs.size() * width_ == states.size() * row_length(tensor->view.shape)) {
-        regression.add(inputs, without_outlying_rows(difference(walk_.saved(kUnchanged, w), states), width_));
+        regression.add(inputs,
+                       without_outlying_rows(difference(walk_.saved(kUnchangedStream, w), states), width_));
       }
     }
     walk_.observe({});
@@ -159,7 +160,7 @@ class CorrectingWalk {
     double along = 0;
     double moved = 0;
     for (const auto& [w, before] : judges) {
-      const Walk::States goal = walk_.saved(kUnchanged, w);
+      const Walk::States goal = walk_.saved(kUnchangedStream, w);
       const Walk::States after = advance(index, w);
       for (std::size_t start = 0; start < goal.size(); start += width_) {
         const double length = weighted_distance(std::span(goal).subspan(start, width_), {}, {}) + 1e-30;

@@ -12,6 +12,7 @@
 #include "calibrate/effort.h"
 #include "calibrate/sensitivity.h"
 #include "calibrate/variants.h"
+#include "core/error.h"
 #include "core/text.h"
 #include "formats/imatrix.h"
 #include "io/local_file.h"
@@ -74,6 +75,10 @@ CalibrationOptions CalibrationRequest::options(int threads, const Monitor& monit
 
 void require_enough_text(const Source& source, const CalibrationOptions& options,
                          const std::string& pre_tokenizer, const Monitor& monitor) {
+  if (source.model.architecture.is_encoder)
+    fail_usage(
+        "{} is an encoder, which weigh cannot calibrate. Choose a target that needs none, such as Q8_0.",
+        source.label);
   for (const Corpus& text : options.texts)
     require_tokens(source, text, kLeastCalibrationTokens, pre_tokenizer, monitor);
 }

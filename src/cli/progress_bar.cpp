@@ -55,23 +55,23 @@ struct Line {
   }
 };
 
-Line line;
+Line shown_line;
 
 }  // namespace
 
 void show_progress(const ProgressEvent& event) {
-  const std::scoped_lock lock(line.mutex);
-  if (event.note.empty()) return line.draw(event);
-  line.clear();
+  const std::scoped_lock lock(shown_line.mutex);
+  if (event.note.empty()) return shown_line.draw(event);
+  shown_line.clear();
   print_note(event.stage == Stage::kWaiting ? "waiting" : "weigh", event.note);
   if (event.stage == Stage::kWaiting) return;
-  line.latest = event;
-  line.start = line.heard = Clock::now();
+  shown_line.latest = event;
+  shown_line.start = shown_line.heard = Clock::now();
 }
 
 void clear_progress() {
-  const std::scoped_lock lock(line.mutex);
-  line.clear();
+  const std::scoped_lock lock(shown_line.mutex);
+  shown_line.clear();
 }
 
 }  // namespace weigh

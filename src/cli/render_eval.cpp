@@ -35,26 +35,54 @@ Text verdict_text(const Candidate& candidate) {
                             : Text(candidate.error.empty() ? "fails" : "not measured", Style::kRed);
 }
 
+// Null unless the models predict no tokens.
+const Likeness* any_likeness(const EvalReport& report) {
+  for (const Candidate& candidate : report.candidates) {
+    if (const std::optional<Likeness>& likeness = candidate.assessment.likeness) return &*likeness;
+  }
+  return nullptr;
+}
+
+std::string share_text(const Estimate& share) {
+  return fmt::format("{:.1f}% ({:.0f}-{:.0f})", 100 * share.mean, 100 * share.low, 100 * share.high);
+}
+
+std::vector<std::string> summary_titles(const EvalReport& report) {
+  std::vector<std::string> titles = {"Candidate", ">Size", ">Bits"};
+  if (const Likeness* likeness = any_likeness(report)) {
+    if (likeness->cosine) titles.insert(titles.end(), {">Mean cosine", ">Least"});
+    titles.push_back(fmt::format(">Same {}", agreement_name(likeness->use)));
+  } else {
+    titles.insert(titles.end(),
+                  {">Mean KLD", "95% interval", ">99th pct", ">Same top token", ">Perplexity ratio"});
+  }
+  titles.emplace_back("Verdict");
+  return titles;
+}
+
 void print_summary(const EvalReport& report) {
-  Table table({"Candidate", ">Size", ">Bits", ">Mean KLD", "95% interval", ">99th pct", ">Same top token",
-               ">Perplexity ratio", "Verdict"});
+  const std::vector<std::string> titles = summary_titles(report);
+  Table table(titles);
   for (const Candidate& candidate : report.candidates) {
     std::vector<Text> row = {
         candidate.label + (candidate.is_weight_error_only ? " *" : ""),
         candidate.bytes ? format_bytes(*candidate.bytes) : "",
         candidate.bits_per_weight ? fmt::format("{:.2f}", *candidate.bits_per_weight) : ""};
     if (const std::optional<Quality>& quality = candidate.assessment.quality) {
-      const Estimate& same = quality->agreement;
       const Estimate& ratio = quality->perplexity_ratio;
-      row.insert(
-          row.end(),
-          {divergence_text(quality->divergence.mean),
-           divergence_text(quality->divergence.low) + " to " + divergence_text(quality->divergence.high),
-           divergence_text(quality->divergence_p99),
-           fmt::format("{:.1f}% ({:.0f}-{:.0f})", 100 * same.mean, 100 * same.low, 100 * same.high),
-           fmt::format("{:.3f} ({:.2f}-{:.2f})", ratio.mean, ratio.low, ratio.high)});
+      row.insert(row.end(), {divergence_text(quality->divergence.mean),
+                             divergence_text(quality->divergence.low) + " to " +
+                                 divergence_text(quality->divergence.high),
+                             divergence_text(quality->divergence_p99), share_text(quality->agreement),
+                             fmt::format("{:.3f} ({:.2f}-{:.2f})", ratio.mean, ratio.low, ratio.high)});
     }
-    row.resize(8);
+    if (const std::optional<Likeness>& likeness = candidate.assessment.likeness) {
+      if (likeness->cosine)
+        row.insert(row.end(), {fmt::format("{:.5f}", likeness->cosine->mean),
+                               fmt::format("{:.4f}", likeness->least_cosine)});
+      row.emplace_back(share_text(likeness->agreement));
+    }
+    row.resize(titles.size() - 1);
     row.push_back(verdict_text(candidate));
     table.add_row(std::move(row));
   }
@@ -151,6 +179,11 @@ void print_results(const EvalReport& report) {
                     format_exact(report.tokens), format_exact(report.context), limits.max_divergence,
                     kSliceAllowance * limits.max_divergence));
   }
+  if (const Likeness* likeness = any_likeness(report))
+    print_line(
+        fmt::format("{} passages. To pass: {}{:g}% of the same {}", likeness->passages,
+                    likeness->cosine ? fmt::format("a mean cosine of {:g}, and ", limits.min_cosine) : "",
+                    100 * limits.min_likeness, agreement_name(likeness->use)));
   for (const Candidate& candidate : report.candidates) print_differences(candidate);
   print_summary(report);
   print_slices(report);

@@ -62,9 +62,8 @@ void print_weights(const ModelFit& model, bool lists_all) {
 std::string last_cell(const FitOption& option) {
   if (option.max_requests > 0U) return format_exact(*option.max_requests);
   if (!option.offload) return "";
-  const std::uint64_t layers = option.weights.layer_bytes.size();
   return gib(option.host_bytes) +
-         (option.offload->gpu_layers > layers
+         (option.offload->gpu_layers == option.weights.all_layers()
               ? fmt::format(" (experts of {} layers)", option.offload->cpu_expert_layers)
               : fmt::format(" (-ngl {})", option.offload->gpu_layers));
 }
@@ -97,8 +96,9 @@ void print_options(const ModelFit& model, bool lists_all) {
   const Overhead& overhead = model.options.back().overhead;
   print_line();
   print_line(fmt::format(
-      "Beside the weights, in GiB: KV cache {}, {}buffers {}, more on a GPU {}, driver {}.",
+      "Beside the weights, in GiB: KV cache {}, {}{}buffers {}, more on a GPU {}, driver {}.",
       gib(overhead.kv_bytes), overhead.state_bytes > 0 ? "state " + gib(overhead.state_bytes) + ", " : "",
+      overhead.projector_bytes > 0 ? "projector " + gib(overhead.projector_bytes) + ", " : "",
       gib(overhead.buffer_bytes), gib(overhead.gpu_buffer_bytes), gib(overhead.driver_bytes)));
   if (has_foreign)
     print_line({"* Sized for another tool; weigh cannot write it for this model.", Style::kDim});

@@ -61,6 +61,10 @@ void print_output(const QuantizeOutput& output, bool dry_run) {
                           : "")
                  .add(fmt::format(": {} ({} bytes), {:.2f} bits per weight", format_bytes(bytes),
                                   format_exact(bytes), output.bits_per_weight)));
+  if (output.projector)
+    print_line(Text(dry_run ? "Its projector would be " : "Its projector is ")
+                   .add(output.projector->path, Style::kBold)
+                   .add(": " + format_bytes(output.projector->bytes)));
 }
 
 // Ollama's names take only these characters.
@@ -69,6 +73,16 @@ std::string ollama_name(const std::string& modelfile) {
   std::erase_if(name, [](char c) { return !contains("abcdefghijklmnopqrstuvwxyz0123456789._-", {&c, 1}); });
   name.erase(0, name.find_first_not_of(".-"));
   return name.empty() ? "model" : name;
+}
+
+std::string run_command(const QuantizeOutput& output) {
+  const std::string path = shell_quote(output.path());
+  if (!output.folder.empty())
+    return (output.target.starts_with("mlx") ? "mlx_lm.chat --model " : "vllm serve ") + path;
+  if (output.use != ModelUse::kGenerate)
+    return fmt::format("llama-server -m {}{}", path, server_flag(output.use));
+  return "llama-cli -m " + path +
+         (output.projector ? " --mmproj " + shell_quote(output.projector->path) : "");
 }
 
 }  // namespace
@@ -93,10 +107,7 @@ void render(const QuantizeReport& report) {
       print_line(fmt::format("  ollama create {0} -f {1} && ollama run {0}", ollama_name(output.modelfile),
                              shell_quote(output.modelfile)));
     }
-    const std::string_view runner = output.folder.empty()              ? "llama-cli -m"
-                                    : output.target.starts_with("mlx") ? "mlx_lm.chat --model"
-                                                                       : "vllm serve";
-    print_line(fmt::format("  {} {}", runner, shell_quote(output.path())));
+    print_line("  " + run_command(output));
   }
 }
 

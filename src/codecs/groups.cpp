@@ -244,7 +244,7 @@ void round_groups(std::span<const float> values, const Grid& grid, Lattice& latt
 void round_to_nearest_simd(std::span<const float> values, Lattice& lattice) {
   const std::span<const float> levels = lattice.levels;
   if (levels.data() == fp8_levels().data()) return round_groups(values, Fp8Grid(), lattice);
-  if (levels.data() == nf4_levels().data()) return round_groups(values, TableGrid{levels.data()}, lattice);
+  if (!LevelFinder(levels).is_even()) return round_groups(values, TableGrid{levels.data()}, lattice);
   round_groups(values, EvenGrid{splat(levels.front()), splat(levels.back())}, lattice);
 }
 

@@ -17,8 +17,6 @@ namespace {
 
 using Weights = std::vector<const Weight*>;
 
-bool is_gguf(const Model& model) { return model.checkpoint.format == Format::kGguf; }
-
 // A layer that takes its keys and values from an earlier one never reads its own projections for them.
 bool is_never_read(const Model& model, const Weight& weight) {
   const auto layer = static_cast<std::size_t>(weight.role.layer);
@@ -79,7 +77,8 @@ std::vector<std::string> dropped_weights(const Model& original, const Model& can
   const Weight* head = output_head(original);
   if (embedding != nullptr && token_embedding(candidate) == nullptr && output_head(candidate) == nullptr)
     lacks.push_back(embedding->name);
-  if (head != nullptr && embedding != nullptr && output_head(candidate) == nullptr &&
+  if (head != nullptr && embedding != nullptr && !original.architecture.traits.is_plain_encoder &&
+      output_head(candidate) == nullptr &&
       !have_same_values(original, *head, *embedding, Thoroughness::kWhole, monitor))
     lacks.push_back(head->name + ", which is no copy of the embedding");
 
@@ -93,6 +92,8 @@ std::vector<std::string> dropped_weights(const Model& original, const Model& can
   const bool counts_buffers = is_gguf(original) && is_gguf(candidate);
   std::map<std::int32_t, Weights> kept = weights_by_layer(candidate, counts_buffers);
   for (const auto& [layer, weights] : weights_by_layer(original, counts_buffers)) {
+    // An embedder has no use for the heads that it was trained with, nor for its padding's positions.
+    if (layer == kNoLayer && original.architecture.traits.is_plain_encoder && !counts_buffers) continue;
     if (values_in(kept[layer]) < values_in(weights))
       lacks.push_back(describe_lack(layer, weights, kept[layer], is_gguf(original) == is_gguf(candidate)));
   }
@@ -101,8 +102,15 @@ std::vector<std::string> dropped_weights(const Model& original, const Model& can
 
 std::vector<std::string> gaps_in(const Model& gguf) {
   const std::vector<LayerFigures>& layers = gguf.architecture.layers;
+  // Jamba's keys do not say which layers have experts.
+  std::set<std::size_t> with_experts;
+  for (const Weight& weight : gguf.weights) {
+    if (weight.role.group == Group::kExperts) with_experts.insert(weight.role.layer);
+  }
   const auto kind_of = [&](std::size_t layer) {
-    return std::tuple(layers[layer].mixer, layers[layer].has_experts, layers[layer].shares_cache);
+    const bool has_experts =
+        gguf.architecture.name == "jamba" ? with_experts.contains(layer) : layers[layer].has_experts;
+    return std::tuple(layers[layer].mixer, has_experts, layers[layer].shares_cache);
   };
   std::set<std::string_view> names;
   std::map<std::tuple<Mixer, bool, bool>, std::set<std::string>> usual;
@@ -114,7 +122,9 @@ std::vector<std::string> gaps_in(const Model& gguf) {
       usual[kind_of(weight.role.layer)].insert(weight.name.substr(prefix.size()));
   }
   std::vector<std::string> gaps;
-  for (const char* name : {"token_embd.weight", "output_norm.weight"}) {
+  for (const char* name :
+       {"token_embd.weight",
+        names.contains("token_embd_norm.weight") ? "token_embd_norm.weight" : "output_norm.weight"}) {
     if (!names.contains(name)) gaps.push_back(fmt::format("{} is missing", name));
   }
   for (std::size_t layer = 0; layer < layers.size() && gaps.size() < kMaxLayers; ++layer) {

@@ -43,11 +43,11 @@ Finding check_config(const Model& model, Thoroughness thoroughness, const Monito
                         "loaders would drop. Set tie_word_embeddings to false",
                         head->name)};
   // Elsewhere, layers of one kind may rightly differ.
-  const bool is_regular =
-      model.checkpoint.format == Format::kGguf && !model.weights.empty() &&
-      std::ranges::any_of(all_families(), [&](const Family& family) {
-        return family.gguf_keys != nullptr && family.gguf_architecture == model.architecture.name;
-      });
+  const bool is_regular = model.checkpoint.format == Format::kGguf && !model.weights.empty() &&
+                          std::ranges::any_of(all_families(), [&](const Family& family) {
+                            return family.gguf_keys != nullptr && !family.traits.is_encoder &&
+                                   family.gguf_architecture == model.architecture.name;
+                          });
   if (std::vector<std::string> gaps = is_regular ? gaps_in(model) : std::vector<std::string>(); !gaps.empty())
     return {Outcome::kFail, "the file lacks tensors that its architecture needs. Convert the model again",
             std::move(gaps)};

@@ -18,8 +18,6 @@ constexpr std::array kTurnEnds = {
     "<|im_end|>", "<|eot_id|>", "<|eot|>",         "<end_of_turn>",         "<turn|>",
     "<|end|>",    "<|return|>", "<|end_of_turn|>", "<|END_OF_TURN_TOKEN|>", "<｜end▁of▁sentence｜>"};
 
-bool is_gguf(const Model& model) { return model.checkpoint.format == Format::kGguf; }
-
 bool writes_text(const Model& model) {
   if (is_gguf(model))
     return model.checkpoint.metadata.count_or(model.architecture.name + ".attention.causal", 1) != 0;

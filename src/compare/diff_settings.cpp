@@ -20,8 +20,6 @@ constexpr std::size_t kShownBytes = 160;
 constexpr std::size_t kShownBeforeDifference = 40;
 constexpr std::size_t kShownTokens = 20;
 
-bool is_gguf(const Model& model) { return model.checkpoint.format == Format::kGguf; }
-
 // The part of a long text around byte `at`, cut between characters.
 std::string excerpt(const std::string& text, std::size_t at) {
   if (text.size() <= kShownBytes) return text;

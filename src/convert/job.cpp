@@ -113,6 +113,11 @@ bool add_rows(std::span<const float> values, std::uint64_t width, std::uint64_t 
   return rows.has_value();
 }
 
+GlobalScales global_scales_of(const Job& job) {
+  const std::vector<GlobalScales>& scales = job.tensor->global_scales;
+  return scales.empty() ? GlobalScales() : scales[job.rows.first / rows_per_matrix(job.tensor->view.shape)];
+}
+
 void encode_job(const Model& model, const Job& job, std::span<Encoded> results) {
   const Importance& importance = *job.importance;
   const View& view = job.tensor->view;
@@ -131,6 +136,7 @@ void encode_job(const Model& model, const Job& job, std::span<Encoded> results) 
   Guide coarse = std::ranges::any_of(results, is_coarse, &Encoded::encoding)
                      ? importance.coarse_guide(*job.tensor, job.rows.first)
                      : Guide();
+  fine.global_scale = coarse.global_scale = global_scales_of(job).weight;
   for (std::uint64_t done = 0; done < job.rows.count; done += step) {
     if (done % rows_per_read == 0) {
       const std::uint64_t rows = std::min(rows_per_read, job.rows.count - done);
@@ -201,8 +207,12 @@ void run_job(const Model& model, const Job& job) {
   for (const Destination& destination : job.destinations) {
     const Encoded& result = *std::ranges::find(results, destination.encoding, &Encoded::encoding);
     const std::uint64_t height = row_count(shape) / destination.offsets.size();
-    const PackedPlace place{*destination.file, destination.offsets[job.rows.first / height], height,
-                            row_length(shape), job.rows.first % height};
+    const PackedPlace place{*destination.file,
+                            destination.offsets[job.rows.first / height],
+                            height,
+                            row_length(shape),
+                            job.rows.first % height,
+                            global_scales_of(job)};
     if (result.encoding.method == Method::kPlain) {
       place.file.write(place.offsets.front() + place.first_row * result.row_bytes, result.bytes);
     } else {

@@ -53,6 +53,9 @@ Bytes in_awq_order(std::span<const std::uint8_t> codes) {
   return ordered;
 }
 
+// From a code among fp8_levels.
+std::uint8_t fp8_byte(std::uint8_t code) { return code < 126 ? 0x80 + 126 - code : code - 126; }
+
 class Packer {
  public:
   Packer(const Encoding& encoding, const Lattice& rows, const PackedPlace& place)
@@ -67,14 +70,33 @@ class Packer {
 
   void write_fp8() const {
     Bytes bytes(rows_.codes.size());
-    std::ranges::transform(rows_.codes, bytes.begin(),
-                           [](std::uint8_t code) { return code < 126 ? 0x80 + 126 - code : code - 126; });
+    std::ranges::transform(rows_.codes, bytes.begin(), fp8_byte);
     put_rows(0, bytes);
     if (encoding_.method == Method::kFp8) return put_rows(1, as_type(encoding_.type, rows_.scales));
     const std::size_t across = place_.width / rows_.group;
     for (std::size_t row = 0; row < count_; row += rows_.group)
       put(1, (place_.first_row + row) / rows_.group * across * sizeof(float),
           std::span(rows_.scales).subspan(row * across, across));
+  }
+
+  void write_w8a8() const {
+    Bytes bytes = rows_.codes;
+    for (std::uint8_t& code : bytes) code ^= 0x80;
+    put_rows(0, bytes);
+    put_rows(1, as_type(encoding_.type, rows_.scales));
+  }
+
+  void write_nvfp4() const {
+    Bytes codes = rows_.codes;
+    for (std::uint8_t& code : codes) code = code < 8 ? 15 - code : code - 8;
+    put_rows(0, bit_stream(codes, 4));
+    const LevelFinder nearest(fp8_levels());
+    Bytes scales;
+    for (const float scale : rows_.scales)
+      scales.push_back(fp8_byte(nearest(scale * place_.global_scales.weight)));
+    put_rows(1, scales);
+    put_once(2, std::array{place_.global_scales.weight});
+    put_once(3, std::array{place_.global_scales.input});
   }
 
   void write_gptq_or_awq() const {
@@ -162,6 +184,10 @@ void write_packed(const Encoding& encoding, const Lattice& rows, const PackedPla
     case Method::kFp8:
     case Method::kFp8Block:
       return packer.write_fp8();
+    case Method::kW8a8:
+      return packer.write_w8a8();
+    case Method::kNvfp4:
+      return packer.write_nvfp4();
     case Method::kGptq:
     case Method::kAwq:
       return packer.write_gptq_or_awq();

@@ -7,6 +7,7 @@
 #include "codecs/lattice.h"
 #include "io/output_file.h"
 #include "recipe/encoding.h"
+#include "recipe/layout.h"
 
 namespace weigh {
 
@@ -16,6 +17,7 @@ struct PackedPlace {
   std::uint64_t height = 0;                // of the whole weight
   std::uint64_t width = 0;
   std::uint64_t first_row = 0;
+  GlobalScales global_scales;
 };
 
 // Parts that hold no values are written with the first row.

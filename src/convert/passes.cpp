@@ -14,13 +14,6 @@
 namespace weigh {
 namespace {
 
-// Progress that was saved while the track ran first, or alone, counts in the track's own order.
-bool was_begun_in_own_order(const FileGroup& group) {
-  return std::ranges::any_of(group, [](const PlacedFile& file) {
-    return file.fingerprint && saved_fingerprint(file.workplace->path_of(*file.plan)) == file.fingerprint;
-  });
-}
-
 // Progress counts in an order, which for a later track the tracks before it have set. The source's order is
 // set by all tracks together, and for a part by which files it has.
 void bind_to_order(Pass& pass) {
@@ -46,6 +39,12 @@ void bind_to_order(Pass& pass) {
 
 }  // namespace
 
+bool has_saved_progress(const FileGroup& group) {
+  return std::ranges::any_of(group, [](const PlacedFile& file) {
+    return file.fingerprint && saved_fingerprint(file.workplace->path_of(*file.plan)) == file.fingerprint;
+  });
+}
+
 std::vector<FileGroup> group_files(std::span<const Conversion> conversions,
                                    const std::deque<Workplace>& workplaces) {
   std::vector<FileGroup> groups;
@@ -68,7 +67,8 @@ std::vector<Pass> plan_passes(std::vector<FileGroup> groups, std::vector<std::st
     const Source* source = conversion_of(group).source;
     auto pass = std::ranges::find(
         passes, source, [](const Pass& other) { return conversion_of(other.groups.front()).source; });
-    const bool is_begun = was_begun_in_own_order(group);
+    // Progress that was saved while the track ran first, or alone, counts in the track's own order.
+    const bool is_begun = has_saved_progress(group);
     if (pass == passes.end() || is_begun)
       pass = passes.insert(passes.end(), {.is_checked = !is_begun && has_hashes(source->model)});
     if (is_begun && has_hashes(source->model))

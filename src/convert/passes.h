@@ -30,6 +30,9 @@ struct Pass {
 
 inline const Conversion& conversion_of(const FileGroup& group) { return *group.front().conversion; }
 
+// Under the fingerprints that the files have now.
+bool has_saved_progress(const FileGroup& group);
+
 // There is a workplace for each conversion.
 std::vector<FileGroup> group_files(std::span<const Conversion> conversions,
                                    const std::deque<Workplace>& workplaces);

@@ -101,8 +101,8 @@ class Writer {
     reading.stretches = plan_stretches(reading.tracks);
     if (!pass.is_checked) return;
     reading.stretches = in_source_order(model, reading.stretches);
-    SourceCheck& check =
-        reading.check.emplace(model, reading.stretches, first.output.part.has_value(), warnings);
+    SourceCheck& check = reading.check.emplace(model, reading.stretches,
+                                               first.output.part || first.output.is_projector, warnings);
     for (const auto& [files, bytes] : outputs) check.attach(files, bytes);
   }
 
@@ -168,6 +168,17 @@ void require_convertible(const Model& model, const Recipe& recipe, std::size_t f
                          std::size_t end_tensor) {
   for (std::size_t i = first_tensor; i < end_tensor; ++i)
     require_convertible(model, recipe.layout->tensors[i], recipe.encodings[i]);
+}
+
+bool continues_unfinished_work(std::span<const Conversion> conversions) {
+  std::deque<Workplace> workplaces;
+  for (const Conversion& conversion : conversions)
+    workplaces.emplace_back(conversion.output, /*overwrite=*/false);
+  std::vector<std::string> unshown;
+  for (const Pass& pass : plan_passes(group_files(conversions, workplaces), unshown)) {
+    if (std::ranges::any_of(pass.groups, has_saved_progress)) return true;
+  }
+  return false;
 }
 
 WriteResult write_outputs(std::span<const Conversion> conversions, const WriteOptions& options) {

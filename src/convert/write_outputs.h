@@ -38,6 +38,9 @@ struct WriteResult {
 void require_convertible(const Model& model, const Recipe& recipe, std::size_t first_tensor,
                          std::size_t end_tensor);
 
+// Whether write_outputs would take up any partial file.
+bool continues_unfinished_work(std::span<const Conversion> conversions);
+
 // The outputs appear only when all are whole. After a failure that another try could overcome, partial files
 // stay beside them, and the same call continues from there.
 WriteResult write_outputs(std::span<const Conversion> conversions, const WriteOptions& options);

@@ -14,3 +14,6 @@ find_path(OPENBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas-serial openblas RE
 add_library(openblas INTERFACE IMPORTED GLOBAL)
 target_link_libraries(openblas INTERFACE ${OPENBLAS_LIBRARY})
 target_include_directories(openblas INTERFACE ${OPENBLAS_INCLUDE_DIR})
+
+# It sets how OpenSSL's headers are read.
+set_source_files_properties(listed_hash.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

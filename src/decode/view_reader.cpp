@@ -1,6 +1,7 @@
 #include "decode/view_reader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/sizes.h"
 #include "decode/rows.h"
@@ -69,6 +70,45 @@ void read_transposed(const Model& model, const Piece& piece, const std::vector<s
   }
 }
 
+// Where each of `rows` of a recut view starts among the values of its piece.
+std::vector<std::uint64_t> row_starts(const View& view, const Shape& strides, RowRange rows) {
+  std::vector<std::uint64_t> starts = origins(view, rows);
+  for (std::uint64_t& start : starts) {
+    std::uint64_t row = std::exchange(start, view.offset);
+    for (std::size_t axis = view.shape.size() - 1; axis-- > 0; row /= view.shape[axis])
+      start += row % view.shape[axis] * strides[axis];
+  }
+  return starts;
+}
+
+Shape strides_of(const View& view) { return view.strides.empty() ? dense_strides(view.shape) : view.strides; }
+
+// The rows of its piece that hold `rows` of a recut view.
+Piece recut_source(const View& view, RowRange rows) {
+  const Piece& piece = view.pieces.front();
+  if (view.strides.empty()) return piece;
+  // The outermost axis keeps its place, so each of its slabs is a whole number of the piece's rows.
+  const std::uint64_t made = row_count(view.shape) / view.shape.front();
+  const std::uint64_t stored = piece.rows / view.shape.front();
+  const std::uint64_t first = rows.first / made;
+  return {piece.weight, piece.first_row + first * stored,
+          (ceil_div(rows.first + rows.count, made) - first) * stored};
+}
+
+void read_recut(const Model& model, const View& view, RowRange rows, std::span<float> out) {
+  const Piece source = recut_source(view, rows);
+  const std::uint64_t stored_width = row_length(model.weights[source.weight].shape);
+  std::vector<float> all(source.rows * stored_width);
+  read_rows(model, source, all);
+  const std::uint64_t skipped = (source.first_row - view.pieces.front().first_row) * stored_width;
+  const Shape strides = strides_of(view);
+  auto value = out.begin();
+  for (const std::uint64_t start : row_starts(view, strides, rows)) {
+    for (std::uint64_t column = 0; column < view.shape.back(); ++column)
+      *value++ = all[start + column * strides.back() - skipped];
+  }
+}
+
 }  // namespace
 
 std::uint64_t rows_per_piece(const View& view) {
@@ -82,6 +122,7 @@ std::uint64_t rows_per_matrix(const Shape& shape) {
 std::vector<Piece> sources_of(const View& view, RowRange rows) {
   if (view.pieces.empty()) return {};
   const Piece& piece = piece_at(view, rows);
+  if (view.is_recut) return {recut_source(view, rows)};
   return view.transposed ? std::vector{piece} : runs_of(piece, origins(view, rows));
 }
 
@@ -102,7 +143,9 @@ void read_view(const Model& model, const View& view, RowRange rows, std::span<fl
   }
   const Piece& piece = piece_at(view, rows);
   const auto read = view.transposed ? read_transposed : read_straight;
-  if (view.column_order.empty()) {
+  if (view.is_recut) {
+    read_recut(model, view, rows, out);
+  } else if (view.column_order.empty()) {
     read(model, piece, origins(view, rows), out);
   } else {
     const std::uint64_t source_width =

@@ -12,7 +12,7 @@
 
 namespace weigh::engine {
 
-inline constexpr std::uint64_t kProtocolVersion = 2;
+inline constexpr std::uint64_t kProtocolVersion = 3;
 
 enum class Message : std::uint8_t {
   kHello,     // Hello, then text that tells this build and its devices from others
@@ -28,7 +28,7 @@ enum class Message : std::uint8_t {
   kFailure,  // text
   kGoOn,     // answers kInputs, so that the two take turns on the cores: as a u64, the sum for the rows or 0
   kSum,      // its number as a u64; asks for a sum of the rows' products, which the GPU then forgets
-  kRows,     // a batch's hidden states, or one row of a sum up to the diagonal
+  kRows,     // a batch's hidden states, a text's vector or scores, or one row of a sum up to the diagonal
   kUnload,
 };
 
@@ -43,7 +43,7 @@ struct Hello {
   std::uint64_t free_gpu_bytes;  // of the one that has least
 };
 
-enum class Purpose : std::uint8_t { kVocabulary, kScore, kObserve, kReplace };
+enum class Purpose : std::uint8_t { kVocabulary, kScore, kObserve, kReplace, kEmbed };
 
 struct Load {
   std::uint64_t purpose;
@@ -51,6 +51,7 @@ struct Load {
   std::uint64_t threads;
   std::uint64_t gpu_layers;
   std::uint64_t cpu_expert_layers;
+  std::uint64_t has_classifier;  // for kEmbed, of a file that names no pooling
 };
 
 struct Loaded {

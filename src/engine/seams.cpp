@@ -30,10 +30,12 @@ bool Seams::is_last(const ggml_tensor& node) const {
 }
 
 bool Seams::wants(const ggml_tensor& node) {
-  if (is_open_ && (node.op == GGML_OP_NORM || node.op == GGML_OP_RMS_NORM)) {
+  // A layer whose norms come last starts with a product.
+  const bool is_product = node.op == GGML_OP_MUL_MAT;
+  if (is_open_ && (node.op == GGML_OP_NORM || node.op == GGML_OP_RMS_NORM || is_product)) {
     is_open_ = false;
     // A GPU reads a copy of what the host has made.
-    is_joined_ = last_fed_ != nullptr && ggml_are_same_shape(node.src[0], last_fed_);
+    is_joined_ = last_fed_ != nullptr && ggml_are_same_shape(node.src[is_product ? 1 : 0], last_fed_);
   }
   const bool is_fed =
       is_open_ && node.type == GGML_TYPE_F32 && ggml_is_contiguous(&node) &&

@@ -60,7 +60,13 @@ Session::Session(const Channel& channel, const Load& load, const std::string& pa
   params.cb_eval_user_data = this;
   // The graph would otherwise show a GPU's copy in place of the weight.
   params.op_offload = purpose_ != Purpose::kReplace;
+  params.embeddings = purpose_ == Purpose::kEmbed;
   context_.reset(llama_init_from_model(model_.get(), params));
+  if (context_ && params.embeddings && llama_pooling_type(context_.get()) == LLAMA_POOLING_TYPE_NONE) {
+    // Other converters leave it to the user.
+    params.pooling_type = load.has_classifier != 0 ? LLAMA_POOLING_TYPE_RANK : LLAMA_POOLING_TYPE_MEAN;
+    context_.reset(llama_init_from_model(model_.get(), params));
+  }
   if (!context_) throw std::runtime_error("it cannot set up the context");
 }
 
@@ -148,6 +154,28 @@ void Session::send_logits(std::size_t rows) const {
   }
 }
 
+void Session::embed(std::string_view ids) {
+  std::vector<llama_token> tokens;
+  while (!ids.empty()) tokens.push_back(take<llama_token>(ids));
+  std::vector<std::int8_t> wanted(tokens.size(), 1);
+  const float* vector = tokens.size() <= kBatchTokens && decode(context_.get(), tokens, wanted, 0)
+                            ? llama_get_embeddings_seq(context_.get(), 0)
+                            : nullptr;
+  if (vector == nullptr) throw std::runtime_error("it cannot run the model");
+  const bool scores = llama_pooling_type(context_.get()) == LLAMA_POOLING_TYPE_RANK;
+  const std::size_t length =
+      scores ? llama_model_n_cls_out(model_.get()) : llama_model_n_embd_out(model_.get());
+  channel_.send(Message::kRows, {bytes_of_all(std::span(vector, length))});
+}
+
+std::string Session::last_layer_node() const {
+  std::array<char, 64> name{};
+  llama_model_meta_val_str(model_.get(), "general.architecture", name.data(), name.size());
+  const bool is_nemotron = std::string_view(name.data()).starts_with("nemotron_h");
+  return (is_nemotron ? "nemotron_h_block_out-" : "l_out-") +
+         std::to_string(llama_model_n_layer(model_.get()) - 1);
+}
+
 void Session::run(std::string_view request) {
   const auto run = take<Run>(request);
   const auto feed = static_cast<Feed>(run.feed);
@@ -155,9 +183,9 @@ void Session::run(std::string_view request) {
   const std::string_view rows = request.substr(ids.size());
   const std::size_t row_bytes = feed == Feed::kTokens ? 0 : llama_model_n_embd(model_.get()) * sizeof(float);
   if (rows.size() != run.tokens * row_bytes) throw std::runtime_error("the hidden states have another width");
-  const std::string last_node =
-      run.gives_states == 0 ? "" : "l_out-" + std::to_string(llama_model_n_layer(model_.get()) - 1);
+  const std::string last_node = run.gives_states == 0 ? "" : last_layer_node();
   llama_memory_clear(llama_get_memory(context_.get()), true);
+  if (purpose_ == Purpose::kEmbed) return embed(ids);
   for (std::size_t start = 0; start < run.tokens; start += kBatchTokens) {
     std::vector<llama_token> tokens;
     std::vector<std::int8_t> wanted;

@@ -25,6 +25,8 @@ class Session {
   std::string tokenize(bool parses_special, std::string_view text) const;
   std::string apply_template(std::string_view fields) const;
   void run(std::string_view request);
+  void embed(std::string_view ids);
+  std::string last_layer_node() const;
   void send_logits(std::size_t rows) const;
   // llama.cpp's cb_eval.
   static bool on_node(ggml_tensor* node, bool is_question, void* session);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "eval/statistics.h"
+#include "recipe/pooling.h"
 
 namespace weigh {
 
@@ -17,7 +18,22 @@ struct Thresholds {
   double max_divergence = 0.05;
   std::optional<double> min_agreement;
   std::optional<double> max_check_drop;  // in shares of the checks, not of the baseline's passes
+  // These two are for a model that predicts no tokens.
+  double min_cosine = 0.99;
+  double min_likeness = 0.9;
 };
+
+// How near an embedder, reranker or classifier is to its baseline.
+struct Likeness {
+  ModelUse use = ModelUse::kEmbed;
+  std::uint64_t passages = 0;
+  std::optional<Estimate> cosine;  // between the two models' vectors
+  double least_cosine = 0;
+  Estimate agreement;
+};
+
+// What Likeness::agreement is of: "neighbours", "rankings" or "labels".
+std::string_view agreement_name(ModelUse use);
 
 struct SliceQuality {
   std::string name;
@@ -55,6 +71,7 @@ struct Assessment {
   // The largest divergence as a share of its limit.
   double strain = 0;
   std::vector<ChangedAnswer> failed;  // every answer of the candidate that fails, whatever the baseline's did
+  std::optional<Likeness> likeness;
 };
 
 }  // namespace weigh

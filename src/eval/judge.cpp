@@ -44,6 +44,8 @@ void check_request(const MeasureRequest& request) {
     fail_usage("--max-kld must be zero or more. Try 0.05.");
   if (!is_share(limits.min_agreement) || !is_share(limits.max_check_drop))
     fail_usage("--min-top1 and --max-check-drop are shares from 0 to 1. Write 0.9 or 90%.");
+  if (!is_share(limits.min_cosine) || !is_share(limits.min_likeness))
+    fail_usage("--min-cosine and --min-agreement are shares from 0 to 1. Write 0.99 or 99%.");
   if (request.checks.empty() && (limits.max_check_drop || request.repeats > 1))
     fail_usage("--max-check-drop and --repeat are for checks. Add --checks FILE.");
   if (request.scoring.tokens < kShortestWindow || request.scoring.tokens > kMostTokens)
@@ -100,12 +102,10 @@ std::vector<Difference> find_differences(const Source& baseline, const Source& c
 
 // Both models would then give the same constant, and a wrecked file would pass.
 void require_predictions(const Source& source) {
-  const Model& model = source.model;
-  const bool pools = model.checkpoint.metadata.count_or(model.architecture.name + ".pooling_type", 0) > 0;
-  if (model.architecture.is_encoder || pools)
+  if (source.model.architecture.is_encoder || use_of(source) != ModelUse::kGenerate)
     fail(
-        "{} is an encoder or an embedder, which predicts no next token, so weigh cannot measure it. Compare "
-        "its weights with `weigh diff --data`.",
+        "{} is an encoder or an embedder, which predicts no next token, so it cannot be measured that way. "
+        "Compare its weights with `weigh diff --data`.",
         source.label);
 }
 
@@ -139,6 +139,14 @@ Judge::Judge(const MeasureRequest& request, RunOptions run, Monitor monitor)
 void Judge::require_measurable(const Subject& baseline) {
   if (!baseline.source) return;
   const Source& source = *baseline.source;
+  if (const ModelUse use = use_of(source); use != ModelUse::kGenerate) {
+    if (!exam_.questions.empty() || !request_.page.empty())
+      fail_usage("{} writes no text, which --checks and --html are for. Leave them out.", source.label);
+    require_room_to_serve(source, is_reduced_baseline(request_.baseline));
+    vector_scorer_.emplace(use, texts_, request_.scoring.tokens, run_.threads, monitor_);
+    is_measurable_ = true;
+    return;
+  }
   require_predictions(source);
   window_length(source.model.architecture, request_.scoring.context);
   require_room_to_run(source, is_reduced_baseline(request_.baseline));
@@ -170,7 +178,7 @@ void Judge::set_baseline(const Subject& baseline, bool with_scores) {
         fmt::format("The baseline is {}, not the 16-bit model, so its own loss is not counted.", quant));
   exam_.continues_prompts =
       baseline_->gguf.model.checkpoint.metadata.find("tokenizer.chat_template") == nullptr;
-  if (!with_scores) return;
+  if (!with_scores || vector_scorer_) return;
   ScoringOptions options = request_.scoring;
   options.threads = run_.threads;
   scorer_.emplace(baseline_->runnable, texts_, options, monitor_, report_.warnings);
@@ -194,7 +202,7 @@ void Judge::assess_checks(const Subject& subject, const Runnable* model, Candida
 
 void Judge::assess(const Subject& subject, Candidate& candidate) {
   if (!subject.source) return assess_checks(subject, nullptr, candidate);
-  require_predictions(*subject.source);
+  if (!vector_scorer_) require_predictions(*subject.source);
   Reference reference = make_reference(*subject.source, {.run = run_, .monitor = monitor_}, report_.warnings);
   // What pick decoded is of no further use.
   const std::shared_ptr<void> remover(nullptr, [&](void* /*none*/) {
@@ -209,6 +217,10 @@ void Judge::assess(const Subject& subject, Candidate& candidate) {
   std::vector<std::string>& failures = candidate.assessment.failures;
   if (!subject.source->misnamed_tensor.empty())
     failures.push_back("loaders do not know its tensor " + subject.source->misnamed_tensor);
+  if (vector_scorer_) {
+    vector_scorer_->assess(reference, request_.thresholds, candidate.assessment);
+    return require_unchanged(reference.gguf);
+  }
   if (baseline_) candidate.differences = find_differences(baseline_->gguf, reference.gguf);
   if (const auto serious = std::ranges::find(candidate.differences, true, &Difference::is_serious);
       serious != candidate.differences.end())
@@ -231,6 +243,7 @@ void Judge::assess(const Subject& subject, Candidate& candidate) {
 Candidate& Judge::measure(const Subject& subject) {
   Candidate& candidate = report_.candidates.emplace_back(describe_subject(subject));
   if (scorer_) scorer_->run_baseline();
+  if (vector_scorer_ && baseline_) vector_scorer_->run_baseline(*baseline_);
   try {
     assess(subject, candidate);
   } catch (const Error& error) {

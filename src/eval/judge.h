@@ -10,6 +10,7 @@
 #include "eval/answers.h"
 #include "eval/results.h"
 #include "eval/scorer.h"
+#include "eval/vectors.h"
 #include "runner/engine.h"
 #include "runner/reference.h"
 #include "runner/texts.h"
@@ -50,6 +51,7 @@ class Judge {
   std::string baseline_address_;
   std::optional<Reference> baseline_;
   std::optional<Scorer> scorer_;
+  std::optional<VectorScorer> vector_scorer_;  // in its place, for a model that predicts no tokens
   std::vector<std::string> baseline_answers_;
   EvalReport report_;
   bool is_measurable_ = false;

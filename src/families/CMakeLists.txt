@@ -2,6 +2,8 @@ weigh_layer(families USES tokenizer)
 
 # NAME.cpp defines NAME_families(); listing them here is what makes a family one new file.
 file(GLOB families CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+# They all have the same private names.
+set_source_files_properties(${families} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 list(TRANSFORM families REPLACE "(.*)\\.cpp" "WEIGH_FAMILY_FILE(\\1_families)")
 list(JOIN families "\n" family_lines)
 file(CONFIGURE OUTPUT family_files.inc CONTENT "${family_lines}\n")

@@ -1,5 +1,5 @@
 // DeepSeek V2 and V3, and Kimi K2: latent attention, with shared and routed experts.
-#include "families/common/family.h"
+#include "families/deepseek.h"
 
 namespace weigh {
 namespace {
@@ -137,7 +137,7 @@ double spell_out_depth(Metadata& keys) {
 
 }  // namespace
 
-std::vector<Family> deepseek_families() {
+Family deepseek_v3_family() {
   const TensorRules rules = with_usual_rules({
       {"N.self_attn.q_a_proj", "attn_q_a"},
       {"N.self_attn.q_a_layernorm", "attn_q_a_norm"},
@@ -149,12 +149,17 @@ std::vector<Family> deepseek_families() {
       {"N.self_attn.embed_q", "attn_k_b"},
       {"N.self_attn.unembed_out", "attn_v_b"},
   });
-  Family v2{"deepseek_v2", "deepseek2", kV2Defaults, formula<false>, gguf_keys<false>, rules};
   Family v3{"deepseek_v3", "deepseek2", kV3Defaults, formula<true>, gguf_keys<true>, rules};
-  v2.traits = v3.traits = {.slice_period = 1, .spell_out_depth = spell_out_depth};
-  v2.mlx.rope_types = {"yarn"};
-  v2.mlx.tying = v3.mlx.tying = Tying::kNever;
-  v3.mlx.splits_latent = true;
+  v3.traits = {.slice_period = 1, .spell_out_depth = spell_out_depth};
+  v3.mlx = {.splits_latent = true, .tying = Tying::kNever};
+  return v3;
+}
+
+std::vector<Family> deepseek_families() {
+  const Family v3 = deepseek_v3_family();
+  Family v2{"deepseek_v2", "deepseek2", kV2Defaults, formula<false>, gguf_keys<false>, v3.rules};
+  v2.traits = v3.traits;
+  v2.mlx = {.rope_types = {"yarn"}, .tying = Tying::kNever};
   Family kimi = v3;
   kimi.model_type = "kimi_k2";
   kimi.traits.pre_tokenizer = "kimi-k2";

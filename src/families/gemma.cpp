@@ -115,7 +115,8 @@ std::vector<Family> gemma_families() {
   gemma3.traits = {.window_period = 6, .slice_period = 1, .spell_out_depth = gemma3_query_scale};
   gemma2.folder = gemma3.folder = {.takes_folded_scales = true, .norm_offset = 1};
   gemma2.mlx = {.config_keys = gemma2_mlx_keys, .rope_types = {}, .own_settings = {"query_pre_attn_scalar"}};
-  gemma3.mlx = {.config_keys = gemma3_mlx_keys, .own_settings = {"query_pre_attn_scalar"}};
+  gemma3.mlx = {
+      .config_keys = gemma3_mlx_keys, .own_settings = {"query_pre_attn_scalar"}, .vlm_needs_head = true};
   return {gemma2,
           gemma3,
           {.model_type = "gemma3n_text", .gguf_architecture = "gemma3n", .traits = {.window_period = 5}},

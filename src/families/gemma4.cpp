@@ -189,7 +189,18 @@ std::vector<Family> gemma4_families() {
   family.traits = {.ends_on_full_layer = true, .slice_period = 1};
   family.mlx = {.experts = "experts.switch_glu", .config_keys = mlx_config_keys};
   family.mlx.rope_types.emplace_back("proportional");
-  return {family};
+  // The release without towers of its own.
+  static const std::string unified_defaults =
+      JsonNode::parse(
+          R"({"max_position_embeddings": 262144, "sliding_window": 1024, "hidden_size_per_layer_input": 0})",
+          "")
+          .over(JsonNode::parse(kDefaults, ""))
+          .dump();
+  Family unified = family;
+  unified.model_type = "gemma4_unified_text";
+  unified.defaults = unified_defaults;
+  unified.mlx.is_known = false;
+  return {family, unified};
 }
 
 }  // namespace weigh

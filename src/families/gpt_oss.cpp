@@ -13,7 +13,7 @@ constexpr std::string_view kDefaults = R"({
                       "original_max_position_embeddings": 4096}})";
 
 void formula(Formula& model) {
-  const std::uint64_t experts = model.config.experts();
+  const std::uint64_t experts = model.expert_count();
   const std::uint64_t width = model.figure("intermediate_size");
   model.decoder([&](std::uint64_t) {
     model.layer_norms();
@@ -30,7 +30,7 @@ void formula(Formula& model) {
 
 void gguf_keys(GgufKeys& keys) {
   const Config& config = keys.config;
-  if (config.tied()) keys.refuse(config["tie_word_embeddings"]);
+  keys.require_own_head();
   keys.require(config["attention_bias"], {"true"});
   keys.decoder();
   keys.rope_scaling();
@@ -50,6 +50,7 @@ std::vector<Family> gpt_oss_families() {
   Family family{"gpt_oss", "gpt-oss", kDefaults, formula, gguf_keys, rules};
   family.expert_order = ExpertOrder::kInterleaved;
   family.traits = {.window_period = 2, .slice_period = 1, .is_released_in_mxfp4 = true};
+  family.folder.takes_separate_experts = false;
   family.mlx.experts = "mlp.experts";
   return {family};
 }

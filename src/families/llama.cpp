@@ -1,7 +1,4 @@
 // Llama, SmolLM2, Mistral and Mixtral.
-#include <cmath>
-#include <numbers>
-
 #include "families/common/family.h"
 
 namespace weigh {
@@ -57,42 +54,20 @@ void gguf_keys(GgufKeys& keys) {
   if (config.rope_type() != "llama3") keys.rope_scaling();
 }
 
-// Llama 3 slows long wavelengths down, which GGUF stores as one divisor for each pair.
-std::vector<NamedView> rope_divisors(const Config& config) {
-  if (config.rope_type() != "llama3") return {};
-  const double theta = config.rope("rope_theta").real();
-  const double factor = config.rope("factor").real_or(8);
-  const double low = config.rope("low_freq_factor").real_or(1);
-  const double high = config.rope("high_freq_factor").real_or(4);
-  const double original_context = config.rope("original_max_position_embeddings").real_or(8192);
-  View view{{config.head_dim() / 2}};
-  for (std::uint64_t pair = 0; pair < view.shape[0]; ++pair) {
-    const double exponent = static_cast<double>(pair) / static_cast<double>(view.shape[0]);
-    const double turns = original_context / (2 * std::numbers::pi * std::pow(theta, exponent));
-    const double blend = turns >= high ? 1 : turns <= low ? 0 : (turns - low) / (high - low);
-    view.constants.push_back(static_cast<float>(1 / ((1 - blend) / factor + blend)));
-  }
-  return {{"rope_freqs.weight", std::move(view)}};
-}
-
 }  // namespace
 
 std::vector<Family> llama_families() {
-  const TensorRules rules = with_usual_rules({
-      {"N.self_attn.q_proj", "attn_q", interleave_halves},
-      {"N.self_attn.k_proj", "attn_k", interleave_halves},
-  });
-  Family llama{"llama", "llama", kLlamaDefaults, llama_formula, gguf_keys, rules, rope_divisors};
-  Family mistral{"mistral", "llama", kMistralDefaults, mistral_formula, gguf_keys, rules, rope_divisors};
-  Family mixtral{"mixtral", "llama", kMixtralDefaults, mixtral_formula, gguf_keys, rules, rope_divisors};
+  const TensorRules rules = with_llama_rules({});
+  Family llama{"llama", "llama", kLlamaDefaults, llama_formula, gguf_keys, rules, llama3_rope_divisors};
+  Family mistral{"mistral", "llama", kMistralDefaults,    mistral_formula,
+                 gguf_keys, rules,   llama3_rope_divisors};
+  Family mixtral{"mixtral", "llama", kMixtralDefaults,    mixtral_formula,
+                 gguf_keys, rules,   llama3_rope_divisors};
   llama.traits = {.may_lack_attention = true, .large_model_test = LargeModelTest::kByDepthAndSharedHeads};
   mistral.traits = mixtral.traits = {.window_period = kAlwaysSlides, .llama_cpp_ignores_window = true};
   llama.traits.slice_period = mistral.traits.slice_period = mixtral.traits.slice_period = 1;
   llama.folder = mistral.folder = mixtral.folder = {.takes_folded_scales = true};
-  mixtral.folder.released_names = {{".mlp.", ".block_sparse_moe."},
-                                   {"{}.gate_proj", "{}.w1"},
-                                   {"{}.down_proj", "{}.w2"},
-                                   {"{}.up_proj", "{}.w3"}};
+  mixtral.folder.released_names = mixtral_names();
   mixtral.mlx.mlp = "block_sparse_moe";
   mixtral.mlx.rope_types = {};
   return {llama, mistral, mixtral};

@@ -31,16 +31,24 @@ void gguf_keys(GgufKeys& keys) {
   keys.rope_scaling();
 }
 
+void vl_keys(GgufKeys& keys) {
+  gguf_keys(keys);
+  keys.rope_sections({16, 24, 24});
+}
+
 }  // namespace
 
 std::vector<Family> qwen2_families() {
   Family qwen2{"qwen2", "qwen2", kDefaults, formula, gguf_keys, with_usual_rules({})};
-  Family vl{"qwen2_vl_text", "qwen2vl", kVlDefaults, formula};
-  Family later_vl{"qwen2_5_vl_text", "qwen2vl", kVlDefaults, formula};
-  qwen2.traits = vl.traits =
-      later_vl.traits = {.llama_cpp_ignores_window = true, .large_model_test = LargeModelTest::kByDepth};
-  qwen2.traits.slice_period = 1;
-  qwen2.folder.takes_folded_scales = true;
+  Family vl{"qwen2_vl_text", "qwen2vl", kVlDefaults, formula, vl_keys, qwen2.rules};
+  Family later_vl{"qwen2_5_vl_text", "qwen2vl", kVlDefaults, formula, vl_keys, qwen2.rules};
+  for (Family* family : {&qwen2, &vl, &later_vl}) {
+    family->traits = {.llama_cpp_ignores_window = true, .slice_period = 1};
+    family->folder.takes_folded_scales = true;
+    family->mlx.is_always_wrapped = family != &qwen2;
+  }
+  qwen2.traits.large_model_test = vl.traits.large_model_test = later_vl.traits.large_model_test =
+      LargeModelTest::kByDepth;
   return {qwen2, vl, later_vl, {.model_type = "qwen*", .traits = {.llama_cpp_ignores_window = true}}};
 }
 

@@ -1,7 +1,6 @@
 // Qwen3-Next, and Qwen3.5 to 3.8: Gated DeltaNet layers with a gated attention layer among them.
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -121,13 +120,7 @@ void gguf_keys(GgufKeys& keys) {
   keys.count("ssm.time_step_rank", heads.values);
   keys.count("ssm.inner_size", heads.values * heads.width);
   keys.count("full_attention_interval", keys.full_attention_period(Mixer::kRecurrent));
-  if (kHasSections) {
-    std::vector<std::int32_t> sections = {11, 11, 10, 0};
-    const std::vector<JsonNode> stated = config.rope("mrope_section").items();
-    for (std::size_t i = 0; i < std::min(stated.size(), sections.size()); ++i)
-      sections[i] = static_cast<std::int32_t>(figure_or_zero(stated[i]));
-    keys.set("rope.dimension_sections", MetadataValue::array(sections));
-  }
+  if (kHasSections) keys.rope_sections({11, 11, 10});
   if (config.experts() == 0) return;
   keys.require(config["norm_topk_prob"], {"true"});
   keys.experts(config["moe_intermediate_size"].count());
@@ -161,17 +154,9 @@ void cycle_columns(const Config& config, View& view) {
   view.column_order = cycled_value_heads(config, view.shape.back());
 }
 
-void decay_from_log(const Config& /*config*/, View& view) {
-  view.map = [](float value) { return static_cast<float>(-std::exp(static_cast<double>(value))); };
-}
-
 void cycled_decay(const Config& config, View& view) {
   decay_from_log(config, view);
   cycle_columns(config, view);
-}
-
-void flatten_kernel(const Config& /*config*/, View& view) {
-  view.shape = {view.shape.front(), view.shape.back()};
 }
 
 void cycled_kernel(const Config& config, View& view) {
@@ -213,6 +198,9 @@ TensorRules with_shared_rules(TensorRules own) {
                             {"N.post_attention_layernorm", "post_attention_norm", offset_norm},
                             {"N.self_attn.q_norm", "attn_q_norm", offset_norm},
                             {"N.self_attn.k_norm", "attn_k_norm", offset_norm},
+                            {"N.enorm", "nextn.enorm", offset_norm},
+                            {"N.hnorm", "nextn.hnorm", offset_norm},
+                            {"N.shared_head.norm", "nextn.shared_head_norm", offset_norm},
                             {"N.linear_attn.norm", "ssm_norm"},
                             {"N.mlp.shared_expert.gate_proj", "ffn_gate_shexp"},
                             {"N.mlp.shared_expert.up_proj", "ffn_up_shexp"},
@@ -250,6 +238,7 @@ std::vector<Family> qwen3_next_families() {
       {"qwen3_5_moe_text", "qwen35moe", kMoeDefaults, formula<false>, gguf_keys<true>, later}};
   for (Family& family : families) {
     family.traits = {.llama_cpp_ignores_window = true, .gguf_recurrent_period = 4, .slice_period = 1};
+    family.keeps_mtp = family.model_type.ends_with("_text");
     family.mlx = {.is_always_wrapped = family.model_type.ends_with("_text"), .adds_one_to = is_offset_norm};
   }
   return families;

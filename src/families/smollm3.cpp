@@ -17,21 +17,10 @@ void formula(Formula& model) {
   });
 }
 
-// llama.cpp leaves the rope out of every fourth layer, whatever the file says.
-void require_usual_rope_layers(const GgufKeys& keys) {
-  const JsonNode listed = keys.config["no_rope_layers"];
-  if (!listed) keys.require(keys.config["no_rope_layer_interval"], {"4"});
-  std::uint64_t number = 0;
-  for (const JsonNode& has_rope : listed.items()) {
-    if (has_rope.flag() != (++number % 4 != 0)) keys.refuse(listed);
-  }
-}
-
 void gguf_keys(GgufKeys& keys) {
   keys.require_silu();
-  for (const char* key : {"attention_bias", "mlp_bias", "use_sliding_window"})
-    keys.require(keys.config[key], {"false"});
-  require_usual_rope_layers(keys);
+  keys.require_off({"attention_bias", "mlp_bias", "use_sliding_window"});
+  keys.require_no_rope_in_fourth_layers();
   keys.decoder();
   keys.rope_scaling();
   keys.count("vocab_size", keys.config["vocab_size"].count());
@@ -41,13 +30,7 @@ void gguf_keys(GgufKeys& keys) {
 }  // namespace
 
 std::vector<Family> smollm3_families() {
-  Family family{"smollm3",
-                "smollm3",
-                kDefaults,
-                formula,
-                gguf_keys,
-                with_usual_rules({{"N.self_attn.q_proj", "attn_q", interleave_halves},
-                                  {"N.self_attn.k_proj", "attn_k", interleave_halves}})};
+  Family family{"smollm3", "smollm3", kDefaults, formula, gguf_keys, with_llama_rules({})};
   family.traits.slice_period = 4;  // every fourth layer has no rope
   family.folder.takes_folded_scales = true;
   family.mlx.own_settings = {"no_rope_layers", "no_rope_layer_interval", "attention_bias", "mlp_bias"};

@@ -11,11 +11,10 @@ std::vector<Family> unconverted_families() {
   };
   add({"*bert*", "t5*", "mpnet", "electra", "clip"}, {.is_encoder = true});
   add({"mamba*", "falcon_mamba", "rwkv*", "arwkv7"}, {.is_all_recurrent = true});
-  add({"cohere2", "olmo2", "olmo3", "exaone4"}, {.window_period = 4});
+  add({"cohere2"}, {.window_period = 4});
   add({"ministral", "phimoe", "starcoder2"},
       {.window_period = kAlwaysSlides, .llama_cpp_ignores_window = true});
   add({"nemotron_h*"}, {.has_one_module_per_layer = true});
-  add({"llama4"}, {.gguf_chunk = 8192});
   add({"deci"}, {.may_lack_attention = true, .large_model_test = LargeModelTest::kByDepth});
   add({"olmo"}, {.large_model_test = LargeModelTest::kByDepth});
   add({"falcon"}, {.has_lighter_mixes = true});

@@ -20,8 +20,8 @@ std::string llama_cpp_flags(const FitOption& option, const Setting& setting) {
   std::string flags =
       fmt::format("-c {} -np {}", workload.context_tokens * workload.sequences, workload.sequences);
   if (setting.device.kind != MemoryKind::kSystem)
-    flags += fmt::format(" -ngl {}",
-                         option.offload ? option.offload->gpu_layers : option.weights.layer_bytes.size() + 1);
+    flags +=
+        fmt::format(" -ngl {}", option.offload ? option.offload->gpu_layers : option.weights.all_layers());
   if (option.offload && option.offload->cpu_expert_layers > 0)
     flags += fmt::format(" --n-cpu-moe {}", option.offload->cpu_expert_layers);
   if (workload.cache.name() != "f16")
@@ -160,13 +160,17 @@ std::vector<std::string> assumptions_of(const Architecture& architecture, const 
     lines.push_back(fmt::format(
         "The cache grows in steps of 256, and prompts go in batches of {}. Not checked on a Mac.", batch));
   }
-  if (std::string line = window_assumption(architecture, setting); !line.empty())
+  if (workload.projector.bytes > 0)
+    lines.emplace_back(
+        "The projector is counted, with the buffer for llama.cpp's trial picture. --no-projector leaves it "
+        "out.");
+  if (std::string line = window_assumption(architecture, setting); !line.empty() && !architecture.is_encoder)
     lines.push_back(std::move(line));
   if (device.kind == MemoryKind::kUnified)
     lines.push_back(fmt::format("macOS lends the GPU {} of the {}.",
                                 format_binary_bytes(device.usable_bytes()),
                                 format_binary_bytes(device.memory_bytes)));
-  if (device.bandwidth > 0)
+  if (device.bandwidth > 0 && workload.use == ModelUse::kGenerate)
     lines.push_back(fmt::format(
         "Tokens/s is an upper bound: {:.0f} GB/s{} over the bytes that a token reads.",
         device.bandwidth / 1e9,
@@ -180,8 +184,12 @@ std::vector<std::string> assumptions_of(const Architecture& architecture, const 
 
 std::string serve_command(const std::string& path, const FitOption& option, const Setting& setting) {
   const Workload& workload = setting.workload;
-  if (workload.runtime == Runtime::kLlamaCpp)
-    return fmt::format("llama-server -m {} {}", shell_quote(path), llama_cpp_flags(option, setting));
+  if (workload.runtime == Runtime::kLlamaCpp) {
+    const std::string& projector = workload.projector.path;
+    return fmt::format("llama-server -m {}{}{} {}", shell_quote(path),
+                       projector.empty() ? "" : " --mmproj " + shell_quote(projector),
+                       server_flag(workload.use), llama_cpp_flags(option, setting));
+  }
   if (workload.runtime == Runtime::kMlx) return "mlx_lm.server --model " + shell_quote(path);
   std::string command = fmt::format("vllm serve {} --max-model-len {} --gpu-memory-utilization {}",
                                     shell_quote(path), workload.context_tokens, workload.utilization);

@@ -64,10 +64,6 @@ std::uint64_t layer_state_bytes(const Architecture& architecture, Runtime runtim
                      checked_mul(architecture.state_values, 4));
 }
 
-bool has_state(const LayerFigures& layer) {
-  return layer.mixer == Mixer::kRecurrent || layer.mixer == Mixer::kConvolution;
-}
-
 // vLLM grows its blocks until one holds a whole state, and keeps two for each request to cache prefixes.
 void add_vllm_padding(const Architecture& architecture, const Workload& workload, const Device& device,
                       Overhead& overhead, std::vector<Term>* terms) {
@@ -76,7 +72,8 @@ void add_vllm_padding(const Architecture& architecture, const Workload& workload
   const std::uint64_t token = token_bytes(architecture, *full, workload, device);
   const std::uint64_t block =
       round_up(ceil_div(layer_state_bytes(architecture, workload.runtime), token), kVllmBlockTokens);
-  const auto recurrent = static_cast<std::uint64_t>(std::ranges::count_if(architecture.layers, has_state));
+  const auto recurrent =
+      static_cast<std::uint64_t>(std::ranges::count_if(architecture.layers, has_state, &LayerFigures::mixer));
   const auto attending =
       static_cast<std::uint64_t>(std::ranges::count_if(architecture.layers, attends, &LayerFigures::mixer));
   const std::uint64_t pages = checked_mul(
@@ -93,7 +90,7 @@ void add_vllm_padding(const Architecture& architecture, const Workload& workload
 
 std::string formula_of(const Architecture& architecture, const LayerFigures& layer, const Workload& workload,
                        const Device& device) {
-  if (has_state(layer)) {
+  if (has_state(layer.mixer)) {
     return fmt::format("({} convolution inputs x {} + {} state values x 4) bytes",
                        format_exact(architecture.convolution_values),
                        convolution_value_bytes(workload.runtime), format_exact(architecture.state_values));
@@ -134,13 +131,13 @@ void add_cache(const Architecture& architecture, const Workload& workload, const
                Overhead& overhead, std::vector<Term>* terms) {
   std::map<std::pair<Mixer, std::string>, std::pair<std::uint64_t, std::uint64_t>> alike;  // layers and bytes
   for (const LayerFigures& layer : architecture.layers) {
-    std::uint64_t bytes = has_state(layer) ? layer_state_bytes(architecture, workload.runtime) : 0;
-    if (attends(layer.mixer) && !layer.shares_cache)
+    std::uint64_t bytes = has_state(layer.mixer) ? layer_state_bytes(architecture, workload.runtime) : 0;
+    if (attends(layer.mixer) && !layer.shares_cache && !architecture.is_encoder)
       bytes = checked_mul(cached_tokens(architecture, layer, workload, device),
                           token_bytes(architecture, layer, workload, device));
     bytes = checked_mul(bytes, workload.sequences);
     overhead.layer_bytes.push_back(bytes);
-    std::uint64_t& sum = has_state(layer) ? overhead.state_bytes : overhead.kv_bytes;
+    std::uint64_t& sum = has_state(layer.mixer) ? overhead.state_bytes : overhead.kv_bytes;
     sum = checked_add(sum, bytes);
     if (terms == nullptr || bytes == 0) continue;
     auto& [layers, total] = alike[{layer.mixer, formula_of(architecture, layer, workload, device)}];
@@ -157,12 +154,12 @@ void add_cache(const Architecture& architecture, const Workload& workload, const
 }
 
 std::string obstacle_to_planning(const Architecture& architecture) {
-  if (architecture.is_encoder)
+  if (architecture.is_encoder && !architecture.traits.is_plain_encoder)
     return "it is an encoder, or has one, and its memory does not follow a decoder's";
   if (architecture.layers.empty() || architecture.vocabulary == 0)
     return "no config or metadata describes it as a language model";
   for (const LayerFigures& layer : architecture.layers) {
-    const bool is_known = has_state(layer)
+    const bool is_known = has_state(layer.mixer)
                               ? architecture.convolution_values > 0
                               : layer.mixer == Mixer::kNone || (layer.mixer < Mixer::kCompressed &&
                                                                 layer.kv_heads > 0 && layer.key_length > 0);

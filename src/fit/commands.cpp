@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "fit/advice.h"
 #include "recipe/names.h"
+#include "recipe/projector_output.h"
 #include "source/profiles.h"
 
 namespace weigh {
@@ -29,16 +30,26 @@ std::vector<std::string> commands_for(const Source& source, const FitOption& opt
                                       bool is_estimate) {
   const QuantWeights& weights = option.weights;
   const auto [name, path, is_on_hub, is_to_write] = place_of(source, weights, setting.workload.runtime);
-  const std::string serve = serve_command(path, option, setting);
-  if (!is_to_write) return {is_on_hub ? replace_all(serve, "llama-server -m", "llama-server -hf") : serve};
+  Setting served = setting;
+  std::string& projector = served.workload.projector.path;
+  // -hf fetches it by itself.
+  if (is_on_hub) projector.clear();
+  if (is_to_write && setting.workload.projector.bytes > 0 && projector.empty())
+    projector = projector_name(base_name({.label = name}), find_target(weights.quant));
+  const std::string serve = serve_command(path, option, served);
+  if (is_on_hub)
+    return {replace_all(serve, "llama-server -m", "llama-server -hf") +
+            (setting.workload.with_projector ? "" : " --no-mmproj")};
+  if (!is_to_write) return {serve};
   const bool is_gguf = setting.workload.runtime == Runtime::kLlamaCpp;
   const std::string wide = shell_quote(base_name({.label = name}) + "-BF16.gguf");
   std::vector<std::string> commands;
   if (is_estimate && is_gguf)
     commands.push_back(fmt::format("convert_hf_to_gguf.py {}{} --outtype bf16 --outfile {}",
                                    source.revision.empty() ? "" : "--remote ", shell_quote(name), wide));
-  commands.push_back(
-      fmt::format("weigh quantize {} --to {}", commands.empty() ? shell_quote(name) : wide, weights.quant));
+  commands.push_back(fmt::format("weigh quantize {} --to {}{}{}", commands.empty() ? shell_quote(name) : wide,
+                                 weights.quant, setting.workload.with_projector ? "" : " --no-projector",
+                                 setting.workload.keeps_mtp ? "" : " --no-mtp"));
   commands.push_back(serve);
   return commands;
 }

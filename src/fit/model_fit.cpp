@@ -54,9 +54,10 @@ std::vector<QuantWeights> stored_ggufs(const Source& source) {
   return quants;
 }
 
-std::vector<QuantWeights> quants_of(const Source& source, Runtime runtime, ModelFit& fit,
+std::vector<QuantWeights> quants_of(const Source& source, const Workload& workload, ModelFit& fit,
                                     std::vector<std::string>& warnings) {
   const Model& model = source.model;
+  const Runtime runtime = workload.runtime;
   std::vector<QuantWeights> quants;
   if (model.checkpoint.format == Format::kGguf) {
     quants = stored_ggufs(source);
@@ -76,7 +77,7 @@ std::vector<QuantWeights> quants_of(const Source& source, Runtime runtime, Model
           "{} is quantized already, in a form that {} does not load. Add --runtime {} to run it as it is.",
           source.label, runtime_name(runtime), runtime_name(own)));
   }
-  PossibleQuants possible = possible_quants(model, runtime);
+  PossibleQuants possible = possible_quants(model, runtime, workload.keeps_mtp);
   std::ranges::move(possible.quants, std::back_inserter(quants));
   fit.is_estimate = !possible.why_estimated.empty();
   if (fit.is_estimate)
@@ -150,8 +151,8 @@ ModelFit fit_model(const Source& source, const SettingRequest& request, std::vec
   const std::string obstacle = obstacle_to_planning(architecture);
   ModelFit fit{source.label, source.revision, take_census(source.model).parameters.backbone,
                !obstacle.empty()};
-  fit.setting = resolve_setting(request, architecture, warnings);
-  for (QuantWeights& weights : quants_of(source, fit.setting->workload.runtime, fit, warnings)) {
+  fit.setting = setting_for(source, request, warnings);
+  for (QuantWeights& weights : quants_of(source, fit.setting->workload, fit, warnings)) {
     fit.options.push_back(fit.weights_only ? FitOption{std::move(weights)}
                                            : plan_option(std::move(weights), architecture, *fit.setting));
     if (fit.weights_only &&

@@ -36,8 +36,14 @@ Phase largest_ggml_phase(const Architecture& model, const Workload& workload, co
     (layer.window > 0 && cells < workload.context_tokens ? sliding : full) = cells;
     const std::uint64_t head =
         layer.latent_length > 0 ? layer.key_length + 2 * layer.latent_length : 3 * layer.key_length;
+    // Flash attention takes a copy in F16 of a cache in F32.
+    const bool is_copied = workload.has_flash_attention && workload.cache.keys == DType::kF32;
+    const std::uint64_t copy =
+        is_copied ? checked_mul(cells, layer.kv_heads * layer.key_length) / batch_tokens(workload, device)
+                  : 0;
     attention = std::max(
-        attention, checked_mul(layer.heads, checked_add(head, workload.has_flash_attention ? 0 : cells)));
+        attention,
+        copy + checked_mul(layer.heads, checked_add(head, workload.has_flash_attention ? 0 : cells)));
   }
   const std::uint64_t mask = full + sliding;
   const std::uint64_t kept_mask = workload.has_flash_attention ? mask / 2 : mask;
@@ -55,10 +61,23 @@ Phase largest_ggml_phase(const Architecture& model, const Workload& workload, co
       {}, &Phase::values);
 }
 
+// Each token of a batch attends to all the others.
+Phase encoder_phase(const Architecture& model, const Workload& workload, const Device& device) {
+  const std::uint64_t tokens = batch_tokens(workload, device);
+  const std::uint64_t masks = checked_mul(tokens, model.traits.window_period ? 2 : 1);
+  const std::uint64_t scores =
+      workload.has_flash_attention ? masks / 2 : checked_mul(tokens, model.layers.front().heads);
+  return std::ranges::max({Phase{"attention", checked_add(scores, masks + 6 * model.hidden)},
+                           Phase{"feed-forward", feed_forward_values(model) +
+                                                     (workload.has_flash_attention ? masks / 2 : masks)}},
+                          {}, &Phase::values);
+}
+
 }  // namespace
 
 std::uint64_t Overhead::total_bytes() const {
-  return checked_add(checked_add(kv_bytes, state_bytes), checked_add(buffer_bytes, reserve_bytes()));
+  return checked_add(checked_add(kv_bytes, state_bytes),
+                     checked_add(checked_add(buffer_bytes, projector_bytes), reserve_bytes()));
 }
 
 Overhead overhead_of(const Architecture& architecture, const Workload& workload, const Device& device,
@@ -68,8 +87,9 @@ Overhead overhead_of(const Architecture& architecture, const Workload& workload,
 
   // The other runtimes compute in 16 bits, and take logits for the last token of a sequence only.
   const bool is_ggml = workload.runtime == Runtime::kLlamaCpp;
-  const Phase phase = is_ggml ? largest_ggml_phase(architecture, workload, device)
-                              : Phase{"feed-forward", feed_forward_values(architecture)};
+  const Phase phase = is_ggml && architecture.is_encoder ? encoder_phase(architecture, workload, device)
+                      : is_ggml                          ? largest_ggml_phase(architecture, workload, device)
+                                : Phase{"feed-forward", feed_forward_values(architecture)};
   const std::uint64_t tokens = batch_tokens(workload, device);
   const std::uint64_t value_bytes = is_ggml ? 4 : 2;
   overhead.buffer_bytes = checked_mul(checked_mul(phase.values, tokens), value_bytes * device.count);
@@ -78,7 +98,13 @@ Overhead overhead_of(const Architecture& architecture, const Workload& workload,
     overhead.gpu_buffer_bytes =
         workload.runtime == Runtime::kVllm ? kCudaGraphBytes * device.count : overhead.buffer_bytes / 4;
   }
+  const ProjectorLoad& projector = workload.projector;
+  overhead.projector_bytes = checked_add(projector.bytes, projector.buffer_bytes);
   if (terms == nullptr) return overhead;
+  if (projector.bytes > 0) {
+    terms->push_back({"projector", "its tensors", projector.bytes});
+    terms->push_back({"projector's buffer", "one picture's patches through the MLP", projector.buffer_bytes});
+  }
   const std::string cards = device.count > 1 ? fmt::format("{} cards x ", device.count) : "";
   terms->push_back({"compute buffer",
                     fmt::format("{}{} tokens x {} values ({}) x {} bytes", cards, format_exact(tokens),

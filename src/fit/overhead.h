@@ -26,6 +26,7 @@ struct Overhead {
   std::uint64_t driver_bytes = 0;
   std::uint64_t gpu_buffer_bytes = 0;      // by which a GPU's compute buffers may exceed the CPU's
   std::vector<std::uint64_t> layer_bytes;  // each layer's cache or state
+  std::uint64_t projector_bytes = 0;       // its weights and its buffer
 
   std::uint64_t reserve_bytes() const { return driver_bytes + gpu_buffer_bytes; }
   std::uint64_t total_bytes() const;

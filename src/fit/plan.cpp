@@ -22,7 +22,7 @@ void place(FitOption& option, const Architecture& architecture, const Setting& s
   const std::uint64_t layers = weights.layer_bytes.size();
   std::uint64_t largest = 0;
   for (std::uint64_t layer = 0; layer < layers; ++layer) {
-    const bool is_on_host = layer + option.offload->gpu_layers <= layers;
+    const bool is_on_host = layer + option.offload->gpu_layers < weights.all_layers();
     const std::uint64_t moved = is_on_host                                  ? weights.layer_bytes[layer]
                                 : layer < option.offload->cpu_expert_layers ? weights.expert_bytes[layer]
                                                                             : 0;
@@ -44,7 +44,8 @@ Verdict judge(const FitOption& option, const Setting& setting) {
 void choose_offload(FitOption& option, const Architecture& architecture, const Setting& setting) {
   const std::uint64_t layers = option.weights.layer_bytes.size();
   for (const Verdict wanted : {Verdict::kYes, Verdict::kTight}) {
-    for (Offload offload{layers + 1, 0}; offload.gpu_layers > 1;) {
+    for (Offload offload{option.weights.all_layers(), 0};
+         offload.gpu_layers > option.weights.mtp_layers + 1;) {
       architecture.experts > 0 && offload.cpu_expert_layers < layers ? ++offload.cpu_expert_layers
                                                                      : --offload.gpu_layers;
       option.offload = offload;
@@ -79,7 +80,7 @@ double bound_speed(const FitOption& option, const Architecture& architecture, co
   const QuantWeights& weights = option.weights;
   double on_host = 0;
   for (std::uint64_t layer = 0; option.offload && layer < weights.layer_bytes.size(); ++layer) {
-    const bool is_on_host = layer + option.offload->gpu_layers <= weights.layer_bytes.size();
+    const bool is_on_host = layer + option.offload->gpu_layers < weights.all_layers();
     if (is_on_host) on_host += static_cast<double>(weights.layer_bytes[layer] - weights.expert_bytes[layer]);
     if (is_on_host || layer < option.offload->cpu_expert_layers)
       on_host += static_cast<double>(weights.expert_bytes[layer]) * used_share(architecture);
@@ -126,7 +127,7 @@ FitOption plan_option(QuantWeights weights, const Architecture& architecture, co
     choose_offload(option, architecture, setting);
   option.verdict = judge(option, setting);
   option.max_context = 0;
-  if (setting.device.bandwidth > 0 && option.weights.bytes > 0)
+  if (setting.device.bandwidth > 0 && option.weights.bytes > 0 && setting.workload.use == ModelUse::kGenerate)
     option.speed_bound = bound_speed(option, architecture, setting);
   if (setting.workload.runtime == Runtime::kVllm)
     option.max_requests = largest_fitting(option, architecture, setting, &Workload::sequences, kMostRequests);

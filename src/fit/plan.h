@@ -33,7 +33,7 @@ struct Setting {
 
 // In llama.cpp's terms.
 struct Offload {
-  std::uint64_t gpu_layers = 0;         // -ngl: the output layer, then the last layers
+  std::uint64_t gpu_layers = 0;         // -ngl: the output layer, an MTP head, then the last layers
   std::uint64_t cpu_expert_layers = 0;  // --n-cpu-moe: the first layers' routed experts
 };
 

@@ -16,6 +16,7 @@
 #include "recipe/encoding.h"
 #include "recipe/folder_recipe.h"
 #include "recipe/layout.h"
+#include "recipe/mtp_head.h"
 #include "recipe/targets.h"
 
 namespace weigh {
@@ -69,13 +70,15 @@ class Adder {
   bool has_head_ = false;
 };
 
-void add_gguf_quants(const Model& model, PossibleQuants& possible) {
+void add_gguf_quants(const Model& model, bool keeps_mtp, PossibleQuants& possible) {
   constexpr auto kCommon =
       std::to_array({Mix::kBF16, Mix::kQ8_0, Mix::kQ6_K, Mix::kQ5_K_M, Mix::kQ4_K_M, Mix::kIQ4_XS,
                      Mix::kQ3_K_M, Mix::kIQ3_XXS, Mix::kQ2_K, Mix::kIQ2_XS, Mix::kIQ1_M});
   std::shared_ptr<const Layout> layout;
   try {
-    layout = std::make_shared<const Layout>(gguf_layout(model));
+    Layout whole = gguf_layout(model);
+    if (!keeps_mtp) drop_mtp(model, whole);
+    layout = std::make_shared<const Layout>(std::move(whole));
   } catch (const Error& error) {
     const std::string_view message = error.what();
     possible.why_estimated = message.substr(0, std::min(message.find("; "), message.find(". ")));
@@ -121,6 +124,8 @@ QuantWeights stored_weights(const Model& model) {
   QuantWeights weights = adder.finish();
   weights.is_stored = true;
   weights.is_written = false;
+  weights.mtp_layers = std::min(
+      model.checkpoint.metadata.count_or(model.architecture.name + ".nextn_predict_layers", 0), kMaxLayers);
   if (!weights.types.empty())
     weights.quant = std::ranges::max(weights.types, {}, [](const NamedTally& type) {
                       return type.tally.parameters;
@@ -137,13 +142,15 @@ QuantWeights recipe_weights(const Model& model, const Recipe& recipe) {
   Adder adder(model, std::string(recipe.target.name));
   for (std::size_t i = 0; i < recipe.encodings.size(); ++i)
     adder.add(recipe.layout->tensors[i], recipe.tensor_bytes(i), encoding_name(recipe.encodings[i]));
-  return adder.finish();
+  QuantWeights weights = adder.finish();
+  weights.mtp_layers = std::min(recipe.layout->figure("nextn_predict_layers"), kMaxLayers);
+  return weights;
 }
 
-PossibleQuants possible_quants(const Model& model, Runtime runtime) {
+PossibleQuants possible_quants(const Model& model, Runtime runtime, bool keeps_mtp) {
   PossibleQuants possible;
   if (runtime == Runtime::kLlamaCpp) {
-    add_gguf_quants(model, possible);
+    add_gguf_quants(model, keeps_mtp, possible);
   } else {
     add_folder_quants(model, runtime, possible);
   }

@@ -28,8 +28,11 @@ struct QuantWeights {
   std::vector<std::uint64_t> expert_bytes;  // routed ones, by layer
   std::uint64_t idle_bytes = 0;             // towers and MTP
   std::vector<NamedTally> types;
-  std::string obstacle;  // why weigh cannot write this folder
+  std::string obstacle;          // why weigh cannot write this folder
+  std::uint64_t mtp_layers = 0;  // which -ngl counts too
 
+  // The -ngl that puts all of it on a GPU.
+  std::uint64_t all_layers() const { return layer_bytes.size() + mtp_layers + 1; }
   double bits_per_weight() const {
     return 8.0 * static_cast<double>(bytes) / static_cast<double>(std::max<std::uint64_t>(values, 1));
   }
@@ -43,6 +46,6 @@ struct PossibleQuants {
   std::string why_estimated;         // empty when they are exact
 };
 // Every target that `runtime` runs.
-PossibleQuants possible_quants(const Model& model, Runtime runtime);
+PossibleQuants possible_quants(const Model& model, Runtime runtime, bool keeps_mtp = true);
 
 }  // namespace weigh

@@ -12,6 +12,7 @@
 #include "core/units.h"
 #include "fit/devices.h"
 #include "fit/plan.h"
+#include "fit/projector_load.h"
 #include "fit/workload.h"
 #include "model/architecture.h"
 
@@ -94,6 +95,29 @@ Setting resolve_setting(const SettingRequest& request, const Architecture& archi
                     "parallelism. Choose a count that divides them.",
                     setting.device.count));
   }
+  setting.workload.keeps_mtp = request.keeps_mtp;
+  setting.workload.with_projector = request.with_projector;
+  return setting;
+}
+
+Setting setting_for(const Model& model, const SettingRequest& request, std::vector<std::string>& warnings) {
+  Setting setting = resolve_setting(request, model.architecture, warnings);
+  if (request.with_projector && setting.workload.runtime == Runtime::kLlamaCpp)
+    setting.workload.projector = planned_projector(model);
+  return setting;
+}
+
+Setting setting_for(const Source& source, const SettingRequest& request, std::vector<std::string>& warnings) {
+  Setting setting = setting_for(source.model, request, warnings);
+  Workload& workload = setting.workload;
+  workload.use = use_of(source);
+  if (workload.runtime != Runtime::kLlamaCpp) return setting;
+  if (request.with_projector && source.model.checkpoint.format == Format::kGguf)
+    workload.projector = stored_projector(source);
+  // llama.cpp refuses a text that is longer than a micro-batch, unless a decoder only embeds it.
+  const bool takes_texts_whole = source.model.architecture.is_encoder || workload.use > ModelUse::kEmbed;
+  if (takes_texts_whole && request.micro_batch == Workload().micro_batch)
+    workload.micro_batch = std::max(workload.micro_batch, workload.context_tokens);
   return setting;
 }
 

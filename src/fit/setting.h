@@ -9,6 +9,7 @@
 #include "fit/plan.h"
 #include "fit/workload.h"
 #include "model/architecture.h"
+#include "source/source.h"
 
 namespace weigh {
 
@@ -24,10 +25,17 @@ struct SettingRequest {
   std::uint64_t micro_batch = Workload().micro_batch;
   bool has_flash_attention = true;
   double utilization = Workload().utilization;
+  bool with_projector = true;
+  bool keeps_mtp = true;
 };
 
 // Throws a usage Error for a request that contradicts itself.
 Setting resolve_setting(const SettingRequest& request, const Architecture& architecture,
                         std::vector<std::string>& warnings);
+
+// The same with what the model brings: its projector.
+Setting setting_for(const Model& model, const SettingRequest& request, std::vector<std::string>& warnings);
+// And with what only its files tell: its use, and a projector beside a GGUF.
+Setting setting_for(const Source& source, const SettingRequest& request, std::vector<std::string>& warnings);
 
 }  // namespace weigh

@@ -7,6 +7,7 @@
 
 #include "core/dtype.h"
 #include "core/sizes.h"
+#include "recipe/pooling.h"
 #include "recipe/runtime.h"
 
 namespace weigh {
@@ -21,6 +22,13 @@ struct CacheType {
 // One name, or "KEYS/VALUES". Throws a usage Error that lists the names.
 CacheType parse_cache_type(std::string_view text);
 
+// A projector that llama.cpp loads beside the model. There is none if it has no bytes.
+struct ProjectorLoad {
+  std::uint64_t bytes = 0;
+  std::uint64_t buffer_bytes = 0;
+  std::string path;  // empty for one that is yet to be written
+};
+
 struct Workload {
   std::uint64_t context_tokens = 0;  // of each sequence
   std::uint64_t sequences = 1;
@@ -29,6 +37,10 @@ struct Workload {
   std::uint64_t micro_batch = 512;  // these two are llama.cpp's
   bool has_flash_attention = true;
   double utilization = 0.92;  // vLLM's share of each card
+  ModelUse use = ModelUse::kGenerate;
+  bool keeps_mtp = true;
+  bool with_projector = true;  // if the model has one
+  ProjectorLoad projector;
 };
 
 }  // namespace weigh

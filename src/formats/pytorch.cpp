@@ -15,7 +15,7 @@ namespace weigh {
 namespace {
 
 // A pickle takes about 150 bytes a tensor.
-constexpr std::uint64_t kRemoteStepBytes = 64 * kKiB;
+constexpr std::uint64_t kPickleStepBytes = 64 * kKiB;
 
 struct Contents {
   PickledTensors found;
@@ -48,14 +48,14 @@ Contents read_zip_form(const ByteSource& source) {
         "{} is a zip archive, but no PyTorch checkpoint: it has no data.pkl. Unpack it and name the model "
         "inside.",
         source.name());
-  HeaderCursor cursor(*pickle, kRemoteStepBytes);
+  HeaderCursor cursor(*pickle, kPickleStepBytes);
   contents.found = find_pickled_tensors(read_pickle(cursor), source.name());
   contents.pickle_bytes = pickle->size();
   return contents;
 }
 
 Contents read_legacy_form(const ByteSource& source) {
-  HeaderCursor cursor(source, kRemoteStepBytes);
+  HeaderCursor cursor(source, kPickleStepBytes);
   // torch.load runs all five pickles, though only one has a reason to name a global.
   std::vector<std::string> stray_globals;
   const auto read_plain_pickle = [&] {

@@ -1,6 +1,7 @@
 #include "formats/side_files.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -8,6 +9,19 @@
 #include "formats/sniff.h"
 
 namespace weigh {
+namespace {
+
+// Those that few models have, and that are not worth a request where there is no listing.
+bool is_listed_side_file(std::string_view path) {
+  if (path.starts_with("additional_chat_templates/")) return path.ends_with(".jinja");
+  // sentence-transformers keeps the modules after the model itself in "1_Pooling" and so on.
+  const bool is_in_module = contains(path, "/") && parse_unsigned(path.substr(0, path.find('_'))) > 0U &&
+                            std::isupper(static_cast<unsigned char>(path[path.find('_') + 1])) != 0;
+  return is_in_module || path == "modules.json" || path == "sentence_bert_config.json" ||
+         path == "config_sentence_transformers.json" || path == "tekken.json";
+}
+
+}  // namespace
 
 void require_within_limit(const ByteSource& source, std::uint64_t bytes, std::uint64_t limit) {
   if (bytes <= limit) return;
@@ -57,7 +71,7 @@ std::vector<std::string> side_file_paths(FileSet& files, const std::string& fold
   }
   if (!files.list()) return paths;
   for (const FileEntry& file : *files.list()) {
-    if (file.path.starts_with(folder + "additional_chat_templates/") && file.path.ends_with(".jinja"))
+    if (file.path.starts_with(folder) && is_listed_side_file(file.path.substr(folder.size())))
       paths.push_back(file.path);
   }
   return paths;

@@ -59,8 +59,10 @@ TokenizerJson read_tokenizer_json(const ByteSource& source) {
     const dom::object model = root["model"];
     if (model["vocab"].is_object()) read_vocabulary(model["vocab"], source, tokenizer.tokens);
     if (model["vocab"].is_array()) {  // Unigram: pairs of token and score
-      for (const dom::element pair : dom::array(model["vocab"]))
+      for (const dom::element pair : dom::array(model["vocab"])) {
         tokenizer.tokens.emplace_back(pair.at(0).get_string().value());
+        tokenizer.scores.push_back(static_cast<float>(pair.at(1).get_double().value()));
+      }
     }
     if (model["merges"].is_array()) {
       for (const dom::element merge : dom::array(model["merges"]))

@@ -17,6 +17,7 @@ struct TokenizerJson {
   std::vector<std::string> merges;  // the two halves, joined by a space
   // The rest of the file, which is small: the whole document without model.vocab and model.merges.
   JsonNode settings;
+  std::vector<float> scores;  // of a Unigram tokenizer
 };
 
 TokenizerJson read_tokenizer_json(const ByteSource& source);

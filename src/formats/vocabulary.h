@@ -30,4 +30,8 @@ std::vector<std::string> read_line_tokens(const SourcePtr& source);
 // merges that their ranks imply.
 TokenizerJson read_tiktoken(const SourcePtr& source);
 
+// Mistral's tekken.json, as the tokenizer.json that would stand for it. Its settings also have "version",
+// and "special_count" for the tokens that come first.
+TokenizerJson read_tekken(const ByteSource& source);
+
 }  // namespace weigh

@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 constexpr std::uint64_t kWriteBackBytes = 16 * kMiB;
 
 // macOS allows a process 256 descriptors, and an output may have hundreds of files.
-constexpr int kMaxHeldDescriptors = 32;
+constexpr int kMaxHeldOutputs = 32;
 std::atomic<int> held_descriptors = 0;
 
 // Each of these returns 0, or -1 and sets errno.
@@ -203,7 +203,7 @@ OutputFile::OutputFile(fs::path path, std::uint64_t size, bool overwrite,
     ::unlink(partial_path_.c_str());
     throw;
   }
-  if (++held_descriptors <= kMaxHeldDescriptors) held_ = std::move(file);
+  if (++held_descriptors <= kMaxHeldOutputs) held_ = std::move(file);
 }
 
 OutputFile::~OutputFile() {

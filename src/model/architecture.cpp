@@ -60,6 +60,12 @@ class LayerReader {
     for (const JsonNode& item : items_or_none(config["mlp_only_layers"])) {
       if (figure_or_zero(item) < count_) is_listed_dense_[figure_or_zero(item)] = true;
     }
+    if (kinds_.empty() && config["full_attn_idxs"].is_array()) {
+      kinds_.assign(count_, "conv");
+      for (const JsonNode& item : config["full_attn_idxs"].items()) {
+        if (figure_or_zero(item) < count_) kinds_[figure_or_zero(item)] = "attention";
+      }
+    }
     if (config["per_layer_config"].is_object()) overrides_.resize(count_);
     for (const std::string& key :
          overrides_.empty() ? std::vector<std::string>() : config["per_layer_config"].keys()) {
@@ -127,6 +133,7 @@ class LayerReader {
 
   bool has_experts(std::uint64_t layer) const {
     if (config_.experts() == 0 || !flag_or(config_["enable_moe_block"], /*fallback=*/true)) return false;
+    if (config_.experts() == 1 && figure("expert_layer_period") != 0) return false;  // Jamba's dense models
     if (config_.traits.has_one_module_per_layer)
       return layer < kinds_.size() && (kinds_[layer] == "E" || kinds_[layer] == "moe");
     if (layer < mlp_kinds_.size()) return mlp_kinds_[layer] != "dense" && mlp_kinds_[layer] != "0";
@@ -185,15 +192,24 @@ void read_state(const Config& config, Architecture& architecture) {
   }
   if (config["conv_L_cache"])
     return architecture.set_state(figure({"conv_L_cache"}), architecture.hidden, 0, 0);
-  const std::uint64_t by_heads =
-      figure({"mamba_num_heads", "mamba_n_heads"}) * figure({"mamba_head_dim", "mamba_d_head"});
-  architecture.set_state(figure({"conv_kernel", "mamba_d_conv"}),
-                         by_heads > 0 ? by_heads : figure({"mamba_expand", "expand"}) * architecture.hidden,
-                         figure({"mamba_n_groups", "n_groups"}),
-                         figure({"ssm_state_size", "mamba_d_state", "state_size"}));
+  const MambaSizes mamba = mamba_sizes(config);
+  architecture.set_state(mamba.kernel, mamba.inner, mamba.groups, mamba.state);
 }
 
 }  // namespace
+
+MambaSizes mamba_sizes(const Config& config) {
+  const auto figure = [&](std::initializer_list<std::string_view> keys) {
+    return figure_or_zero(config.text.first_of(keys));
+  };
+  const std::uint64_t heads = figure({"mamba_num_heads", "mamba_n_heads"});
+  const std::uint64_t by_heads = heads * figure({"mamba_head_dim", "mamba_d_head"});
+  return {.kernel = figure({"mamba_d_conv", "conv_kernel"}),
+          .inner = by_heads > 0 ? by_heads : figure({"mamba_expand", "expand"}) * config.hidden(),
+          .groups = figure({"mamba_n_groups", "n_groups"}),
+          .state = figure({"ssm_state_size", "mamba_d_state", "state_size"}),
+          .heads = heads};
+}
 
 void Architecture::set_state(std::uint64_t kernel, std::uint64_t inner, std::uint64_t groups,
                              std::uint64_t state) {
@@ -216,7 +232,8 @@ Architecture architecture_from_config(const Config& config) {
   const LayerReader reader(config);
   for (std::uint64_t layer = 0; layer < reader.count(); ++layer)
     architecture.layers.push_back(reader.read(layer));
-  const JsonNode width = config.text.first_of({"intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size"});
+  const JsonNode width = config.text.first_of(
+      {"intermediate_size_mlp", "intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size", "hidden_dim"});
   const bool is_dense = std::ranges::count(architecture.layers, false, &LayerFigures::has_experts) > 0;
   architecture.feed_forward = !is_dense ? 0 : width ? figure_or_zero(width) : 4 * architecture.hidden;
   architecture.expert_width =

@@ -63,6 +63,16 @@ struct Architecture {
   void set_state(std::uint64_t kernel, std::uint64_t inner, std::uint64_t groups, std::uint64_t state);
 };
 
+struct MambaSizes {
+  std::uint64_t kernel = 0;
+  std::uint64_t inner = 0;
+  std::uint64_t groups = 0;  // zero in the first Mamba, as are heads
+  std::uint64_t state = 0;
+  std::uint64_t heads = 0;
+};
+
+MambaSizes mamba_sizes(const Config& config);
+
 // A layer that the source does not describe beyond doubt is Mixer::kUnknown. Only a figure over a limit
 // throws.
 Architecture architecture_from_config(const Config& config);

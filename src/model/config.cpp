@@ -92,13 +92,28 @@ std::uint64_t Config::experts_used() const {
 }
 
 bool Config::tied() const {
-  return flag_or(root["tie_word_embeddings"], flag_or(text["tie_word_embeddings"], /*fallback=*/false));
+  return flag_or(root["tie_word_embeddings"],
+                 flag_or(text.first_of({"tie_embedding", "tie_word_embeddings"}), /*fallback=*/false));
 }
 
 bool Config::writes_text() const {
   const std::string classes = root["architectures"].dump();
-  return !root["architectures"] || contains(classes, "CausalLM") || contains(classes, "LMHeadModel") ||
-         contains(classes, "ConditionalGeneration");
+  return (!root["architectures"] && !traits.is_plain_encoder) || contains(classes, "CausalLM") ||
+         contains(classes, "LMHeadModel") || contains(classes, "ConditionalGeneration");
+}
+
+std::vector<std::string> Config::labels() const {
+  constexpr std::uint64_t kMaxLabels = 100'000;
+  if (!contains(root["architectures"].dump(), "ForSequenceClassification")) return {};
+  const JsonNode names = root["id2label"];
+  std::vector<std::string> labels(names.is_object()    ? names.keys().size()
+                                  : root["num_labels"] ? figure_within(root["num_labels"], kMaxLabels)
+                                                       : 2);
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    const JsonNode name = names[std::to_string(i)];
+    labels[i] = name.is_string() ? name.text() : fmt::format("LABEL_{}", i);
+  }
+  return labels;
 }
 
 JsonNode Config::rope(std::string_view key) const {
@@ -111,7 +126,10 @@ JsonNode Config::rope(std::string_view key) const {
   return text[key];
 }
 
-std::string Config::rope_type() const { return rope("rope_type").text_or(rope("type").text_or("default")); }
+std::string Config::rope_type() const {
+  const std::string type = rope("rope_type").text_or(rope("type").text_or("default"));
+  return type == "mrope" ? "default" : type;  // Qwen2-VL's word for its sections, which scale nothing
+}
 
 JsonNode language_part(const JsonNode& root) {
   const JsonNode outer = root["thinker_config"].is_object() ? root["thinker_config"] : root;

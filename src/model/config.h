@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/json_node.h"
 #include "model/traits.h"
@@ -48,6 +49,8 @@ struct Config {
 
   // False for a classifier or an embedder, whose loader expects other tensors.
   bool writes_text() const;
+  // The names of the outputs of a model that scores whole texts. Empty for any other.
+  std::vector<std::string> labels() const;
 
   // A rope setting from rope_scaling or rope_parameters, else from the top level. Where
   // kinds of layers differ, that of full attention.

@@ -64,6 +64,11 @@ void Formula::norm(std::string_view module, std::uint64_t width) {
   tensor(fmt::format("{}.weight", module), {width});
 }
 
+void Formula::norm_with_bias(std::string_view module, std::uint64_t width) {
+  norm(module, width);
+  tensor(fmt::format("{}.bias", module), {width});
+}
+
 void Formula::unused(std::string_view module) { unused_modules_.push_back(prefix_ + std::string(module)); }
 
 void Formula::each_layer(std::string_view stack, const std::function<void(std::uint64_t)>& body) {
@@ -75,12 +80,18 @@ void Formula::each_layer(std::string_view stack, const std::function<void(std::u
   prefix_.clear();
 }
 
-void Formula::decoder(const std::function<void(std::uint64_t)>& body) {
+void Formula::decoder(const std::function<void(std::uint64_t)>& body, std::string_view final_norm,
+                      std::string_view embedding) {
   const std::uint64_t vocabulary = figure("vocab_size");
-  linear("model.embed_tokens", vocabulary, hidden);
+  linear(embedding, vocabulary, hidden);
   each_layer("model.layers", body);
-  norm("model.norm", hidden);
-  if (!config.tied()) linear("lm_head", vocabulary, hidden);
+  norm(final_norm, hidden);
+  if (const std::size_t labels = config.labels().size(); labels > 0) {
+    linear("score", labels, hidden);
+    unused("lm_head");
+  } else if (!config.tied()) {
+    linear("lm_head", vocabulary, hidden);
+  }
 }
 
 void Formula::layer_norms() {
@@ -88,13 +99,18 @@ void Formula::layer_norms() {
   norm("post_attention_layernorm", hidden);
 }
 
-void Formula::attention(bool has_qkv_bias, bool has_output_bias) {
+void Formula::post_norms() {
+  norm("post_attention_layernorm", hidden);
+  norm("post_feedforward_layernorm", hidden);
+}
+
+void Formula::attention(bool has_qkv_bias, bool has_output_bias, std::string_view module) {
   const std::uint64_t query_width = layer().heads * layer().key_length;
   const std::uint64_t kv_width = layer().kv_heads * layer().key_length;
-  linear("self_attn.q_proj", query_width, hidden, has_qkv_bias);
-  linear("self_attn.k_proj", kv_width, hidden, has_qkv_bias);
-  linear("self_attn.v_proj", kv_width, hidden, has_qkv_bias);
-  linear("self_attn.o_proj", hidden, query_width, has_output_bias);
+  linear(fmt::format("{}.q_proj", module), query_width, hidden, has_qkv_bias);
+  linear(fmt::format("{}.k_proj", module), kv_width, hidden, has_qkv_bias);
+  linear(fmt::format("{}.v_proj", module), kv_width, hidden, has_qkv_bias);
+  linear(fmt::format("{}.o_proj", module), hidden, query_width, has_output_bias);
 }
 
 void Formula::head_norms() {
@@ -102,13 +118,23 @@ void Formula::head_norms() {
   norm("self_attn.k_norm", layer().key_length);
 }
 
-void Formula::experts(std::uint64_t width, std::string_view module, std::string_view router) {
+void Formula::wide_head_norms() {
+  norm("self_attn.q_norm", layer().heads * layer().key_length);
+  norm("self_attn.k_norm", layer().kv_heads * layer().key_length);
+}
+
+std::uint64_t Formula::expert_count() const {
   const std::uint64_t count = config.experts();
   // Conversions list each one.
   if (count * layers_.size() > kMaxExperts) {
     fail("{} describes more than the limit of {} experts in all layers. Mend the config.",
          config.text.where(), format_exact(kMaxExperts));
   }
+  return count;
+}
+
+void Formula::experts(std::uint64_t width, std::string_view module, std::string_view router) {
+  const std::uint64_t count = expert_count();
   linear(router, count, hidden);
   tensor(fmt::format("{}.gate_up_proj", module), {count, 2 * width, hidden});
   tensor(fmt::format("{}.down_proj", module), {count, hidden, width});

@@ -31,25 +31,34 @@ class Formula {
   void tensor(std::string_view name, Shape shape);
   void linear(std::string_view module, std::uint64_t outputs, std::uint64_t inputs, bool has_bias = false);
   void norm(std::string_view module, std::uint64_t width);
+  void norm_with_bias(std::string_view module, std::uint64_t width);
   // A module that nothing reads, but that releases may store.
   void unused(std::string_view module);
 
   // Calls `body` with each layer's number. Their names start "STACK.N.".
   void each_layer(std::string_view stack, const std::function<void(std::uint64_t)>& body);
 
-  // Embedding, the layers as "model.layers.N.", final norm, and the head unless it is tied.
-  void decoder(const std::function<void(std::uint64_t)>& body);
+  // Embedding, the layers as "model.layers.N.", final norm, and a classifier's head or an untied one.
+  void decoder(const std::function<void(std::uint64_t)>& body, std::string_view final_norm = "model.norm",
+               std::string_view embedding = "model.embed_tokens");
   // input_layernorm and post_attention_layernorm.
   void layer_norms();
-  // self_attn's q, k, v and o projections.
-  void attention(bool has_qkv_bias, bool has_output_bias);
+  // post_attention_layernorm and post_feedforward_layernorm.
+  void post_norms();
+  // The q, k, v and o projections.
+  void attention(bool has_qkv_bias, bool has_output_bias, std::string_view module = "self_attn");
   // self_attn's q_norm and k_norm, each one head long.
   void head_norms();
+  // The same two, each spanning all heads.
+  void wide_head_norms();
   // gate_proj, up_proj and down_proj.
   void gated_mlp(std::string_view module, std::uint64_t width, bool has_bias = false);
   // The router `router`, and gate_up_proj [E, 2F, H] and down_proj [E, H, F] in `module`.
   void experts(std::uint64_t width, std::string_view module = "mlp.experts",
                std::string_view router = "mlp.gate");
+
+  // The number of experts in a layer that has them.
+  std::uint64_t expert_count() const;
 
   std::vector<StoredTensor> take() { return std::move(tensors_); }
   const std::vector<std::string>& unused_modules() const { return unused_modules_; }

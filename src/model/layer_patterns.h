@@ -8,6 +8,7 @@
 namespace weigh {
 
 inline bool attends(Mixer mixer) { return mixer < Mixer::kRecurrent; }
+inline bool has_state(Mixer mixer) { return mixer == Mixer::kRecurrent || mixer == Mixer::kConvolution; }
 
 // True for the last layer of each period, and for every layer when there is no period.
 inline bool closes_period(std::uint64_t layer, std::uint64_t period) {

@@ -34,6 +34,8 @@ struct Model {
   std::vector<Weight> weights;
 };
 
+inline bool is_gguf(const Model& model) { return model.checkpoint.format == Format::kGguf; }
+
 // True if any matrix has fewer than 16 bits a value.
 bool is_quantized(const Model& model);
 

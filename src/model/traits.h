@@ -45,6 +45,8 @@ struct Traits {
 
   // llama.cpp's name for how it splits text, for a tokenizer that neither a file nor its class describes.
   std::string_view pre_tokenizer;
+
+  bool is_plain_encoder = false;  // of BERT's kind: it has no decoder and keeps no cache
 };
 
 }  // namespace weigh

@@ -30,11 +30,35 @@ struct View {
   std::vector<float> row_scales;
   std::vector<float> column_scales;
   float scale_origin = 0;
+  bool is_recut = false;  // its one piece has the same values in rows of another length; for small tensors
+  // Optional, for one that is recut: its first value's place in the piece, and the step along each axis.
+  // The outermost axis must be the piece's own.
+  std::uint64_t offset = 0;
+  Shape strides;
 
   bool is_scaled() const { return !row_scales.empty() || !column_scales.empty(); }
   bool changes_values() const {
-    return transposed || !row_order.empty() || !column_order.empty() || map != nullptr || is_scaled();
+    return transposed || !row_order.empty() || !column_order.empty() || map != nullptr || is_scaled() ||
+           is_recut;
   }
 };
+
+// The steps along each axis of a tensor whose last axis is the innermost.
+inline Shape dense_strides(const Shape& shape) {
+  Shape strides(shape.size(), 1);
+  for (std::size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
+  return strides;
+}
+
+// Gives a view of one piece the axis at `from` as its axis `to`.
+inline void move_axis(View& view, std::ptrdiff_t from, std::ptrdiff_t to) {
+  if (view.strides.empty()) view.strides = dense_strides(view.shape);
+  view.is_recut = true;
+  for (Shape* sizes : {&view.shape, &view.strides}) {
+    const std::uint64_t moved = sizes->at(from);
+    sizes->erase(sizes->begin() + from);
+    sizes->insert(sizes->begin() + to, moved);
+  }
+}
 
 }  // namespace weigh

@@ -159,6 +159,19 @@ void add_setting(CLI::App& command, SettingRequest& setting) {
              "vLLM's share of each card (default: 0.92)");
 }
 
+// Sets each of `wishes` to false.
+void add_refusal(CLI::App& command, const char* name, std::vector<bool*> wishes, const char* summary) {
+  command.add_flag_callback(
+      name,
+      [wishes = std::move(wishes)] {
+        for (bool* wish : wishes) *wish = false;
+      },
+      summary);
+}
+
+constexpr const char* kNoProjector = "Leave out a GGUF's projector, so that the model takes only text";
+constexpr const char* kNoMtp = "Leave out a GGUF's head that drafts tokens";
+
 void add_fit(Parser& parser) {
   const auto [command, request] = add_command<FitRequest>(
       parser, "fit", "Which quants fit a card, or this machine", " Qwen/Qwen3-8B --gpu rtx4090 -c 32k");
@@ -168,6 +181,8 @@ void add_fit(Parser& parser) {
              "Instead of a model, a size such as 27B");
   command->add_flag("--all", request->lists_all, "Show every quant, not just the common ones");
   command->add_flag("--explain", request->explains, "Show every term as a formula with its numbers");
+  add_refusal(*command, "--no-projector", {&request->setting.with_projector}, kNoProjector);
+  add_refusal(*command, "--no-mtp", {&request->setting.keeps_mtp}, kNoMtp);
   add_setting(*command, request->setting);
 }
 
@@ -260,6 +275,10 @@ void add_measure(CLI::App& command, MeasureRequest& measure, const char* window_
       ->type_name("X");
   add_amount(command, "--min-top1", "SHARE", limits.min_agreement, parse_share,
              "The agreement on the top token that passes, such as 90%");
+  add_amount(command, "--min-cosine", "SHARE", limits.min_cosine, parse_share,
+             "An embedder's mean cosine to the baseline's vectors that passes (default: 0.99)");
+  add_amount(command, "--min-agreement", "SHARE", limits.min_likeness, parse_share,
+             "The agreement of neighbours, rankings or labels that passes (default: 90%)");
   add_amount(command, "--max-check-drop", "SHARE", limits.max_check_drop, parse_share,
              "How far the checks' pass rate may fall, such as 5%");
   command.add_option("--html", measure.page, "Also draw the results in a page")->type_name("FILE");
@@ -294,6 +313,7 @@ void add_pick(Parser& parser) {
       ->type_name("TARGET");
   command->add_option("-o,--output", request->output, "File or folder to write to")->type_name("OUT");
   command->add_flag("--force", request->overwrite, "Replace an existing file");
+  add_refusal(*command, "--no-projector", {&request->setting.with_projector}, kNoProjector);
   add_adapter(*command, request->adapter);
   add_threads(*command, request->run);
   add_setting(*command, request->setting);
@@ -362,6 +382,9 @@ void add_quantize(Parser& parser) {
   command->add_flag("--keep-source", request->keeps_source,
                     "Also put the original in the Hugging Face cache");
   command->add_flag("--ollama", request->with_modelfile, "Also write a Modelfile");
+  add_refusal(*command, "--no-projector", {&request->with_projector, &request->size.setting.with_projector},
+              kNoProjector);
+  add_refusal(*command, "--no-mtp", {&request->keeps_mtp}, kNoMtp);
   add_amount(*command, "--memory", "SIZE", request->run.memory_bytes, parse_size,
              "Memory for tensor data on its way (default: 192MiB)");
   add_threads(*command, request->run);

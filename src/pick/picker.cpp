@@ -30,6 +30,7 @@
 #include "model/model.h"
 #include "pick/workshop.h"
 #include "quantize/driver.h"
+#include "quantize/projectors.h"
 #include "recipe/names.h"
 #include "runner/engine.h"
 #include "runner/reference.h"
@@ -60,19 +61,27 @@ std::string content_hash(const fs::path& path, const Monitor& monitor) {
   return digest.hex();
 }
 
+// A search over size is steered by predictions, which an embedder does not make.
+std::vector<std::string> uncalibrated_targets(const Setting& setting) {
+  if (setting.workload.runtime == Runtime::kVllm) return {"int4", "int8"};
+  if (setting.workload.runtime == Runtime::kMlx) return {"mlx-4bit", "mlx-5bit", "mlx-6bit", "mlx-8bit"};
+  return {"Q3_K_M", "IQ4_XS", "Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0", "F16"};
+}
+
 class Picker {
  public:
   explicit Picker(const PickRequest& request)
       : request_(request),
         judge_(request.measure, request.run, request.monitor),
         baseline_{open_weights(request.source, {.adapter = request.adapter, .monitor = request.monitor})},
-        setting_(resolve_setting(request.setting, model().architecture, warnings_)),
+        setting_(setting_for(*baseline_.source, request.setting, warnings_)),
+        targets_(request.targets.empty() && !generates() ? uncalibrated_targets(setting_) : request.targets),
         names_file_(!request.output.empty() && fs::path(request.output).has_filename() &&
                     (!fs::is_directory(request.output) || is_written_by_weigh(request.output))),
         folder_(names_file_ ? fs::path(request.output).parent_path() : fs::path(request.output)) {}
 
   PickReport run() {
-    const std::vector<PlannedQuant> quants = fitting_quants(model(), setting_, request_.targets);
+    const std::vector<PlannedQuant> quants = fitting_quants(model(), setting_, targets_);
     if (!quants.empty()) {
       prepare(quants);
       search(quants);
@@ -95,6 +104,7 @@ class Picker {
 
  private:
   const Model& model() const { return baseline_.source->model; }
+  bool generates() const { return setting_.workload.use == ModelUse::kGenerate; }
   bool makes_gguf() const { return setting_.workload.runtime == Runtime::kLlamaCpp; }
   bool prefers_quality() const { return request_.preference == "quality"; }
 
@@ -113,12 +123,12 @@ class Picker {
     require_room_for({&candidates, 1}, /*overwrite=*/true);
 
     const std::uint64_t trials = prefers_quality() ? 1 : std::min<std::uint64_t>(quants.size(), 4);
-    const bool is_calibrated = request_.targets.empty() || request_.calibration.text ||
-                               std::ranges::any_of(request_.targets, [](const std::string& name) {
+    const bool is_calibrated = targets_.empty() || request_.calibration.text ||
+                               std::ranges::any_of(targets_, [](const std::string& name) {
                                  return find_target(name).needs_importance;
                                });
     RunningJob job{.is_reduced = is_reduced,
-                   .searches = request_.targets.empty() ? trials : 0,
+                   .searches = targets_.empty() ? trials : 0,
                    .outputs = trials,
                    .scored_models = trials + 1,
                    .scored_tokens = request_.measure.scoring.tokens,
@@ -130,16 +140,17 @@ class Picker {
       if (!makes_gguf()) job.calibration->effort.corrects = false;
       require_enough_text(*baseline_.source, *job.calibration, "", request_.monitor);
     }
-    const Cost cost = estimate_cost(*baseline_.source, job, request_.monitor);
-    announce_cost(
-        fmt::format("{} candidates fit, from {} to {}, and need {} here. Trying about {}", quants.size(),
-                    format_bytes(quants.front().bytes), format_bytes(quants.back().bytes),
-                    format_bytes(2 * quants.back().bytes), trials),
-        cost, request_.monitor);
+    const Cost cost = generates() ? estimate_cost(*baseline_.source, job, request_.monitor) : Cost();
+    if (generates())
+      announce_cost(
+          fmt::format("{} candidates fit, from {} to {}, and need {} here. Trying about {}", quants.size(),
+                      format_bytes(quants.front().bytes), format_bytes(quants.back().bytes),
+                      format_bytes(2 * quants.back().bytes), trials),
+          cost, request_.monitor);
     workshop_.emplace(parent, base_name(*baseline_.source));
     // Calibrated GGUF files are made from the baseline's own GGUF, and all else from the source.
     if (!baseline_.source->is_streamed &&
-        ((!request_.targets.empty() && !request_.calibration.text) || is_reduced || !makes_gguf()))
+        ((!targets_.empty() && !request_.calibration.text) || is_reduced || !makes_gguf()))
       keep_for_rereading(*baseline_.source, cost.cache_bytes, request_.monitor, warnings_);
     judge_.set_baseline(baseline_, /*with_scores=*/true);
   }
@@ -155,9 +166,11 @@ class Picker {
                             .size = {.bits = quant.bits},
                             .monitor = request_.monitor,
                             .states_cost = false};
+    // Only the chosen quant needs one.
+    request.with_projector = false;
     request.calibration.baseline = request_.measure.baseline;
     if (request.calibration.text.value_or("").empty()) request.calibration.field.clear();
-    if (request_.targets.empty()) request.calibration.text = request.calibration.text.value_or("");
+    if (targets_.empty()) request.calibration.text = request.calibration.text.value_or("");
     if (!makes_gguf())
       request.output += fmt::format("{}-{}{}", base_name(*baseline_.source), quant.bits ? "mlx-" : "", label);
 
@@ -236,6 +249,10 @@ class Picker {
     } else if (may_replace) {
       move_output_folder(best_, path);
     }
+    if (setting_.workload.projector.bytes > 0 && setting_.workload.projector.path.empty())
+      setting_.workload.projector.path = write_projector_beside(
+          path, {.overwrite = request_.overwrite, .run = request_.run, .monitor = request_.monitor},
+          *baseline_.source, warnings_);
     const Source chosen = open_source({path});
     warn_of_slow_types(chosen.model.checkpoint);
     report.command = serve_command(
@@ -255,6 +272,7 @@ class Picker {
   Judge judge_;
   Subject baseline_;
   Setting setting_;
+  std::vector<std::string> targets_;  // empty for a search over size
   bool names_file_;
   fs::path folder_;
   std::optional<Workshop> workshop_;

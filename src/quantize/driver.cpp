@@ -6,6 +6,8 @@
 #include <memory>
 #include <utility>
 
+#include "calibrate/peaks.h"
+#include "convert/handover.h"
 #include "convert/write_outputs.h"
 #include "core/text.h"
 #include "formats/side_files.h"
@@ -13,10 +15,13 @@
 #include "io/memory_source.h"
 #include "io/output_file.h"
 #include "quantize/output_paths.h"
+#include "quantize/projectors.h"
 #include "quantize/provenance.h"
 #include "quantize/tunings.h"
 #include "recipe/gguf_output.h"
+#include "recipe/mtp_head.h"
 #include "rounding/channel_scales.h"
+#include "rounding/global_scales.h"
 #include "search/contest.h"
 #include "search/sizing.h"
 #include "source/kept_copy.h"
@@ -24,22 +29,6 @@
 
 namespace weigh {
 namespace {
-
-QuantizeOutput describe(const Output& output) {
-  QuantizeOutput described{.target = output.recipe.name(),
-                           .bits_per_weight = output.recipe.bits_per_weight(),
-                           .folder = output.folder};
-  for (const TensorFile& file : output.own_files())
-    described.files.push_back({output.folder / file.path, file.bytes, file.parts});
-  for (const auto& [name, file] : output.small_files) {
-    if (output.folder.empty()) {
-      described.modelfile = name;
-    } else if (output.owns_small_files()) {
-      described.files.push_back({output.folder / name, file->size()});
-    }
-  }
-  return described;
-}
 
 class Driver {
  public:
@@ -51,42 +40,51 @@ class Driver {
                 .revision = source.revision,
                 .dry_run = request.dry_run,
                 .warnings = source.warnings,
-                .part = request.part} {}
+                .part = request.part},
+        projectors_(request, source) {}
 
-  QuantizeReport run() {
+  // Reads no weights, unless it has to calibrate.
+  void plan() {
     std::ranges::copy(order_.warnings, std::back_inserter(report_.warnings));
     warn_of_requantizing();
     const std::vector<Draft> drafts =
         draft_outputs(source_, order_.targets, order_.options, report_.warnings);
-    report_.dropped = drafts.back().recipe.layout->dropped;
-    report_.keys = drafts.front().recipe.layout->keys;
     refuse_early(drafts);
+    report_.dropped = drafts.back().recipe.layout->dropped;
+    projectors_.keep_from(report_.dropped);
+    report_.keys = drafts.front().recipe.layout->keys;
     if (request_.keeps_source && !request_.dry_run)
       keep_in_hub_cache(source_, request_.monitor, report_.warnings);
 
-    const Tunings tunings(request_, order_, source_, report_.warnings);
+    const Tunings& tunings = tunings_.emplace(request_, order_, source_, report_.warnings);
     if (const Calibration* calibration = tunings.calibration()) {
       report_.calibration_tokens = calibration->tokens();
       report_.calibration_text = calibration->own_text;
     }
-    std::vector<Conversion> conversions;
     for (const Draft& draft : drafts) {
       const Tuning& tuning = tunings.of(draft.recipe.target);
-      conversions.push_back(start_conversion(draft, tunings, conversions));
-      settle_recipe(conversions.back(), *draft.side, tuning);
-      lay_out(conversions.back(), *draft.side, tuning);
+      conversions_.push_back(start_conversion(draft, tunings, conversions_));
+      settle_recipe(conversions_.back(), *draft.side, tuning);
+      lay_out(conversions_.back(), *draft.side, tuning);
     }
-    std::erase_if(conversions,
+    std::erase_if(conversions_,
                   [](const Conversion& conversion) { return conversion.output.own_files().empty(); });
-    for (const Conversion& conversion : conversions) report_.outputs.push_back(describe(conversion.output));
+    for (const Conversion& conversion : conversions_) report_.outputs.push_back(describe(conversion.output));
+    if (!request_.dry_run) correct(conversions_, tunings);
+    std::ranges::copy(projectors_.conversions(), std::back_inserter(conversions_));
+  }
 
-    if (conversions.empty()) {
+  bool finds_other_work() const {
+    return !request_.dry_run && is_begun_ && !continues_unfinished_work(conversions_);
+  }
+
+  QuantizeReport run() {
+    if (conversions_.empty()) {
       warn(
           "This part has no file, since there are more parts than files. Use fewer parts or a smaller "
           "--split-size.");
     } else if (!request_.dry_run) {
-      correct(conversions, tunings);
-      write(conversions);
+      write(conversions_);
     }
     remove_repeats(report_.warnings);
     return std::move(report_);
@@ -94,6 +92,27 @@ class Driver {
 
  private:
   void warn(std::string warning) { report_.warnings.push_back(std::move(warning)); }
+
+  QuantizeOutput describe(const Output& output) const {
+    QuantizeOutput described{.target = output.recipe.name(),
+                             .bits_per_weight = output.recipe.bits_per_weight(),
+                             .folder = output.folder,
+                             .use = use_of(source_)};
+    for (const TensorFile& file : output.own_files())
+      described.files.push_back({output.folder / file.path, file.bytes, file.parts});
+    for (const auto& [name, file] : output.small_files) {
+      if (output.folder.empty()) {
+        described.modelfile = name;
+      } else if (output.owns_small_files()) {
+        described.files.push_back({output.folder / name, file->size()});
+      }
+    }
+    if (const Output* projector = projectors_.of(output.recipe.target)) {
+      const TensorFile& file = projector->files.front();
+      described.projector = {file.path, file.bytes, file.parts};
+    }
+    return described;
+  }
 
   bool chooses_encodings() const { return order_.saved || request_.size.is_given(); }
 
@@ -127,6 +146,9 @@ class Driver {
     PlannedOutput planned{output_path(request_, source_, target, chooses_encodings() ? "mix" : recipe.name()),
                           target.is_folder()};
     if (target.is_folder()) require_folder_apart_from(source_, planned.path);
+    is_begun_ |= !target.is_folder() && has_unfinished_work_near(planned.path);
+    if (!target.is_folder() && request_.with_projector)
+      projectors_.plan(draft, planned.path, report_.warnings);
     if (request_.size.is_given())
       planned.bytes = size_budget(sizing_problem(source_.model, recipe, *draft.side, {}), request_.size,
                                   report_.warnings);
@@ -154,6 +176,8 @@ class Driver {
     require_apart_from(source_, request_.recipe_output);
     std::vector<PlannedOutput> outputs;
     for (const Draft& draft : drafts) outputs.push_back(plan_early(draft));
+    for (const Conversion& projector : projectors_.conversions())
+      outputs.front().bytes += projector.output.files.front().bytes;
     require_place_for(request_, outputs);
   }
 
@@ -172,8 +196,9 @@ class Driver {
     Conversion conversion{&source_, nullptr, {draft.recipe}};
     if (!target.is_folder() && tuning.local_copy() != nullptr) {
       conversion.source = tuning.local_copy();
-      conversion.output.recipe = make_recipe(
-          std::make_shared<const Layout>(gguf_layout(conversion.source->model)), target, order_.options.mix);
+      const auto layout = std::make_shared<Layout>(gguf_layout(conversion.source->model));
+      if (!order_.options.keeps_mtp) drop_mtp(conversion.source->model, *layout);
+      conversion.output.recipe = make_recipe(layout, target, order_.options.mix);
     }
     set_importance(conversion, tuning);
     return conversion;
@@ -192,8 +217,11 @@ class Driver {
       recipe = with_encodings(recipe, order_.saved ? encodings_from(*order_.saved, problem)
                                                    : search(problem, recipe, *conversion.importance, tuning));
     }
-    if (recipe.target.method == Method::kAwq && tuning.calibration() != nullptr)
-      scale_channels(conversion, tuning);
+    if (const Calibration* calibration = tuning.calibration()) {
+      const Method method = recipe.target.method;
+      if (method == Method::kAwq || method == Method::kW8a8) scale_channels(conversion, tuning);
+      if (method == Method::kNvfp4) scale_matrices(conversion, *calibration, tuning);
+    }
     std::ranges::copy(recipe.override_warnings, std::back_inserter(report_.warnings));
     std::ranges::copy(recipe.warnings, std::back_inserter(report_.warnings));
     if (request_.recipe_output.empty()) return;
@@ -225,11 +253,19 @@ class Driver {
                                                      recipe.encodings, request_.monitor);
     recipe.layout = scaled;
     set_importance(conversion, tuning);
-    if (unscaled > 0)
+    if (unscaled > 0 && recipe.target.method == Method::kAwq)
       warn(
           fmt::format("{} matrices or stacks of experts have no layer before them to fold channel scales "
                       "into. They get error feedback alone.",
                       unscaled));
+  }
+
+  void scale_matrices(Conversion& conversion, const Calibration& calibration, const Tuning& tuning) {
+    Recipe& recipe = conversion.output.recipe;
+    const auto scaled = std::make_shared<Layout>(*recipe.layout);
+    set_global_scales(source_.model, *scaled, recipe.encodings, input_peaks(calibration), request_.monitor);
+    recipe.layout = scaled;
+    set_importance(conversion, tuning);
   }
 
   void lay_out(Conversion& conversion, const SideData& side, const Tuning& tuning) {
@@ -238,7 +274,9 @@ class Driver {
                          output_path(request_, source_, output.recipe.target, output.recipe.name()),
                          request_.split_bytes);
     output.part = request_.part;
-    if (request_.with_modelfile) add_modelfile(output);
+    const Output* projector = projectors_.of(output.recipe.target);
+    if (request_.with_modelfile)
+      add_modelfile(output, projector != nullptr ? projector->files.front().path : "");
     if (!output.folder.empty()) require_folder_apart_from(source_, output.folder);
     for (const TensorFile& file : output.own_files()) {
       require_convertible(conversion.source->model, output.recipe, file.first_tensor, file.end_tensor);
@@ -286,12 +324,28 @@ class Driver {
   Source& source_;
   QuantizeReport report_;
   SmallFiles notes_;
+  Projectors projectors_;
+  std::optional<Tunings> tunings_;
+  std::vector<Conversion> conversions_;
+  bool is_begun_ = false;  // a GGUF of this run has a partial file
 };
 
 }  // namespace
 
 QuantizeReport quantize_source(const QuantizeRequest& request, const Order& order, Source& source) {
-  return Driver(request, order, source).run();
+  Driver driver(request, order, source);
+  driver.plan();
+  if (!driver.finds_other_work()) return driver.run();
+  // Version 0.1 wrote neither projectors, MTP heads nor the card's keys. What it began is finished that way.
+  QuantizeRequest plain_request = request;
+  Order plain_order = order;
+  plain_request.with_projector = plain_order.options.keeps_mtp = plain_order.options.with_card_keys = false;
+  plain_order.warnings.emplace_back(
+      "This run finishes one that left out the licence, tags, sampling defaults, MTP head and projector. For "
+      "those, run it again with --force.");
+  Driver plain(plain_request, plain_order, source);
+  plain.plan();
+  return plain.finds_other_work() ? driver.run() : plain.run();
 }
 
 }  // namespace weigh

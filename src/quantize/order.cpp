@@ -107,6 +107,8 @@ void check_folder_options(const QuantizeRequest& request, const Target& target) 
   if (request.size.is_given() && target.method != Method::kMlx)
     fail_usage("{} has one width for all tensors. Only GGUF and MLX can be made to a size.", target.name);
   const bool is_grouped = target.usual_group > 0 || target.method == Method::kInt;
+  if (request.group > 0 && target.method == Method::kNvfp4)
+    fail_usage("nvfp4 always has groups of 16. Leave out --group-size.");
   const std::uint32_t most = target.method == Method::kMlx ? 128 : 4096;
   if (request.group > 0 && !is_grouped) fail_usage("{} has no groups. Leave out --group-size.", target.name);
   if (request.group > 0 &&
@@ -138,7 +140,9 @@ DraftOptions draft_options(const QuantizeRequest& request, std::span<const Targe
                        .needs_tokenizer = !request.dry_run,
                        .folder = {request.group, parse_float_type(request.float_type)},
                        .original = request.original,
-                       .network = request.source.network};
+                       .network = request.source.network,
+                       .keeps_mtp = request.keeps_mtp,
+                       .with_card_keys = true};
   for (const std::string& text : request.tensor_types) {
     const TypeOverride& wish = options.mix.overrides.emplace_back(parse_type_override(text));
     if (std::ranges::none_of(targets, [&](const Target& target) { return wish.suits(target); }))
@@ -160,6 +164,7 @@ Order read_order(const QuantizeRequest& request) {
   if (!request.recipe.empty()) order.saved = read_saved_recipe(request.recipe);
   order.targets = find_targets(target_names(request, order.saved, order.warnings));
   order.options = draft_options(request, order.targets);
+  if (order.saved && !has_mtp_head(*order.saved)) order.options.keeps_mtp = false;
   if (request.part) check_part(request, order.targets);
   return order;
 }

@@ -15,6 +15,7 @@
 #include "io/file_set.h"
 #include "recipe/layout.h"
 #include "recipe/part.h"
+#include "recipe/pooling.h"
 #include "search/size_request.h"
 #include "source/source.h"
 
@@ -47,6 +48,8 @@ struct QuantizeRequest {
   std::string float_type;
   std::string original;      // the model whose config and tokenizer a GGUF source takes
   std::optional<Part> part;  // write only this share of the files
+  bool with_projector = true;
+  bool keeps_mtp = true;
 };
 
 struct QuantizeFile {
@@ -61,6 +64,8 @@ struct QuantizeOutput {
   double bits_per_weight = 0;
   std::string modelfile;  // empty unless asked for
   std::string folder;     // empty for GGUF
+  std::optional<QuantizeFile> projector;
+  ModelUse use = ModelUse::kGenerate;
 
   const std::string& path() const { return folder.empty() ? files.front().path : folder; }
 };

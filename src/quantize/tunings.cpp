@@ -31,17 +31,19 @@ std::optional<Imatrix> open_imatrix(const QuantizeRequest& request) {
 }
 
 // A size calibrates by itself where it can.
-bool calibrates_all(const QuantizeRequest& request) {
-  return request.calibration.text ||
-         (request.size.is_given() && request.imatrix.empty() && !find_engine().empty());
+bool calibrates_all(const QuantizeRequest& request, const Source& source) {
+  return request.calibration.text || (request.size.is_given() && request.imatrix.empty() &&
+                                      !find_engine().empty() && !source.model.architecture.is_encoder);
 }
 
-void warn_of_no_calibration(const QuantizeRequest& request, const Order& order,
+void warn_of_no_calibration(const QuantizeRequest& request, const Order& order, const Source& source,
                             std::vector<std::string>& warnings) {
   if (request.size.is_given())
-    warnings.push_back(fmt::format(
-        "{}, so sensitivity was not measured: the types are chosen by weight error alone.",
-        request.imatrix.empty() ? "weigh-engine is missing" : "--imatrix stands in for calibration"));
+    warnings.push_back(
+        fmt::format("{}, so sensitivity was not measured: the types are chosen by weight error alone.",
+                    !request.imatrix.empty()               ? "--imatrix stands in for calibration"
+                    : source.model.architecture.is_encoder ? "An encoder cannot be calibrated"
+                                                           : "weigh-engine is missing"));
   if (order.saved && order.saved->is_calibrated)
     warnings.emplace_back("This recipe was made with calibration. Add --calibrate for the same quality.");
 }
@@ -74,10 +76,10 @@ Tuning calibrate_source(const QuantizeRequest& request, Source& source, std::spa
 
 Tunings::Tunings(const QuantizeRequest& request, const Order& order, Source& source,
                  std::vector<std::string>& warnings)
-    : is_for_all_(calibrates_all(request)), has_imatrix_(!request.imatrix.empty()) {
+    : is_for_all_(calibrates_all(request, source)), has_imatrix_(!request.imatrix.empty()) {
   const bool is_wanted =
       std::ranges::any_of(order.targets, [&](const Target& target) { return wants_calibration(target); });
-  if (!is_wanted) warn_of_no_calibration(request, order, warnings);
+  if (!is_wanted) warn_of_no_calibration(request, order, source, warnings);
   if (!is_for_all_) plain_ = Tuning(open_imatrix(request));
   if (is_wanted && (!request.dry_run || request.size.is_given()))
     calibrated_ = calibrate_source(request, source, order.targets, warnings);

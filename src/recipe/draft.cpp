@@ -8,9 +8,12 @@
 #include "core/text.h"
 #include "formats/side_files.h"
 #include "hub/locate.h"
+#include "recipe/card_keys.h"
 #include "recipe/carried_files.h"
 #include "recipe/family_layout.h"
 #include "recipe/gguf_metadata.h"
+#include "recipe/mtp_head.h"
+#include "recipe/pooling.h"
 #include "recipe/restored_layout.h"
 #include "source/weights.h"
 
@@ -89,8 +92,16 @@ Draft draft_folder(const Source& source, const Target& target, const DraftOption
 Draft draft_gguf(const Source& source, const Target& target, const DraftOptions& options,
                  std::vector<std::string>& warnings) {
   require_sound_config(source);
-  const auto layout = std::make_shared<const Layout>(gguf_layout(source.model));
+  const auto layout = std::make_shared<Layout>(gguf_layout(source.model));
   SideData side{source_metadata(source, *layout, options.pre_tokenizer, options.needs_tokenizer, warnings)};
+  if (!options.keeps_mtp) {
+    drop_mtp(source.model, *layout);
+    drop_mtp_keys(layout->architecture, side.metadata);
+  }
+  if (source.model.checkpoint.format != Format::kGguf) {
+    add_pooling(source, *layout, side.metadata);
+    if (options.with_card_keys) add_card_keys(source, side.metadata, warnings);
+  }
   return {make_recipe(layout, target, options.mix), std::make_shared<const SideData>(std::move(side))};
 }
 

@@ -21,6 +21,8 @@ struct DraftOptions {
   FolderOptions folder;
   std::string original;  // the model whose config and tokenizer a folder made from a GGUF takes
   NetworkHooks network;
+  bool keeps_mtp = true;
+  bool with_card_keys = false;
 };
 
 // Calibration or a search may still change its recipe.

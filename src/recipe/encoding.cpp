@@ -9,7 +9,7 @@ namespace weigh {
 
 std::string encoding_name(const Encoding& encoding) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"", "MLX", "FP8", "block FP8", "integer", "GPTQ", "AWQ", "NF4", "NF4"});
+      {"", "MLX", "FP8", "block FP8", "integer", "GPTQ", "AWQ", "NF4", "NF4", "NVFP4", "integer"});
   if (encoding.method == Method::kPlain) return std::string(dtype_name(encoding.type));
   const std::string_view name = kNames[static_cast<std::size_t>(encoding.method)];
   return contains(name, "F") ? std::string(name) : fmt::format("{} {}-bit", name, encoding.bits);
@@ -54,6 +54,15 @@ std::vector<StoredTensor> stored_parts(const std::string& name, const Shape& sha
     case Method::kFp8:
       add("weight", DType::kF8_E4M3, shape);
       add("weight_scale", encoding.type, {outputs, 1});
+      break;
+    case Method::kW8a8:
+      add("weight", DType::kI8, shape);
+      add("weight_scale", encoding.type, {outputs, 1});
+      break;
+    case Method::kNvfp4:
+      add("weight_packed", DType::kU8, {outputs, ceil_div(inputs, 2)});
+      add("weight_scale", DType::kF8_E4M3, {outputs, groups});
+      for (const char* ending : {"weight_global_scale", "input_global_scale"}) add(ending, DType::kF32, {1});
       break;
     case Method::kFp8Block:
       add("weight", DType::kF8_E4M3, shape);

@@ -12,7 +12,19 @@
 
 namespace weigh {
 
-enum class Method : std::uint8_t { kPlain, kMlx, kFp8, kFp8Block, kInt, kGptq, kAwq, kNf4, kNestedNf4 };
+enum class Method : std::uint8_t {
+  kPlain,
+  kMlx,
+  kFp8,
+  kFp8Block,
+  kInt,
+  kGptq,
+  kAwq,
+  kNf4,
+  kNestedNf4,
+  kNvfp4,
+  kW8a8
+};
 
 // What both a GGUF and a folder can hold a matrix in, unquantized.
 inline constexpr std::array kFloatTypes{DType::kBF16, DType::kF16, DType::kF32};

@@ -13,11 +13,13 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "families/common/family.h"
+#include "families/towers/projector.h"
 #include "formats/checkpoint.h"
 #include "model/packing.h"
 #include "model/roles.h"
 #include "model/view.h"
 #include "recipe/mlx_layout.h"
+#include "recipe/mtp_head.h"
 
 namespace weigh {
 namespace {
@@ -32,9 +34,13 @@ GgufForm gguf_form(const Model& model, Runtime runtime) {
   std::vector<std::string_view> passed_over = family_of(model.config).mlx.own_settings;
   passed_over.insert(passed_over.end(), {"rope_type", "type"});
   try {
-    if (model.checkpoint.format != Format::kGguf)
-      return {gguf_layout(model,
-                          std::span(passed_over).first(runtime == Runtime::kMlx ? passed_over.size() : 0))};
+    if (model.checkpoint.format != Format::kGguf &&
+        (runtime != Runtime::kMlx || family_of(model.config).mlx.is_known)) {
+      Layout layout =
+          gguf_layout(model, std::span(passed_over).first(runtime == Runtime::kMlx ? passed_over.size() : 0));
+      drop_mtp(model, layout);
+      return {std::move(layout)};
+    }
   } catch (const RefusedSetting& refusal) {
     return {std::nullopt, *refusal.setting + ", which mlx-lm is not known to follow"};
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
@@ -75,7 +81,13 @@ void add_weight(const Model& model, std::uint32_t index, bool splits_experts, La
   const Weight& weight = model.weights[index];
   const Family* family = model.config.family;
   OutputTensor tensor{weight.name, weight.role.layer, whole_view(weight, index)};
-  if (model.config.form.by_mlx) undo_mlx_form(model.config, tensor, layout);
+  if (model.config.form.by_mlx) {
+    if (std::optional<ProjectorTensor> tower = tower_weight_from_mlx(model, index)) {
+      tensor = {std::move(tower->name), kNoLayer, std::move(tower->view)};
+    } else {
+      undo_mlx_form(model.config, tensor, layout);
+    }
+  }
   if (weight.role.standing == Standing::kRouterBias) tensor.fixed_type = DType::kF32;
   const DType stored = model.checkpoint.tensors[weight.tensor].type;
   const bool is_kept_exact = weight.role.standing == Standing::kBuffer ||
@@ -90,7 +102,7 @@ void add_weight(const Model& model, std::uint32_t index, bool splits_experts, La
     tensor.view = turned_experts(weight, index);
   if (!is_stack || !(splits_experts || model.config.form.by_mlx))
     return layout.tensors.push_back(std::move(tensor));
-  if (family == nullptr || family->gguf_keys == nullptr || is_interleaved)
+  if (family == nullptr || family->gguf_keys == nullptr || !family->folder.takes_separate_experts)
     layout.obstacle =
         fmt::format("the experts in {} are stacked in a way that its loaders do not take apart", weight.name);
   add_numbered_experts(weight, index, tensor.name, layout);
@@ -174,6 +186,8 @@ Layout folder_layout(const Model& model, Runtime runtime, bool is_packed) {
   if (is_mlx && !gguf) layout.obstacle = obstacle;
   if (is_packed && layout.obstacle.empty()) layout.obstacle = obstacle_of_unknown_role(model, layout);
   if (gguf) link_to_gguf(*gguf, layout);
+  for (OutputTensor& tensor : layout.tensors)
+    tensor.is_apart = !is_backbone(model.weights[tensor.view.pieces.front().weight].role.group);
   return layout;
 }
 

@@ -13,6 +13,7 @@
 #include "families/common/family.h"
 #include "model/packing.h"
 #include "model/roles.h"
+#include "recipe/fused_sets.h"
 
 namespace weigh {
 namespace {
@@ -81,13 +82,20 @@ std::uint32_t largest_dividing_group(const Model& model, const Layout& layout, c
   return group;
 }
 
+// vLLM stacks the scales of fused matrices, and of experts, as if each had whole blocks.
+bool may_end_ragged(const OutputTensor& tensor) {
+  const std::optional<FusedMember> member = fused_member(tensor.name);
+  return tensor.view.shape.size() == 2 && !contains(tensor.name, ".experts.") && (!member || member->is_last);
+}
+
 // Empty if the shape suits the encoding.
-std::string misfit(const Shape& shape, const Encoding& encoding) {
+std::string misfit(const OutputTensor& tensor, const Encoding& encoding) {
+  const Shape& shape = tensor.view.shape;
   const std::uint64_t rows = shape.end()[-2];
   const std::uint64_t across = encoding.method == Method::kInt
                                    ? std::max<std::uint64_t>(encoding.group, 32 / encoding.bits)
                                    : std::max<std::uint64_t>(encoding.group, 4);
-  const std::uint64_t down = encoding.method == Method::kFp8Block ? encoding.group
+  const std::uint64_t down = encoding.method == Method::kFp8Block && !may_end_ragged(tensor) ? encoding.group
                              : encoding.method == Method::kGptq || encoding.method == Method::kAwq ? 8
                                                                                                    : 1;
   if (shape.back() % across != 0) return fmt::format("its rows do not divide by {}", across);
@@ -134,11 +142,18 @@ Recipe make_folder_recipe(const Model& model, std::shared_ptr<const Layout> layo
     if (!is_packed(model, tensor, target.method)) continue;
     const bool is_turned =
         !family_of(model.config).folder.transposed_matrices.empty() && target.method != Method::kMlx;
-    const std::string why = is_turned ? "it is no linear layer, which is all that loaders unpack"
-                                      : misfit(tensor.view.shape, recipe.usual);
+    const std::string why =
+        is_turned ? "it is no linear layer, which is all that loaders unpack" : misfit(tensor, recipe.usual);
     // mlx-lm itself leaves such a matrix in floats.
     if (target.method == Method::kMlx && row_length(tensor.view.shape) % kLeastGroup != 0) continue;
     encoding = recipe.usual;
+    if (target.method == Method::kFp8Block && why.empty() && recipe.warnings.empty() &&
+        tensor.view.shape.end()[-2] % encoding.group != 0)
+      recipe.warnings.push_back(
+          fmt::format("{} ends in a short block. vLLM and transformers' FP8 kernels take that, but "
+                      "transformers misreads it "
+                      "on a device without FP8.",
+                      tensor.name));
     if (!why.empty() && recipe.obstacle.empty())
       recipe.obstacle = fmt::format("tensor {} is {}, and {}", replace_all(tensor.name, "{}", "0"),
                                     format_shape(tensor.view.shape), why);

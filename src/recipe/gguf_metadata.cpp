@@ -13,6 +13,7 @@
 #include "model/model.h"
 #include "recipe/layout.h"
 #include "recipe/names.h"
+#include "tokenizer/encoder_tokenizers.h"
 #include "tokenizer/stops.h"
 
 namespace weigh {
@@ -51,13 +52,15 @@ void add_vocabulary(Metadata& metadata, Tokenizer& tokenizer) {
     if (token.empty()) token = fmt::format("[PAD{}]", kinds.size());
     // llama.cpp looks for these in the text before it marks the spaces.
     if (kind == TokenKind::kUserDefined && !is_byte_level) token = replace_all(token, "▁", " ");
+    if (kind == TokenKind::kNormal && tokenizer.algorithm == kWordPiece) token = marking_starts(token);
     kinds.push_back(static_cast<std::int32_t>(kind));
   }
   metadata.set("tokenizer.ggml.model", MetadataValue::string(tokenizer.algorithm));
   metadata.set("tokenizer.ggml.pre", MetadataValue::string(tokenizer.pre_tokenizer));
   metadata.set("tokenizer.ggml.tokens", MetadataValue::array(tokenizer.tokens));
   metadata.set("tokenizer.ggml.token_type", MetadataValue::array(kinds));
-  if (tokenizer.algorithm != kSentencePiece)
+  if (tokenizer.algorithm == kWordPiece) return;
+  if (tokenizer.algorithm != kSentencePiece && tokenizer.algorithm != kUnigram)
     metadata.set("tokenizer.ggml.merges", MetadataValue::array(tokenizer.merges));
   if (is_byte_level) return;
   metadata.set("tokenizer.ggml.scores", MetadataValue::array(tokenizer.scores));
@@ -90,6 +93,26 @@ void add_special_tokens(Metadata& metadata, const Tokenizer& tokenizer) {
   }
   metadata.set("tokenizer.ggml.add_bos_token", MetadataValue::boolean(tokenizer.adds_bos));
   metadata.set("tokenizer.ggml.add_eos_token", MetadataValue::boolean(tokenizer.adds_eos));
+}
+
+void add_encoder_settings(Metadata& metadata, const Config& config, const Tokenizer& tokenizer,
+                          std::vector<std::string>& warnings) {
+  const auto set = [&](const char* key, MetadataValue value) {
+    metadata.set(fmt::format("tokenizer.ggml.{}", key), std::move(value));
+  };
+  set("token_type_count",
+      MetadataValue::u32(static_cast<std::uint32_t>(config["type_vocab_size"].count_or(1))));
+  set("add_sep_token", MetadataValue::boolean(tokenizer.doubles_separator));
+  if (tokenizer.algorithm == kUnigram)
+    set("remove_extra_whitespaces", MetadataValue::boolean(tokenizer.collapses_spaces));
+  if (const std::string& table = tokenizer.character_map; !table.empty())
+    set("precompiled_charsmap", {ValueType::kU8, true, table.size(), table});
+  if (tokenizer.lowercases && tokenizer.strips_accents) return;
+  set("normalizer.lowercase", MetadataValue::boolean(tokenizer.lowercases));
+  set("normalizer.strip_accents", MetadataValue::boolean(tokenizer.strips_accents));
+  warnings.emplace_back(
+      "This tokenizer keeps capitals or accents. llama.cpp b9222 drops both whatever the file says, and so "
+      "gets other tokens. Use a release that reads tokenizer.ggml.normalizer.lowercase.");
 }
 
 void warn_of_lost_stops(const Tokenizer& tokenizer, std::vector<std::string>& warnings) {
@@ -127,10 +150,11 @@ Metadata model_metadata(const Model& model, const Layout& layout, Tokenizer toke
   for (const auto& [key, value] : layout.keys.entries()) metadata.set(key, value);
   if (tokenizer.tokens.empty()) return metadata;
   fit_to_rows(tokenizer, model.architecture.vocabulary, warnings);
-  warn_of_lost_stops(tokenizer, warnings);
+  if (!model.config.traits.is_plain_encoder) warn_of_lost_stops(tokenizer, warnings);
   add_vocabulary(metadata, tokenizer);
   add_special_tokens(metadata, tokenizer);
   add_chat_templates(metadata, tokenizer);
+  if (model.config.traits.is_plain_encoder) add_encoder_settings(metadata, model.config, tokenizer, warnings);
   return metadata;
 }
 

@@ -75,15 +75,16 @@ std::vector<TensorFile> plan_gguf_files(const Recipe& recipe, const Metadata& me
   return files;
 }
 
-void add_modelfile(Output& output) {
+void add_modelfile(Output& output, const std::string& projector) {
   std::filesystem::path path = output.files.front().path;
-  const std::string name = path.filename();
-  if (contains(name, "\"") || printable(name) != name)
-    fail_usage("a Modelfile cannot name '{}'. Choose a name without quotes or control characters.", name);
+  std::string text = "# Ollama takes the chat template and stop tokens from the file.\n";
+  for (const std::string name : {path.filename(), std::filesystem::path(projector).filename()}) {
+    if (contains(name, "\"") || printable(name) != name)
+      fail_usage("a Modelfile cannot name '{}'. Choose a name without quotes or control characters.", name);
+    if (!name.empty()) text += fmt::format("FROM {0}./{1}{0}\n", contains(name, " ") ? "\"" : "", name);
+  }
   path.replace_extension(".Modelfile");
-  output.small_files[path] = memory_source(
-      path, fmt::format("# Ollama takes the chat template and stop tokens from the file.\nFROM {0}./{1}{0}\n",
-                        contains(name, " ") ? "\"" : "", name));
+  output.small_files[path] = memory_source(path, text);
 }
 
 }  // namespace weigh

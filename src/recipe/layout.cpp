@@ -20,7 +20,7 @@ constexpr auto kNeverQuantized = std::to_array<std::string_view>({
     "time_mix_w2.", "time_mix_v0.", "time_mix_v1.", "time_mix_v2.", "time_mix_a0.", "time_mix_a1.",
     "time_mix_a2.", "time_mix_g1.", "time_mix_g2.", "time_mix_decay_w1.", "time_mix_decay_w2.",
     "time_mix_lerp_fused.", "attn_rel_b.weight", "sam.pos_embd", "sam.neck.", "sam.net_", ".rel_pos",
-    ".patch_embd", ".patch_merger"});
+    ".patch_embd", ".patch_merger", "cls."});
 constexpr auto kCategories = std::to_array<std::pair<std::string_view, TensorCategory>>({
     {"attn_qkv.weight", TensorCategory::kValue}, {"attn_kv_b.weight", TensorCategory::kValue}, {"attn_v.weight", TensorCategory::kValue},
     {"attn_k.weight", TensorCategory::kKey}, {"attn_q.weight", TensorCategory::kQuery}, {"attn_output.weight", TensorCategory::kAttentionOutput},
@@ -48,7 +48,11 @@ Layout layout_from_gguf(const Model& model) {
   }
   for (std::uint32_t index = 0; index < model.weights.size(); ++index) {
     const Weight& weight = model.weights[index];
-    layout.tensors.push_back({weight.name, weight.role.layer, whole_view(weight, index)});
+    const std::vector<std::string_view> words = split(weight.name, '.');
+    const bool is_head = weight.role.group == Group::kMtp && words.size() > 1;
+    const auto layer = static_cast<std::int32_t>(
+        std::min(is_head ? parse_unsigned(words[1]).value_or(kMaxLayers) : 0, kMaxLayers));
+    layout.tensors.push_back({weight.name, is_head ? layer : weight.role.layer, whole_view(weight, index)});
   }
   return layout;
 }
@@ -73,6 +77,7 @@ Layout gguf_layout(const Model& model, std::span<const std::string_view> passed_
         tensor.view.pieces.empty() ? nullptr : &model.weights[tensor.view.pieces.front().weight];
     const DType stored = source == nullptr ? DType::kF32 : model.checkpoint.tensors[source->tensor].type;
     tensor.category = category_of(tensor.name);
+    tensor.is_mtp = source != nullptr && source->role.group == Group::kMtp;
     if (!is_quantizable(tensor)) tensor.fixed_type = is_gguf ? stored : DType::kF32;
     tensor.is_mxfp4 = source != nullptr && !source->update && tensor.view.shape.size() == 3 &&
                       !tensor.view.transposed &&

@@ -30,6 +30,12 @@ enum class TensorCategory : std::uint8_t {
   kDown
 };
 
+// Each multiplies the values before they are rounded.
+struct GlobalScales {
+  float weight = 1;
+  float input = 1;
+};
+
 struct OutputTensor {
   std::string name;
   std::int32_t layer = kNoLayer;
@@ -41,6 +47,9 @@ struct OutputTensor {
   TensorCategory category = TensorCategory::kOther;
   bool is_mxfp4 = false;  // experts that were released so, and that GGUF's MXFP4 holds exactly
   std::string gguf_name;  // in a folder's layout, of the GGUF tensor that has the same inputs
+  bool is_mtp = false;    // of the draft head, which calibration never reaches
+  bool is_apart = false;  // in a folder's layout, of a tower or the draft head
+  std::vector<GlobalScales> global_scales;  // NVFP4's, for each matrix
 
   // What calibration calls it.
   const std::string& measured_name() const { return gguf_name.empty() ? name : gguf_name; }

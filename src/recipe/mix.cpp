@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "codecs/codec.h"
 #include "families/common/family.h"
 
 namespace weigh {
@@ -162,6 +163,10 @@ std::vector<DType> mix_types(const Layout& layout, const Target& target, bool ha
     // Sixteen bits would only make four-bit experts four times as large.
     const bool stays_packed = tensor.is_mxfp4 && bits_per_value(target.base) == 16;
     types.push_back(tensor.fixed_type ? *tensor.fixed_type : stays_packed ? kMXFP4 : rules.type_of(tensor));
+    const bool needs_statistics =
+        has_codebook(types.back()) ||
+        ((has_importance || target.needs_importance) && bits_per_value(types.back()) < 4);
+    if (tensor.is_mtp && !tensor.fixed_type && needs_statistics) types.back() = kUnmeasuredType;
   }
   return types;
 }

@@ -10,6 +10,9 @@
 
 namespace weigh {
 
+// For a matrix that calibration never reaches, where the others count on it.
+inline constexpr DType kUnmeasuredType = DType::kQ4_K;
+
 // One type for each of the layout's tensors, whether or not its rows divide into that type's blocks.
 std::vector<DType> mix_types(const Layout& layout, const Target& target, bool has_importance);
 

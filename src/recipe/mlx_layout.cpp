@@ -13,6 +13,7 @@
 #include "core/sizes.h"
 #include "core/text.h"
 #include "families/common/family.h"
+#include "families/towers/projector.h"
 #include "model/config.h"
 #include "model/model.h"
 #include "model/roles.h"
@@ -50,7 +51,7 @@ std::string mlx_name(const Config& config, const std::string& bare) {
   const MlxForm& form = family_of(config).mlx;
   const bool is_inside_wrapper = config.root["text_config"] || form.is_always_wrapped;
   return fmt::format("{}{}{}", is_inside_wrapper ? "language_model." : "",
-                     bare.starts_with("lm_head.") ? "" : "model.",
+                     bare.starts_with("lm_head.") || has_bare_language_model(config) ? "" : "model.",
                      replace_all(bare, ".mlp.", fmt::format(".{}.", form.mlp)));
 }
 
@@ -92,6 +93,26 @@ std::string obstacle_to_mlx(const Config& config) {
   return {};
 }
 
+// mlx-vlm loads them, and mlx-lm passes over them.
+void add_towers(const Model& model, Layout& layout) {
+  std::set<std::string_view> kept;
+  for (std::uint32_t index = 0; index < model.weights.size(); ++index) {
+    const Weight& weight = model.weights[index];
+    std::optional<ProjectorTensor> tensor = tower_weight_for_mlx(model, index);
+    if (!tensor || weight.name.ends_with("position_ids")) continue;
+    layout.tensors.push_back({std::move(tensor->name), kNoLayer, std::move(tensor->view)});
+    if (weight.role.standing == Standing::kBuffer)
+      layout.tensors.back().fixed_type = model.checkpoint.tensors[weight.tensor].type;
+    kept.insert(weight.name);
+  }
+  const auto embedding =
+      std::ranges::find(layout.tensors, mlx_name(model.config, "embed_tokens.weight"), &OutputTensor::name);
+  if (!kept.empty() && model.config.tied() && family_of(model.config).mlx.vlm_needs_head &&
+      embedding != layout.tensors.end())
+    layout.tensors.push_back({mlx_name(model.config, "lm_head.weight"), kNoLayer, embedding->view});
+  std::erase_if(layout.dropped, [&](const DroppedTensor& tensor) { return kept.contains(tensor.name); });
+}
+
 }  // namespace
 
 Layout mlx_layout(const Model& model, const Layout& gguf) {
@@ -111,6 +132,7 @@ Layout mlx_layout(const Model& model, const Layout& gguf) {
         layout.tensors.back().fixed_type = DType::kF32;
     }
   }
+  add_towers(model, layout);
   return layout;
 }
 
@@ -129,9 +151,10 @@ void undo_mlx_form(const Config& config, OutputTensor& tensor, Layout& layout) {
   name = replace_all(replace_all(name, ".switch_mlp.", ".experts."), ".switch_glu.", ".");
   if (!form.prefix.empty()) name = std::string(form.prefix) + bare_name(name);
   if (name.starts_with("language_model."))
-    name = (contains(name, "lm_head.")   ? ""
-            : config.root["text_config"] ? "model.language_model."
-                                         : "model.") +
+    name = (contains(name, "lm_head.")        ? ""
+            : has_bare_language_model(config) ? "model.text_model."
+            : config.root["text_config"]      ? "model.language_model."
+                                              : "model.") +
            bare_name(name);
 }
 

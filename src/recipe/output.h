@@ -51,6 +51,7 @@ struct Output {
   std::vector<TensorFile> files;
   SmallFiles small_files;    // by their paths, which are within the folder if there is one
   std::optional<Part> part;  // the share of the files that this machine writes
+  bool is_projector = false;
 
   std::span<const TensorFile> own_files() const { return part.value_or(Part()).of(std::span(files)); }
   // The first part writes a folder's config, index and tokenizer.

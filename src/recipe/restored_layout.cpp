@@ -45,6 +45,7 @@ View restore(const Weight& original, std::span<const Made> parts) {
   if (parts.size() == 1 && made.pieces.size() == 1) {
     view.pieces = {{parts.front().index, 0, row_count(made.shape)}};
     view.transposed = made.transposed;
+    view.is_recut = made.is_recut;
     view.row_order = inverse(made.row_order);
     view.column_order = inverse(made.column_order);
     view.map = inverse(made.map);

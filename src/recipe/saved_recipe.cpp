@@ -2,6 +2,7 @@
 
 #include <json/json.h>
 
+#include <algorithm>
 #include <set>
 #include <span>
 #include <string>
@@ -61,9 +62,17 @@ SavedRecipe save_encodings(const Layout& layout, std::span<const Encoding> encod
   return recipe;
 }
 
+bool has_mtp_head(const SavedRecipe& recipe) {
+  return std::ranges::any_of(recipe.tensors,
+                             [](const auto& tensor) { return contains(tensor.first, ".nextn."); });
+}
+
 Encoding saved_encoding(const SavedRecipe& recipe, const OutputTensor& tensor,
                         std::span<const Encoding> choices) {
-  const auto saved = recipe.tensors.find(tensor.name);
+  auto saved = recipe.tensors.find(tensor.name);
+  // Older recipes lack the copy of a tied head that mlx-vlm needs.
+  if (saved == recipe.tensors.end() && tensor.name == "language_model.lm_head.weight")
+    saved = recipe.tensors.find("language_model.model.embed_tokens.weight");
   if (saved == recipe.tensors.end())
     fail("{} has no type for {}. Use a recipe that was made for this model.", recipe.origin, tensor.name);
   std::vector<std::string> names;

@@ -30,6 +30,8 @@ SavedRecipe save_encodings(const Layout& layout, std::span<const Encoding> encod
 // The one of `choices` that the recipe gives `tensor`. Throws if it gives none of them.
 Encoding saved_encoding(const SavedRecipe& recipe, const OutputTensor& tensor,
                         std::span<const Encoding> choices);
+// One that was saved without the head, or before heads were kept, gives a file without it.
+bool has_mtp_head(const SavedRecipe& recipe);
 // Throws if the recipe names a tensor that the layout lacks.
 void require_same_tensors(const SavedRecipe& recipe, const Layout& layout);
 

@@ -37,7 +37,10 @@ struct Target {
   bool is_lossy() const { return method != Method::kPlain || is_block_quantized(base); }
   // Such a target holds only a model that was trained for it.
   bool is_ternary() const { return mix == Mix::kTQ1_0 || mix == Mix::kTQ2_0; }
-  bool needs_calibration() const { return method == Method::kGptq || method == Method::kAwq; }
+  bool needs_calibration() const {
+    return method == Method::kGptq || method == Method::kAwq || method == Method::kNvfp4 ||
+           method == Method::kW8a8;
+  }
 };
 
 // Those of GGUF, and those of folders. Each list runs from the most precise to the least.

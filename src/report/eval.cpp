@@ -66,10 +66,12 @@ EvalReport evaluate(const EvalRequest& asked) {
       std::ranges::count_if(candidates, [](const Subject& subject) { return subject.source.has_value(); });
   return run_job(request.run, [&] {
     judge.require_measurable(baseline);
-    if (baseline.source && models > 0) announce_long_run(request, *baseline.source, models);
+    const bool is_sliced = !baseline.source || use_of(*baseline.source) == ModelUse::kGenerate;
+    if (baseline.source && models > 0 && is_sliced) announce_long_run(request, *baseline.source, models);
     judge.set_baseline(baseline, /*with_scores=*/models > 0);
     for (Subject& candidate : candidates) {
-      if (candidate.source && request.measure.checks.empty()) stream_unless_room(*candidate.source);
+      if (candidate.source && request.measure.checks.empty() && is_sliced)
+        stream_unless_room(*candidate.source);
       judge.measure(candidate);
     }
     return judge.finish();

@@ -59,6 +59,17 @@ Json::Value checks_json(const Assessment& assessment) {
   return root;
 }
 
+Json::Value likeness_json(const std::optional<Likeness>& likeness) {
+  Json::Value object;
+  if (!likeness) return object;
+  object["passages"] = json(likeness->passages);
+  object["cosine"] = likeness->cosine ? interval_json(*likeness->cosine) : Json::Value();
+  if (likeness->cosine) object["cosine"]["least"] = likeness->least_cosine;
+  object["agreement"] = interval_json(likeness->agreement);
+  object["agreement_of"] = json(agreement_name(likeness->use));
+  return object;
+}
+
 Json::Value identity_json(const Candidate& candidate) {
   Json::Value object;
   object["source"] = candidate.source;
@@ -77,6 +88,7 @@ Json::Value candidate_json(const Candidate& candidate) {
     add_quality(slice.quality, object["slices"][slice.name]);
     object["slices"][slice.name]["passes"] = slice.passes;
   }
+  object["likeness"] = likeness_json(candidate.assessment.likeness);
   object["checks"] = checks_json(candidate.assessment);
   object["differences"] = json_list(candidate.differences, [](const Difference& difference) {
     Json::Value entry;
@@ -104,6 +116,8 @@ Json::Value results_json(const EvalReport& report) {
   root["thresholds"]["max_slice_kld"] = kSliceAllowance * report.thresholds.max_divergence;
   root["thresholds"]["min_top1"] = real(report.thresholds.min_agreement);
   root["thresholds"]["max_check_drop"] = real(report.thresholds.max_check_drop);
+  root["thresholds"]["min_cosine"] = report.thresholds.min_cosine;
+  root["thresholds"]["min_agreement"] = report.thresholds.min_likeness;
   Json::Value& candidates = root["candidates"] = json_list(report.candidates, candidate_json);
   for (const auto& [a, b] : report.ties) {
     candidates[static_cast<int>(a)]["indistinguishable_from"].append(report.candidates[b].source);

@@ -16,6 +16,7 @@ Json::Value option_json(const FitOption& option) {
   object["kv_bytes"] = json(option.overhead.kv_bytes);
   object["state_bytes"] = json(option.overhead.state_bytes);
   object["buffer_bytes"] = json(option.overhead.buffer_bytes);
+  object["projector_bytes"] = json(option.overhead.projector_bytes);
   object["reserve_bytes"] = json(option.overhead.reserve_bytes());
   object["driver_bytes"] = json(option.overhead.driver_bytes);
   object["gpu_buffer_bytes"] = json(option.overhead.gpu_buffer_bytes);

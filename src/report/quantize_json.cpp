@@ -32,6 +32,8 @@ Json::Value output_json(const QuantizeOutput& output, const std::string& path,
   object["target"] = output.target;
   object["bits_per_weight"] = output.bits_per_weight;
   object["types"] = tallies_json(tally_types(files));
+  object["projector"] = output.projector ? json(output.projector->path) : Json::Value();
+  object["projector_bytes"] = output.projector ? json(output.projector->bytes) : Json::Value();
   object["modelfile"] = text_or_null(output.modelfile);
   if (with_tensors) object["tensors"] = Json::arrayValue;
   std::uint64_t bytes = 0;

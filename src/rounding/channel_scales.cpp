@@ -106,17 +106,29 @@ std::vector<float> by_column(const Link& link, std::span<const float> scales) {
 void search_scales(const Model& model, const Layout& layout, const Importance& importance,
                    std::span<const Encoding> encodings, Link& link, const Monitor& monitor) {
   constexpr double kWidestLog = 3;  // keeps F16 activations in range
+  constexpr int kSmoothingTenths = 5;
   std::vector<double> logs(link.channels.back() + 1);
-  const std::vector<float> costs = importance.costs(layout.tensors[link.consumers.front()], 0);
+  // Where inputs are rounded too, their large channels go to the weights (Xiao and others, "SmoothQuant").
+  const bool rounds_inputs = encodings[link.consumers.front()].method == Method::kW8a8;
+  const OutputTensor& first = layout.tensors[link.consumers.front()];
+  const std::vector<float> costs = rounds_inputs ? importance.energies(first, 0) : importance.costs(first, 0);
   for (std::size_t column = 0; column < costs.size(); ++column) logs[link.channels[column]] += costs[column];
   for (double& log : logs) log = std::log(log + 1e-30) / 2;
   const double mean = std::accumulate(logs.begin(), logs.end(), 0.0) / static_cast<double>(logs.size());
-  double least = INFINITY;
-  for (int tenths = 0; tenths < 10; ++tenths) {
+  const auto scales_at = [&](int tenths) {
     std::vector<float> scales(logs.size());
     std::ranges::transform(logs, scales.begin(), [&](double log) {
       return std::exp(std::clamp((log - mean) * tenths / 10, -kWidestLog, kWidestLog));
     });
+    return scales;
+  };
+  if (rounds_inputs) {
+    link.scales = scales_at(kSmoothingTenths);
+    return;
+  }
+  double least = INFINITY;
+  for (int tenths = 0; tenths < 10; ++tenths) {
+    const std::vector<float> scales = scales_at(tenths);
     double error = 0;
     for (const std::size_t index : link.consumers) {
       throw_if_cancelled(monitor.cancel);

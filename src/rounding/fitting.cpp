@@ -15,6 +15,7 @@
 #include "recipe/encoding.h"
 #include "rounding/descent.h"
 #include "rounding/feedback.h"
+#include "rounding/nvfp4.h"
 #include "rounding/rounding.h"
 
 namespace weigh {
@@ -36,6 +37,8 @@ std::span<const float> levels_of(const Encoding& encoding) {
     case Method::kNf4:
     case Method::kNestedNf4:
       return nf4_levels();
+    case Method::kNvfp4:
+      return nvfp4_levels();
     case Method::kMlx:
     case Method::kAwq:
       return even_levels(0, count);
@@ -79,7 +82,7 @@ void nest_scales(std::span<float> scales) {
 bool store_scales(const Encoding& encoding, Lattice& lattice) {
   if (encoding.method == Method::kNestedNf4) nest_scales(lattice.scales);
   if (encoding.method == Method::kFp8Block || encoding.method == Method::kNf4 ||
-      encoding.method == Method::kNestedNf4)
+      encoding.method == Method::kNestedNf4 || encoding.method == Method::kNvfp4)
     return true;
   // F16 would make a tiny scale zero, and some loaders divide by it.
   const DType type =
@@ -119,8 +122,10 @@ std::optional<Lattice> fit_rows(const Encoding& encoding, std::span<const float>
                           : encoding.method == Method::kAwq ? OffsetRule::kWholeSteps
                                                             : OffsetRule::kNone;
   const std::span<const float> costs = guide.costs(values.size());
+  const bool is_nvfp4 = encoding.method == Method::kNvfp4;
   const bool is_fitted = encoding.method == Method::kFp8Block ? fit_squares(values, costs, width, lattice)
-                                                              : fit_scales(values, costs, rule, lattice);
+                         : is_nvfp4 ? fit_nvfp4_scales(values, costs, guide.global_scale, lattice)
+                                    : fit_scales(values, costs, rule, lattice);
   if (!is_fitted || !store_scales(encoding, lattice)) return std::nullopt;
   if (guide.factor() != nullptr) {
     round_with_feedback(values, *guide.factor(), lattice);
@@ -129,7 +134,10 @@ std::optional<Lattice> fit_rows(const Encoding& encoding, std::span<const float>
   }
   // Eight bits have nothing to gain, and nested scales depend on each other.
   if (guide.descends() && encoding.bits < 8 && encoding.method != Method::kNestedNf4)
-    descend(values, *guide.factor(), float_leeway(lattice, rule == OffsetRule::kFree), lattice);
+    descend(values, *guide.factor(),
+            is_nvfp4 ? nvfp4_leeway(lattice, guide.global_scale)
+                     : float_leeway(lattice, rule == OffsetRule::kFree),
+            lattice);
   return lattice;
 }
 

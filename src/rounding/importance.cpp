@@ -33,7 +33,7 @@ bool is_usable(float value) { return value >= 0 && value < 1e30F; }
 
 // llama-imatrix measures the tables at either end only on request.
 bool is_usually_measured(const OutputTensor& tensor) {
-  return tensor.layer != kNoLayer && tensor.measured_name().starts_with("blk.");
+  return tensor.layer != kNoLayer && !tensor.is_mtp && tensor.measured_name().starts_with("blk.");
 }
 
 // A column that is scaled up gets inputs that are scaled down.

@@ -27,6 +27,8 @@ class Guide {
   void hurry() { is_hurried_ = true; }
   bool descends() const { return factor_ && !is_hurried_; }
 
+  float global_scale = 1;  // NVFP4's
+
  private:
   std::size_t width_;
   std::vector<float> costs_;

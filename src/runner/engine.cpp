@@ -127,7 +127,7 @@ std::string Engine::ask(Message message, std::initializer_list<std::string_view>
 }
 
 Offload Engine::offload_for(const Runnable& model, std::uint64_t context) const {
-  const Offload all{model.architecture.layers.size() + 1};
+  const Offload all{model.architecture.layers.size() + model.weights.mtp_layers + 1};
   if (hello_.gpus == 0) return {};
   if (!obstacle_to_planning(model.architecture).empty())
     return model.weights.bytes < hello_.free_gpu_bytes / 2 * hello_.gpus ? all : Offload();
@@ -141,8 +141,12 @@ void Engine::load(const Runnable& model, engine::Purpose purpose, std::uint64_t 
   label_ = model.label;
   path_ = model.path;
   const Offload offload = context == 0 ? Offload() : offload_for(model, context);
-  const engine::Load load{static_cast<std::uint64_t>(purpose), context, static_cast<std::uint64_t>(threads_),
-                          offload.gpu_layers, offload.cpu_expert_layers};
+  const engine::Load load{static_cast<std::uint64_t>(purpose),
+                          context,
+                          static_cast<std::uint64_t>(threads_),
+                          offload.gpu_layers,
+                          offload.cpu_expert_layers,
+                          model.use == ModelUse::kRank || model.use == ModelUse::kClassify ? 1U : 0U};
   const std::string answer = ask(Message::kLoad, {bytes_of(load), model.path});
   std::string_view rest = answer;
   loaded_ = engine::take<engine::Loaded>(rest);
@@ -213,6 +217,11 @@ void Engine::run(std::span<const std::int32_t> tokens, std::size_t first_wanted,
                  const OnInputs& on_inputs) {
   send(Message::kRun, {bytes_of(engine::Run{tokens.size(), first_wanted}), bytes_of_all(tokens)});
   receive_run(first_wanted, on_logits, on_inputs);
+}
+
+std::vector<float> Engine::embed(std::span<const std::int32_t> tokens) {
+  send(Message::kRun, {bytes_of(engine::Run{tokens.size()}), bytes_of_all(tokens)});
+  return receive_run(0, {}, {});
 }
 
 std::vector<float> Engine::run_slice(const engine::Run& request, std::span<const float> rows,

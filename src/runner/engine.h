@@ -19,6 +19,7 @@
 #include "io/byte_source.h"
 #include "io/process.h"
 #include "model/architecture.h"
+#include "recipe/pooling.h"
 
 namespace weigh {
 
@@ -30,6 +31,7 @@ struct Runnable {
   QuantWeights weights;
   Architecture architecture;
   SourcePtr stream;  // null unless the file at `path` has only the keys, and this has all of it
+  ModelUse use = ModelUse::kGenerate;
 };
 
 // What one weight was multiplied by in one batch.
@@ -78,6 +80,8 @@ class Engine {
   using OnInputs = std::function<void(const WeightInputs&)>;
   void run(std::span<const std::int32_t> tokens, std::size_t first_wanted, const OnLogits& on_logits,
            const OnInputs& on_inputs = {});
+  // Of a model that was loaded to embed: its vector, or its scores.
+  std::vector<float> embed(std::span<const std::int32_t> tokens);
   // For a slice of layers, with one of `rows` for each token. Gives the states after its last layer if
   // `request` asks for them.
   std::vector<float> run_slice(const engine::Run& request, std::span<const float> rows,

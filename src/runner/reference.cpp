@@ -137,6 +137,7 @@ Reference make_reference(const Source& source, const ReferenceRequest& request,
   Source gguf = open_runnable(runnable);
   runnable.weights = stored_weights(gguf.model);
   runnable.architecture = gguf.model.architecture;
+  runnable.use = use_of(gguf);
   return {std::move(gguf), std::move(runnable), !is_gguf(source)};
 }
 

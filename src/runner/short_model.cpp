@@ -63,6 +63,7 @@ ShortKeys keys_of_slice(const Model& model, LayerRange layers, std::uint64_t voc
   set("vocab_size", vocabulary);
   set("block_count", layers.size());
   keys.erase(prefix + "nextn_predict_layers");
+  keys.erase(prefix + "n_deepstack_layers");  // which text adds nothing to
   if (const std::uint64_t dense = keys.count_or(prefix + "leading_dense_block_count", 0); dense > 0)
     set("leading_dense_block_count", std::clamp(dense, layers.first, layers.end) - layers.first);
   return result;

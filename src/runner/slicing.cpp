@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "core/sizes.h"
+#include "model/layer_patterns.h"
 
 namespace weigh {
 
@@ -17,7 +19,7 @@ std::string obstacle_to_slicing(const Architecture& architecture) {
   if (std::ranges::any_of(layers, &LayerFigures::shares_cache))
     return "its late layers read the keys and values of earlier ones";
   if (layers.size() == architecture.traits.unsliced_depth)
-    return fmt::format("llama.cpp scales its attention by its having {} layers", layers.size());
+    return fmt::format("llama.cpp treats its attention by its having {} layers", layers.size());
   return {};
 }
 
@@ -26,14 +28,19 @@ std::vector<LayerRange> plan_slices(const Architecture& architecture) {
   if (!obstacle_to_slicing(architecture).empty()) return {{0, layers.size()}};
   // llama.cpp counts a pattern of layers from the first, and each round of one ends on full attention.
   const auto continues_pattern = [&](const LayerFigures& layer) {
-    return layer.mixer == Mixer::kRecurrent ||
+    return has_state(layer.mixer) || layer.mixer == Mixer::kChunked ||
+           (layer.mixer == Mixer::kNone && architecture.traits.has_one_module_per_layer) ||
            (layer.mixer == Mixer::kSliding && !architecture.traits.llama_cpp_ignores_window);
   };
   const bool has_pattern = !std::ranges::all_of(layers, continues_pattern);
+  const bool is_hybrid = std::ranges::any_of(layers, has_state, &LayerFigures::mixer);
   std::vector<LayerRange> slices;
   std::uint64_t first = 0;
   for (std::uint64_t end = 1; end <= layers.size(); ++end) {
     if (end % architecture.traits.slice_period != 0 || (has_pattern && continues_pattern(layers[end - 1])))
+      continue;
+    if (is_hybrid &&
+        std::ranges::none_of(std::span(layers).subspan(first, end - first), has_state, &LayerFigures::mixer))
       continue;
     slices.push_back({first, end});
     first = end;

@@ -7,6 +7,7 @@
 #include "core/dtype.h"
 #include "core/sizes.h"
 #include "formats/gguf.h"
+#include "recipe/mix.h"
 
 namespace weigh {
 namespace {
@@ -18,6 +19,7 @@ constexpr std::array kCodebookTypes{DType::kIQ1_S, DType::kIQ1_M, DType::kIQ2_XX
 // clang-format on
 
 std::vector<DType> types_for(const OutputTensor& tensor) {
+  if (tensor.is_mtp) return {fitted_to_rows(kUnmeasuredType, tensor.view.shape)};
   std::vector<DType> types = {DType::kF16, DType::kBF16};
   const std::uint64_t width = row_length(tensor.view.shape);
   if (width % 32 == 0) std::ranges::copy(kNarrowTypes, std::back_inserter(types));

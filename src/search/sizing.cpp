@@ -58,8 +58,7 @@ std::uint64_t size_budget(const SizingProblem& problem, const SizeRequest& reque
   const std::uint64_t budget =
       request.bytes  ? *request.bytes - std::min(*request.bytes, problem.other_bytes)
       : request.bits ? static_cast<std::uint64_t>(*request.bits * values / 8)
-                     : weights_limit(problem.model,
-                                     resolve_setting(request.setting, problem.model.architecture, warnings));
+                     : weights_limit(problem.model, setting_for(problem.model, request.setting, warnings));
   const auto [least, most] = byte_range(problem.choices);
   if (budget < least) {
     throw Error(

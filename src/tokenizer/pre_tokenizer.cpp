@@ -117,7 +117,7 @@ std::string recognise_pre_tokenizer(const JsonNode& settings) {
 std::string pre_tokenizer_of_class(std::string_view tokenizer_class, std::string_view usual) {
   if (tokenizer_class == "TikTokenTokenizer") return "kimi-k2";
   if (tokenizer_class.starts_with("Qwen2")) return "qwen2";
-  if (tokenizer_class.starts_with("GPT2")) return "gpt-2";
+  if (tokenizer_class.starts_with("GPT2") || tokenizer_class.starts_with("Roberta")) return "gpt-2";
   // A class that is not known may split in any way, unless the splitting exists only as one family's code.
   if (!usual.empty() && (tokenizer_class.empty() || usual == "kimi-k2")) return std::string(usual);
   fail(

@@ -8,6 +8,7 @@
 #include "formats/side_files.h"
 #include "formats/tokenizer_json.h"
 #include "formats/vocabulary.h"
+#include "tokenizer/encoder_tokenizers.h"
 #include "tokenizer/pre_tokenizer.h"
 #include "tokenizer/stops.h"
 #include "tokenizer/vocabulary.h"
@@ -107,6 +108,7 @@ JsonNode complete(Vocabulary& vocabulary, FileSet& files, const std::string& fol
   tokenizer.adds_bos = options["add_bos_token"].flag_or(tokenizer.adds_bos);
   tokenizer.adds_eos = options["add_eos_token"].flag_or(tokenizer.adds_eos);
   tokenizer.adds_space = options["add_prefix_space"].flag_or(tokenizer.adds_space);
+  if (config.traits.is_plain_encoder && vocabulary.obstacle.empty()) complete_encoder(vocabulary, options);
 
   // Later ones win, as in transformers.
   read_chat_templates(tokenizer, read_json(sources[3])["chat_template"]);
@@ -117,6 +119,7 @@ JsonNode complete(Vocabulary& vocabulary, FileSet& files, const std::string& fol
 
 Tokenizer tokenizer_from_gguf(const Metadata& metadata) {
   Tokenizer tokenizer;
+  const bool is_word_piece = metadata.text_or("tokenizer.ggml.model", "") == kWordPiece;
   for (const auto& [key, list] :
        {std::pair("tokens", &tokenizer.tokens), std::pair("merges", &tokenizer.merges)}) {
     const MetadataValue* value = metadata.find(fmt::format("tokenizer.ggml.{}", key));
@@ -127,6 +130,8 @@ Tokenizer tokenizer_from_gguf(const Metadata& metadata) {
     tokenizer.kinds.push_back(static_cast<TokenKind>(metadata.count_or("tokenizer.ggml.token_type", 1, id)));
     // Converters fill unused ids with these.
     if (tokenizer.tokens[id] == fmt::format("[PAD{}]", id)) tokenizer.tokens[id].clear();
+    if (is_word_piece && tokenizer.kinds[id] == TokenKind::kNormal)
+      tokenizer.tokens[id] = marking_continuations(tokenizer.tokens[id]);
   }
   for (const std::string_view role : {"bos", "eos", "eot", "eom", "unknown", "padding", "seperator"}) {
     const std::uint64_t id = metadata.count_or(fmt::format("tokenizer.ggml.{}_token_id", role), kMaxTokens);
@@ -158,12 +163,16 @@ Tokenizer read_tokenizer(FileSet& files, const std::string& folder, const Config
   Vocabulary vocabulary = read_vocabulary(files, folder);
   Tokenizer& tokenizer = vocabulary.tokenizer;
   if (tokenizer.tokens.empty()) return {};
+  const bool is_for_encoders = tokenizer.algorithm == kWordPiece || tokenizer.algorithm == kUnigram;
+  if (is_for_encoders && !config.traits.is_plain_encoder)
+    vocabulary.obstacle = fmt::format("this decoder has a {} tokenizer",
+                                      tokenizer.algorithm == kUnigram ? "Unigram" : "WordPiece");
   if (!vocabulary.obstacle.empty()) {
     fail("{}, and llama.cpp would get other tokens. Run this model with transformers or vLLM.",
          vocabulary.obstacle);
   }
   const JsonNode options = complete(vocabulary, files, folder, config);
-  if (tokenizer.algorithm == kSentencePiece) {
+  if (tokenizer.algorithm == kSentencePiece || is_for_encoders) {
     tokenizer.pre_tokenizer = "default";
   } else if (!pre_tokenizer.empty()) {
     tokenizer.pre_tokenizer = pre_tokenizer;

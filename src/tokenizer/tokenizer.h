@@ -20,6 +20,8 @@ enum class TokenKind : std::uint8_t { kNormal = 1, kUnknown, kControl, kUserDefi
 // llama.cpp names its algorithms after the first models that used them.
 inline constexpr std::string_view kByteLevelBpe = "gpt2";
 inline constexpr std::string_view kSentencePiece = "llama";
+inline constexpr std::string_view kWordPiece = "bert";
+inline constexpr std::string_view kUnigram = "t5";
 
 struct Tokenizer {
   std::string algorithm{kByteLevelBpe};
@@ -36,6 +38,13 @@ struct Tokenizer {
   std::map<std::string, std::string> chat_templates;  // the usual one is named "default"
 
   std::vector<std::uint32_t> listed_stops;  // in the config and generation_config.json
+
+  // These are for encoders.
+  std::string character_map;      // Unigram's table of characters to replace
+  bool collapses_spaces = false;  // likewise Unigram's
+  bool lowercases = true;         // these two are WordPiece's
+  bool strips_accents = true;
+  bool doubles_separator = false;  // between the two texts of a pair
 
   std::optional<std::uint32_t> id_of(std::string_view text) const;
 };

@@ -1,5 +1,6 @@
 #include "tokenizer/vocabulary.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "core/error.h"
@@ -7,12 +8,15 @@
 #include "formats/side_files.h"
 #include "formats/tokenizer_json.h"
 #include "formats/vocabulary.h"
+#include "tokenizer/encoder_tokenizers.h"
 
 namespace weigh {
 namespace {
 
 Vocabulary from_tokens(TokenizerJson json) {
-  Vocabulary vocabulary{{.tokens = std::move(json.tokens), .merges = std::move(json.merges)}, json.settings};
+  Vocabulary vocabulary{
+      {.tokens = std::move(json.tokens), .merges = std::move(json.merges), .scores = std::move(json.scores)},
+      json.settings};
   for (const std::string& token : vocabulary.tokenizer.tokens) {
     vocabulary.tokenizer.kinds.push_back(token.empty() ? TokenKind::kUnused : TokenKind::kNormal);
   }
@@ -51,7 +55,15 @@ void score_by_merges(Tokenizer& tokenizer) {
 Vocabulary from_json(const ByteSource& source) {
   Vocabulary vocabulary = from_tokens(read_tokenizer_json(source));
   const JsonNode model = vocabulary.settings["model"];
-  if (const std::string type = model["type"].text_or("BPE"); type != "BPE") {
+  // The oldest files name no type.
+  const std::string type = model["type"].text_or(!vocabulary.tokenizer.scores.empty() ? "Unigram"
+                                                 : model["max_input_chars_per_word"]  ? "WordPiece"
+                                                                                      : "BPE");
+  if (type == "WordPiece") {
+    read_word_piece(vocabulary);
+  } else if (type == "Unigram") {
+    read_unigram(vocabulary);
+  } else if (type != "BPE") {
     vocabulary.obstacle = fmt::format("{} is a {} tokenizer", source.name(), type);
   } else if (model["byte_fallback"].flag_or(false)) {
     vocabulary.tokenizer.algorithm = kSentencePiece;
@@ -76,6 +88,26 @@ Vocabulary from_sentencepiece(const SourcePtr& source) {
   return vocabulary;
 }
 
+// mistral-common keeps its chat format in code. This is that format without tools, from version 7 on.
+constexpr std::string_view kTekkenTemplate =
+    "{{ bos_token }}{% for turn in messages %}{% if turn.role == 'system' %}"
+    "[SYSTEM_PROMPT]{{ turn.content }}[/SYSTEM_PROMPT]{% elif turn.role == 'user' %}"
+    "[INST]{{ turn.content }}[/INST]{% else %}{{ turn.content }}{{ eos_token }}{% endif %}{% endfor %}";
+
+Vocabulary from_tekken(const ByteSource& source) {
+  Vocabulary vocabulary = from_tokens(read_tekken(source));
+  Tokenizer& tokenizer = vocabulary.tokenizer;
+  std::fill_n(tokenizer.kinds.begin(), vocabulary.settings["special_count"].count(), TokenKind::kControl);
+  for (const auto& [role, text] :
+       {std::pair("unk", "<unk>"), {"bos", "<s>"}, {"eos", "</s>"}, {"pad", "<pad>"}}) {
+    if (const auto id = tokenizer.id_of(text)) tokenizer.special_ids[role] = *id;
+  }
+  tokenizer.adds_bos = true;
+  if (parse_unsigned(replace_all(vocabulary.settings["version"].text(), "v", "")) >= 7U)
+    tokenizer.chat_templates["default"] = kTekkenTemplate;
+  return vocabulary;
+}
+
 Vocabulary from_lists(const SourcePtr& tokens, const SourcePtr& merges) {
   Vocabulary vocabulary =
       from_tokens({read_json_tokens(tokens), merges ? read_line_tokens(merges) : std::vector<std::string>()});
@@ -97,11 +129,12 @@ Vocabulary read_vocabulary(FileSet& files, const std::string& folder) {
       return read_head(*model, 5).ends_with("== ") ? from_tokens(read_tiktoken(model))
                                                    : from_sentencepiece(model);
   }
+  if (const SourcePtr tekken = open("tekken.json")) return from_tekken(*tekken);
   if (const SourcePtr tokens = open("vocab.json")) return from_lists(tokens, open("merges.txt"));
   const SourcePtr lines = open("vocab.txt");
   if (!lines) return {};
   Vocabulary vocabulary = from_tokens({read_line_tokens(lines)});
-  vocabulary.obstacle = lines->name() + " is a WordPiece vocabulary";
+  read_word_piece(vocabulary);
   return vocabulary;
 }
 

@@ -8,7 +8,7 @@ import pytest
 from checkpoints import SHARED, write_corpus_model
 
 MODELS = sorted(path.name for path in (SHARED / "corpus/models").glob("*")) or ["absent"]
-WITHOUT_FORMULA = "MiniMax|Jamba|allenai|DeepSeek-V4|Llama-4|nvidia"
+WITHOUT_FORMULA = "MiniMax|DeepSeek-V4"
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -31,3 +31,17 @@ def test_counts(weigh, corpus, tmp_path, name):
     assert all(claim["agrees"] for claim in report["name_claims"])
     assert sum(group["bytes"] for group in groups.values()) == report["bytes"]
     assert sum(group["parameters"] for group in groups.values()) == counts["total"]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_converts_whole(weigh, corpus, tmp_path, name):
+    command = ["quantize", write_corpus_model(name, tmp_path / name), "--to", "Q4_K_M", "--dry-run"]
+    if re.search(WITHOUT_FORMULA, name):
+        assert "llama.cpp's converter" in weigh.error(*command)
+        return
+    expected = json.loads((corpus / "models" / name / "expected.json").read_text())["parameters"]
+    report = weigh.json(*command)
+    (output,) = report["outputs"]
+    assert bool(output["projector"]) == (expected["vision_and_audio"] > 0)
+    has_head = any(".nextn." in tensor["name"] for tensor in output["tensors"])
+    assert has_head == bool(expected["mtp"] and re.search(r"/Qwen--Qwen3\.|GLM", f"/{name}"))

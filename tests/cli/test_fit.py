@@ -128,7 +128,7 @@ def test_a_folder_of_quants_lists_its_files(weigh, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"model_type": "bert"}, "encoder"),
+        ({"model_type": "t5"}, "encoder"),
         ({"model_type": "novel", "layer_types": ["wormhole"] * 2}, "does not know"),
     ],
 )

@@ -23,7 +23,7 @@ def test_a_release_raises_no_alarm(weigh, corpus, tmp_path, model):
     report = weigh.json("inspect", write_corpus_model(model, tmp_path / model))
     assert [claim for claim in report["name_claims"] if not claim["agrees"]] == []
     assert "unknown" not in {layer["kind"] for layer in report["layers"]}
-    has_none = any(word in model for word in ("MiniMax", "Jamba", "OLMo", "V4", "Llama-4", "Nemotron"))
+    has_none = any(word in model for word in ("MiniMax", "V4"))
     assert report["formula"]["status"] == ("none" if has_none else "agrees")
 
 

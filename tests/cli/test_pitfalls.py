@@ -125,7 +125,7 @@ def test_a_per_layer_array_is_summed(weigh, tmp_path):
 
 def test_an_encoder_or_a_file_without_metadata_gets_no_estimate(weigh, tmp_path):
     for source in (
-        llama_gguf(tmp_path / "e.gguf", "bert"),
+        llama_gguf(tmp_path / "e.gguf", "t5encoder"),
         write_sparse_gguf(tmp_path / "c.gguf", {"v.patch_embd.weight": 1024}),
     ):
         assert weigh.json(source)["parameters"]["total"] == 1024

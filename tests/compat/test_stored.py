@@ -1,6 +1,7 @@
 """What the release stored is put to use. test_engine.py has the kinds that need the engine."""
 
 import json
+import shutil
 
 import pytest
 
@@ -34,6 +35,16 @@ def test_a_partial_output_is_resumed(place, line, partial):
     resumed, fresh = contents(place.folder / "partial"), contents(place.folder / "fresh")
     assert resumed.keys() == fresh.keys()
     assert [name for name in fresh if resumed[name] != fresh[name]] == []
+
+
+def test_a_partial_gguf_is_resumed_though_the_model_has_a_card(place):
+    unpack(place.folder, "partial/large.gguf.weigh-partial")
+    source = shutil.copytree(place.hub.repos["acme/large"], place.folder / "with-card")
+    (source / "README.md").write_text("---\nlicense: mit\n---\n")
+    place.hub.repos["acme/large"] = source
+    report = place.json(PARTIAL_GGUF.format("partial"))
+    assert report["resumed_share"] > 0.4
+    assert "licence" in report["warnings"][0]
 
 
 def test_an_imatrix_steers_the_rounding(place):

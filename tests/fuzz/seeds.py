@@ -50,6 +50,17 @@ TYPED = [
 
 Seeds = Iterator[tuple[str, bytes]]
 
+TEKKEN = {
+    "config": {"pattern": "a", "version": "v7", "default_vocab_size": 6, "default_num_special_tokens": 3},
+    "vocab": [{"rank": rank, "token_bytes": text} for rank, text in enumerate(["YQ==", "Yg==", "YWI="])],
+}
+UNIGRAM = {
+    "normalizer": {"type": "Precompiled", "precompiled_charsmap": "AAAA"},
+    "pre_tokenizer": {"type": "Metaspace"},
+    "post_processor": {"type": "RobertaProcessing", "cls": ["<s>", 1], "sep": ["<s>", 1]},
+    "model": {"unk_id": 0, "vocab": [["<unk>", 0], ["<s>", 0], ["a", -1.5]]},
+}
+
 
 def run(*words: object) -> bytes:
     return subprocess.run([PROGRAM, *map(str, words)], check=True, capture_output=True).stdout
@@ -136,6 +147,8 @@ def tokenizers(work: Path) -> Seeds:
         {"tokenizer.json": json.dumps(other).encode(), "generation_config.json": b'{"eos_token_id": [1, 2]}'},
         {"tokenizer.model": sentencepiece + field(2, field(3, 2)) + field(3, field(3, 0))},
         {"vocab.json": json.dumps(whole["model"]["vocab"]).encode(), "merges.txt": b"#version: 0.2\nh e\n"},
+        {"README.md": b"---\nlicense: mit\ntags: [a, b]\n---\n", "tekken.json": json.dumps(TEKKEN).encode()},
+        {"tokenizer.json": json.dumps(UNIGRAM).encode()},
         {"vocab.txt": b"[UNK]\na\n##b\n", "added_tokens.json": b'{"<x>": 3}'},
         {
             "tiktoken.model": b"".join(
@@ -145,6 +158,7 @@ def tokenizers(work: Path) -> Seeds:
     ):
         files["tokenizer_config.json"] = json.dumps(settings).encode()
         yield "tokenizer", folder(b'{"model_type": "llama", "bos_token_id": 1}', files)
+        yield "tokenizer", folder(b'{"model_type": "bert"}', files)
 
 
 def small_files(work: Path) -> Seeds:

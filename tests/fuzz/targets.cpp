@@ -17,6 +17,7 @@
 #include "fit/devices.h"
 #include "fit/workload.h"
 #include "formats/imatrix.h"
+#include "formats/model_card.h"
 #include "formats/read_checkpoint.h"
 #include "formats/safetensors.h"
 #include "formats/side_files.h"
@@ -38,6 +39,7 @@ void use_folder(MemoryFolder folder) {
   Checkpoint checkpoint = read_checkpoint(folder, "");
   if (checkpoint.format == Format::kFormula) return;
   Model model = interpret(std::move(checkpoint));
+  if (const SourcePtr card = folder.find("README.md")) allow_refusal([&] { read_model_card(*card); });
   allow_refusal([&] { read_any_tokenizer(folder, "", model); });
   count_and_plan(model);
   decode_weights(model);

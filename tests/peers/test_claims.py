@@ -105,17 +105,17 @@ def test_every_check_fails_a_file_that_lacks_a_tensor(weigh, falsely_tied, tmp_p
     )
 
 
-def test_eval_refuses_an_encoder(weigh, tmp_path):
-    writer = gguf.GGUFWriter(tmp_path / "bert.gguf", "bert")
+def test_eval_refuses_an_encoder_of_a_decoder(weigh, tmp_path):
+    writer = gguf.GGUFWriter(tmp_path / "t5.gguf", "t5encoder")
     for key, value in {"block_count": 1, "embedding_length": 32, "attention.head_count": 1}.items():
-        writer.add_uint32(f"bert.{key}", value)
+        writer.add_uint32(f"t5encoder.{key}", value)
     writer.add_causal_attention(False)
     writer.add_tensor("token_embd.weight", np.zeros((8, 32), np.float32))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    assert "cannot measure" in weigh.error("eval", tmp_path / "bert.gguf", tmp_path / "bert.gguf")
+    assert "cannot be measured" in weigh.error("eval", tmp_path / "t5.gguf", tmp_path / "t5.gguf")
 
 
 def test_check_reads_every_gguf_of_a_repository(weigh, tmp_path):

@@ -20,6 +20,7 @@ def assert_same_logits(weigh, folder, model, case):
     errors = np.abs(llama_cpp.logits(folder / "f32.gguf", IDS) - expected).max(axis=1) / expected.std()
     # llama.cpp takes GELU from a 16-bit table. The same table moves transformers' Gemma 4 by 0.04.
     assert errors.max() < (6e-2 if case == "gemma4" else 2e-2 if case.startswith(("gemma", "gpt2")) else 1e-3)
+    weigh.run("check", folder / "f32.gguf", "--data", "--against", folder)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -28,14 +29,18 @@ def test_logits(weigh, tmp_path, case):
     assert_same_logits(weigh, save(model, tmp_path), model, case)
 
 
-@pytest.mark.parametrize("case", ["qwen35moe", "mixtral", "deepseek-v3"])
+@pytest.mark.parametrize(
+    "case", ["qwen35moe", "mixtral", "deepseek-v3", "granitemoe", "nemotron-h-moe", "qwen3vlmoe"]
+)
 def test_fused_experts(weigh, tmp_path, case):
     model = tiny_model(case)
     save_file(model.state_dict(), save(model, tmp_path) / "model.safetensors")
     assert_same_logits(weigh, tmp_path, model, case)
 
 
-@pytest.mark.parametrize("case", ["gemma3", "qwen35", "llama", "gemma2", "mixtral"])
+@pytest.mark.parametrize(
+    "case", ["gemma3", "qwen35", "llama", "gemma2", "mixtral", "lfm2", "olmo3", "nemotron-h", "jamba"]
+)
 def test_a_sparse_config_takes_the_defaults_of_its_family(weigh, tmp_path, case):
     save(tiny_model(case), tmp_path)
     model_type, settings = CASES[case]

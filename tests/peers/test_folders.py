@@ -131,7 +131,23 @@ def test_gptqmodel_loads(weigh, tmp_path, target, loss):
     assert distance(ours, logits_of(model, IDS)) < loss
 
 
-MLX_CASES = [case for case in CASES if not case.endswith(("-rope", "-yarn", "-scaled"))]
+NOT_FOR_MLX = (
+    "glm-dsa", "gemma4-unified", "olmo3", "exaone4", "llama4", "lfm2", "granitemoe", "granitehybrid", "jamba",
+    "nemotron-h",
+)  # fmt: skip
+MLX_CASES = [
+    case
+    for case in CASES
+    if not case.endswith(("-rope", "-yarn", "-scaled")) and not case.startswith(NOT_FOR_MLX)
+]
+
+
+@pytest.mark.parametrize("case", NOT_FOR_MLX)
+def test_a_family_of_unknown_form_is_refused_for_mlx(weigh, tmp_path, case):
+    source = save(tiny_model(case), tmp_path / "m")
+    assert "does not know mlx-lm's form" in weigh.error(
+        "quantize", source, "--to", "mlx-4bit", "-o", tmp_path / "q"
+    )
 
 
 @pytest.mark.parametrize("case", MLX_CASES)
@@ -151,7 +167,9 @@ def test_an_mlx_folder_becomes_transformers_again(weigh, tmp_path, case):
     assert distance(logits_of(in_transformers(plain), IDS), mlx_logits(folder)) < 0.002
 
 
-@pytest.mark.parametrize("case", ["llama", "qwen3moe", "qwen35", "gemma3", "phi3", "gpt2"])
+@pytest.mark.parametrize(
+    "case", ["llama", "qwen3moe", "qwen35", "gemma3", "phi3", "gpt2", "nemotron-h", "olmo2"]
+)
 def test_a_gguf_becomes_its_original_again(weigh, tmp_path, case):
     model = tiny_model(case)
     source = save(model, tmp_path / "m")
@@ -215,3 +233,52 @@ def test_a_real_model_talks_sense(weigh, download, tmp_path, target):
             model.generate(**tokenizer(prompt, return_tensors="pt"), max_new_tokens=3, do_sample=False)[0]
         )
     assert "Thursday" in text
+
+
+@pytest.mark.parametrize(("target", "loss"), [("nvfp4", 0.7), ("w8a8", 0.1)])
+@pytest.mark.parametrize("case", ["llama", "qwen35"])
+def test_transformers_rounds_the_inputs_too(weigh, tmp_path, case, target, loss):
+    model = tiny_model(case, **WIDE)
+    folder = write(weigh, save(model, tmp_path / "m"), target, "--effort", "fast")
+    loaded = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16, device_map="cpu")
+    with_inputs, ours = logits_of(loaded, IDS), own_logits(weigh, folder)
+    assert distance(ours, logits_of(model, IDS)) < loss
+    weights_alone = distance(logits_of(in_transformers(folder, torch.bfloat16), IDS), ours)
+    assert weights_alone < 0.1
+    assert weights_alone < distance(with_inputs, ours) < loss
+
+
+@pytest.mark.parametrize("case", ["qwen3moe", "deepseek-v3"])
+def test_fused_matrices_share_nvfp4s_global_scales(weigh, tmp_path, case):
+    model = tiny_model(case)
+    for name, values in model.state_dict().items():
+        values *= 4 if name.endswith(("k_proj.weight", "q_a_proj.weight")) else 1
+    folder = write(weigh, save(model, tmp_path / "m"), "nvfp4", "--effort", "fast")
+    tensors = load_file(folder / "model.safetensors")
+    partners = {
+        "q_proj": "k_proj",
+        "v_proj": "k_proj",
+        "gate_proj": "up_proj",
+        "q_a_proj": "kv_a_proj_with_mqa",
+    }
+    pairs = [
+        (name, name.replace(f".{first}.", f".{second}."))
+        for name in tensors
+        for first, second in partners.items()
+        if name.endswith("global_scale") and f".{first}." in name
+    ]
+    assert any("experts.3" in name for name, _ in pairs)
+    assert all(tensors[a] == tensors[b] for a, b in pairs)
+    assert distance(own_logits(weigh, folder), logits_of(model, IDS)) < 0.6
+
+
+def test_block_fp8_ends_in_a_short_block_where_vllm_allows_one(weigh, tmp_path):
+    sizes = {"q_lora_rank": 128, "kv_lora_rank": 128, "v_head_dim": 32, "moe_intermediate_size": 128}
+    model = tiny_model("deepseek-v3", hidden_size=128, intermediate_size=128, **sizes)
+    tensors = load_file(write(weigh, save(model, tmp_path / "m"), "fp8-block") / "model.safetensors")
+    name = "model.layers.0.self_attn.kv_a_proj_with_mqa.weight"
+    assert tensors[name + "_scale_inv"].shape == (2, 1)
+    decoded = tensors[name].float() * tensors[name + "_scale_inv"].repeat_interleave(128, 0)[:136]
+    assert distance(decoded.numpy(), model.state_dict()[name].numpy()) < 0.03
+    narrow = save(tiny_model("llama", hidden_size=128, intermediate_size=128), tmp_path / "narrow")
+    assert "k_proj" in weigh.error("quantize", narrow, "--to", "fp8-block", "-o", tmp_path / "q")

@@ -33,7 +33,7 @@ WRITTEN = [
     "TQ1_0",
 ]
 GUIDED = ["IQ3_XS", "IQ3_XXS", "IQ2_M", "IQ2_S", "IQ2_XS", "IQ2_XXS", "IQ1_M", "IQ1_S"]
-OTHER_FAMILIES = re.compile("MiniMax|VL|Jamba|OLMo|V4|Llama-4|Nemotron")
+OTHER_FAMILIES = re.compile("MiniMax|V4")
 MODELS = [
     path.name for path in sorted(SHARED.glob("corpus/models/*")) if not OTHER_FAMILIES.search(path.name)
 ]
@@ -42,8 +42,12 @@ MODELS = [
 @pytest.mark.parametrize("name", MODELS or [pytest.param("", marks=pytest.mark.skip("../shared is absent"))])
 def test_types_and_sizes(weigh, tmp_path, name):
     source = write_corpus_model(name, tmp_path / "model")
-    gguf = write_planned_gguf(
-        tmp_path / "f32.gguf", weigh.json("quantize", source, "--to", "BF16", "--dry-run")
+    plan = weigh.json("quantize", source, "--to", "BF16", "--dry-run")
+    gguf = write_planned_gguf(tmp_path / "f32.gguf", plan)
+    head = tuple(
+        tensor["name"].split("nextn")[0]
+        for tensor in plan["outputs"][0]["tensors"]
+        if "nextn" in tensor["name"]
     )
     # Sixteen bits keep MXFP4 experts as they are, as llama.cpp's converter does.
     targets = WRITTEN[1:] if "gpt-oss" in name else WRITTEN
@@ -51,6 +55,15 @@ def test_types_and_sizes(weigh, tmp_path, name):
     for output in weigh.json("quantize", source, "--to", ",".join(targets + GUIDED), "--dry-run")["outputs"]:
         imatrix = ["--imatrix", write_imatrix(tmp_path)] if output["target"] in GUIDED else []
         types, mebibytes = llama_cpp.dry_run(gguf, output["target"], *imatrix)
+        if head and output["target"].startswith(("IQ1", "IQ2", "IQ3")):
+            # No imatrix reaches an MTP head, so weigh gives it a type that needs none.
+            ours = {tensor["name"]: tensor["type"] for tensor in output["tensors"]}
+            assert {name for name in ours if ours[name] != types[name] and not name.startswith(head)} == set()
+            assert not any(
+                ours[name].startswith(("IQ1", "IQ2", "IQ3")) for name in ours if name.startswith(head)
+            )
+            sizes[output["target"]] = sum(tensor["bytes"] for tensor in output["tensors"]) / 2**20
+            continue
         sizes[output["target"]] = mebibytes
         assert {tensor["name"]: tensor["type"] for tensor in output["tensors"]} == types, output["target"]
         assert sum(tensor["bytes"] for tensor in output["tensors"]) / 2**20 == pytest.approx(

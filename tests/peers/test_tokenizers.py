@@ -7,10 +7,14 @@ from importlib.resources import files
 from pathlib import Path
 
 import gguf
+import jinja2
 import pytest
 import sentencepiece
 import tiktoken
 import transformers
+from mistral_common.protocol.instruct.request import ChatCompletionRequest
+from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
+from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 from tiny_models import tiny_model
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 from transformers.convert_slow_tokenizer import TikTokenConverter
@@ -176,6 +180,24 @@ def test_tiktokens_file_with_mistral_nemos_vocabulary(weigh, tmp_path):
     model = convert(weigh, tmp_path, 131072)
     assert pre_of(weigh, model) == "tekken"
     assert_same_ids(model, lambda text: converted.encode(text).ids, [*UNMARKED, "a<s> b"])
+
+
+def test_mistrals_own_file_alone(weigh, tmp_path):
+    tekken = json.loads((MISTRAL / "tekken_240718.json").read_text())
+    tekken["config"]["version"] = "v7"
+    (tmp_path / "tekken.json").write_text(json.dumps(tekken))
+    own = Tekkenizer.from_file(tmp_path / "tekken.json")
+    model = convert(weigh, tmp_path, 131072)
+    assert_same_ids(model, lambda text: own.encode(text, bos=True, eos=False), UNMARKED)
+    turns = [("system", "Be brief."), ("user", "Hi"), ("assistant", "Hello."), ("user", "Bye")]
+    messages = [{"role": role, "content": content} for role, content in turns]
+    template = gguf.GGUFReader(model).fields["tokenizer.chat_template"].contents()
+    prompt = jinja2.Template(template).render(messages=messages, bos_token="", eos_token="</s>")
+    chat = MistralTokenizer.from_file(tmp_path / "tekken.json")
+    assert (
+        llama_cpp.token_ids(model, prompt)
+        == chat.encode_chat_completion(ChatCompletionRequest(messages=messages)).tokens
+    )
 
 
 def test_deepseek_coders_vocabulary_gives_the_recorded_ids(weigh, corpus, tmp_path):

@@ -20,8 +20,25 @@ WIDE = {"hidden_size": 256, "intermediate_size": 256, "max_position_embeddings":
 # Depths that give a first, a middle and a last slice, and the number of slices. Others have 3 of one layer.
 DEPTHS = {
     "smollm3": (13, 3), "qwen3next": (12, 3), "qwen35": (12, 3), "qwen35moe": (12, 3), "gemma2": (7, 3),
-    "gemma3": (20, 3), "gemma3-scaled": (9, 3), "gemma4-moe": (18, 3), "gpt-oss": (6, 3),
+    "gemma3": (20, 3), "gemma3-scaled": (9, 3), "gemma4-moe": (18, 3), "gpt-oss": (6, 3), "olmo3": (12, 3),
+    "gemma4-unified": (18, 3), "llama4": (12, 3), "llama4-maverick": (12, 3), "jamba": (10, 3), "lfm2": (8, 3),
+    "granitehybrid": (7, 3), "nemotron-h": (12, 3), "nemotron-h-moe": (12, 3),
 }  # fmt: skip
+LISTED_LAYERS = {
+    "exaone4": {"layer_types": ["full_attention"] * 3},
+    "lfm2": {"full_attn_idxs": [1, 2, 4, 6]},
+    "granitehybrid": {"layer_types": ["mamba", "attention"] * 3 + ["mamba"]},
+    "nemotron-h": {"hybrid_override_pattern": "M-*-" * 3},
+    "nemotron-h-moe": {"hybrid_override_pattern": "ME*E" * 3},
+}
+UNSLICED = ("gemma4", "exaone4-sliding")
+SLICED_LIKE_ANOTHER = (
+    "granitehybrid-dense",
+    "granitehybrid-attention",
+    "jamba-dense",
+    "nemotron-h-latent",
+    "qwen25vl",
+)
 SKETCH_HEADER = 4  # floats before the log-probabilities of each token in a baseline's entry
 
 
@@ -66,10 +83,10 @@ def walk_and_compare(weigh, model, text, *options, tolerance=1e-5):
     return said
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if case != "gemma4"])
+@pytest.mark.parametrize("case", [case for case in CASES if case not in UNSLICED + SLICED_LIKE_ANOTHER])
 def test_slices_give_the_whole_models_logits(weigh, tmp_path, requests, case):
     layers, slices = DEPTHS.get(case, (3, 3))
-    model = as_gguf(weigh, tmp_path, case, num_hidden_layers=layers)
+    model = as_gguf(weigh, tmp_path, case, num_hidden_layers=layers, **LISTED_LAYERS.get(case, {}))
     walk_and_compare(weigh, model, text_file(tmp_path, 120))
     assert requests.read_bytes().count(b"slice.gguf") == 2 * slices
     assert not any(cache_of(weigh).glob("walks*/*"))

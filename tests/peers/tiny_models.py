@@ -1,10 +1,11 @@
 """Tiny random models of each family, built by transformers."""
 
+import copy
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
 from checkpoints import Config, write_tokenizer
 
@@ -40,6 +41,33 @@ LATENT = GROUPED | {
     "num_key_value_heads": 4, "kv_lora_rank": 32, "q_lora_rank": 32, "qk_nope_head_dim": 32,
     "qk_rope_head_dim": 8, "v_head_dim": 16, "num_hidden_layers": 3,
 }  # fmt: skip
+GRANITE = {
+    "embedding_multiplier": 3.0, "attention_multiplier": 0.1, "residual_multiplier": 0.5, "logits_scaling": 0.5,
+}  # fmt: skip
+GRANITE_HYBRID = GRANITE | {
+    "num_local_experts": 4, "shared_intermediate_size": 32, "mamba_n_heads": 8, "mamba_d_state": 16,
+    "mamba_chunk_size": 32, "layer_types": ["mamba", "attention"],
+}  # fmt: skip
+# transformers holds the time step above time_step_min, which neither the released code nor llama.cpp does.
+NEMOTRON = {
+    "head_dim": 32, "mamba_num_heads": 8, "mamba_head_dim": 16, "ssm_state_size": 16, "n_groups": 2,
+    "chunk_size": 32, "time_step_min": 1e-7, "time_step_floor": 0.02, "num_hidden_layers": 4,
+}  # fmt: skip
+NEMOTRON_MOE = NEMOTRON | {
+    "hybrid_override_pattern": "ME*E", "n_routed_experts": 8, "moe_intermediate_size": 32,
+    "moe_shared_expert_intermediate_size": 96, "routed_scaling_factor": 2.5, "n_group": 2,
+}  # fmt: skip
+JAMBA = {"num_hidden_layers": 4, "attn_layer_period": 3, "attn_layer_offset": 2, "use_mamba_kernels": False}
+LLAMA4 = {"head_dim": 32, "intermediate_size_mlp": 128, "num_local_experts": 4, "num_hidden_layers": 4}
+SECTIONS = {"rope_parameters": {"rope_type": "default", "rope_theta": 500.0, "mrope_section": [3, 3, 2]}}
+QWEN_TOWER = {"depth": 2, "hidden_size": 32, "intermediate_size": 64, "num_heads": 2, "out_hidden_size": 64}
+# The types that have no model class without their tower.
+TOWERS: dict[str, Config] = {
+    "qwen2_vl": {"depth": 2, "embed_dim": 32, "hidden_size": 64, "num_heads": 2},
+    "qwen2_5_vl": QWEN_TOWER | {"fullatt_block_indexes": [1]},
+    "qwen3_vl": QWEN_TOWER | {"deepstack_visual_indexes": [0], "num_position_embeddings": 16},
+    "qwen3_vl_moe": QWEN_TOWER | {"deepstack_visual_indexes": [0], "num_position_embeddings": 16},
+}
 
 CASES: dict[str, tuple[str, Config]] = {
     "llama": ("llama", {"attention_bias": True, "mlp_bias": True, "head_dim": 32}),
@@ -78,14 +106,60 @@ CASES: dict[str, tuple[str, Config]] = {
         "rope_parameters": YARN}),
     "glm4moe": ("glm4_moe", GROUPED | {
         "head_dim": 32, "attention_bias": True, "use_qk_norm": True, "routed_scaling_factor": 2.5}),
+    "glm4moe-lite": ("glm4_moe_lite", LATENT),
+    "glm-dsa": ("glm_moe_dsa", LATENT | {"index_head_dim": 32, "index_n_heads": 2}),
+    "gemma4-unified": ("gemma4_unified_text", GEMMA4 | {"num_hidden_layers": 6}),
+    "olmo2": ("olmo2", {}),
+    "olmo3": ("olmo3", {
+        "num_hidden_layers": 4, "sliding_window": 20, "rope_scaling": {
+            "rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 64,
+            "attention_factor": 1.1386294361119891}}),
+    "olmoe": ("olmoe", {"num_key_value_heads": 4, "num_experts": 4, "num_experts_per_tok": 2}),
+    "exaone4": ("exaone4", {
+        "sliding_window": None, "layer_types": ["full_attention"] * 2, "rope_parameters": LLAMA3 | SCALED}),
+    "exaone4-sliding": ("exaone4", {"sliding_window": 20, "num_hidden_layers": 64}),
+    "ministral3": ("ministral3", {
+        "head_dim": 32,
+        "rope_parameters": YARN | {"mscale": 1.0, "mscale_all_dim": 1.0, "llama_4_scaling_beta": 0.5}}),
+    "minimax-m2": ("minimax_m2", {
+        "head_dim": 32, "num_local_experts": 4, "num_experts_per_tok": 2, "partial_rotary_factor": 0.5}),
+    "llama4": ("llama4_text", LLAMA4 | {"rope_parameters": LLAMA3 | SCALED}),
+    "llama4-maverick": ("llama4_text", LLAMA4 | {
+        "num_local_experts": 128, "intermediate_size": 32, "use_qk_norm": False, "interleave_moe_layer_step": 2}),
+    "lfm2": ("lfm2", {"num_hidden_layers": 3, "full_attn_idxs": [1], "block_multiple_of": 32, "block_ff_dim": 130}),
+    "granite": ("granite", GRANITE),
+    "granitemoe": ("granitemoe", GRANITE | {"num_local_experts": 4}),
+    "granitehybrid": ("granitemoehybrid", GRANITE_HYBRID),
+    "granitehybrid-dense": ("granitemoehybrid", GRANITE_HYBRID | {"num_local_experts": 0}),
+    "granitehybrid-attention": ("granitemoehybrid", GRANITE_HYBRID | {
+        "num_local_experts": 0, "layer_types": ["attention"] * 2, "position_embedding_type": "rope"}),
+    "jamba": ("jamba", JAMBA | {"num_experts": 4}),
+    "jamba-dense": ("jamba", JAMBA | {"num_experts": 1, "num_experts_per_tok": 1}),
+    "nemotron-h": ("nemotron_h", NEMOTRON | {"hybrid_override_pattern": "M-*-"}),
+    "nemotron-h-moe": ("nemotron_h", NEMOTRON_MOE),
+    "nemotron-h-latent": ("nemotron_h", NEMOTRON_MOE | {"moe_latent_size": 32}),
+    # llama.cpp takes these two to have no epsilon.
+    "qwen2vl": ("qwen2_vl", SECTIONS | {"rms_norm_eps": 1e-12}),
+    "qwen25vl": ("qwen2_5_vl", SECTIONS | {"rms_norm_eps": 1e-12}),
+    "qwen3vl": ("qwen3_vl", SECTIONS | {"head_dim": 16}),
+    "qwen3vlmoe": ("qwen3_vl_moe", SECTIONS | EXPERTS | {"head_dim": 16, "moe_intermediate_size": 96}),
 }  # fmt: skip
 
 
 def tiny_model(case: str, **changes: Any) -> Any:
     model_type, settings = CASES[case]
     torch.manual_seed(0)
-    config = AutoConfig.for_model(model_type, **SMALL | settings | changes)
-    model = AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval()
+    settings = copy.deepcopy(SMALL | settings | changes)
+    model_class = AutoModelForCausalLM
+    if model_type in TOWERS:
+        settings = {
+            "text_config": settings,
+            "vision_config": TOWERS[model_type],
+            "tie_word_embeddings": False,
+        }
+        model_class = AutoModelForImageTextToText
+    config = AutoConfig.for_model(model_type, **settings)
+    model = model_class.from_config(config, attn_implementation="eager").eval()
     # Norms start as ones and biases as zeros, which would hide a mix-up.
     for values in model.state_dict().values():
         values.add_(torch.randn_like(values) * 0.1)

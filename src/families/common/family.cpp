@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/error.h"
 #include "core/text.h"
 
 namespace weigh {
@@ -28,11 +29,19 @@ constexpr auto kUsualRules = std::to_array<TensorRule>({
     {"N.mlp.gate_proj", "ffn_gate"},
     {"N.mlp.up_proj", "ffn_up"},
     {"N.mlp.down_proj", "ffn_down"},
+    {"N.feed_forward.gate_proj", "ffn_gate"},
+    {"N.feed_forward.up_proj", "ffn_up"},
+    {"N.feed_forward.down_proj", "ffn_down"},
+    {"N.feed_forward.router", "ffn_gate_inp"},
     {"N.mlp.gate", "ffn_gate_inp"},
     {"N.mlp.gate.e_score_correction_bias", "exp_probs_b.bias"},
     {"N.mlp.shared_experts.gate_proj", "ffn_gate_shexp"},
     {"N.mlp.shared_experts.up_proj", "ffn_up_shexp"},
     {"N.mlp.shared_experts.down_proj", "ffn_down_shexp"},
+    {"N.eh_proj", "nextn.eh_proj"},
+    {"N.enorm", "nextn.enorm"},
+    {"N.hnorm", "nextn.hnorm"},
+    {"N.shared_head.norm", "nextn.shared_head_norm"},
 });
 
 }  // namespace
@@ -48,14 +57,27 @@ const std::vector<Family>& all_families() {
   return families;
 }
 
-const Family* find_family(std::string_view model_type) {
-  const auto found = std::ranges::find(all_families(), model_type, &Family::model_type);
-  return found == all_families().end() || found->formula == nullptr ? nullptr : &*found;
-}
-
 const Family& family_of(const Config& config) {
   static const Family plain;
   return config.family == nullptr ? plain : *config.family;
+}
+
+bool has_experts(const Config& config) {
+  return std::ranges::any_of(architecture_from_config(config).layers, &LayerFigures::has_experts);
+}
+
+bool is_turned(const Config& config, const Weight& stack) {
+  const ExpertOrder order = family_of(config).expert_order;
+  if (order == ExpertOrder::kGateThenUp || stack.shape.size() != 3 || stack.name.ends_with(".weight") ||
+      stack.packing.scheme == Scheme::kMxfp4)
+    return false;
+  if (order != ExpertOrder::kEitherWay) return true;
+  if (stack.shape[1] == stack.shape[2])
+    fail(
+        "the experts in {} are square, so nothing tells their inputs from their outputs. Save them one by "
+        "one.",
+        stack.name);
+  return stack.shape[contains(stack.name, "down_proj") ? 2 : 1] == config.hidden();
 }
 
 Traits traits_of(std::string_view name) {
@@ -68,18 +90,11 @@ Traits traits_of(std::string_view name) {
   return found == all.end() ? Traits() : found->traits;
 }
 
-void interleave_halves(const Config& config, View& view) {
-  const std::uint64_t width = config.head_dim();
-  std::vector<std::uint32_t>& order = view.shape.size() == 1 ? view.column_order : view.row_order;
-  order.resize(view.shape.front());
-  for (std::uint64_t row = 0; row < order.size(); ++row) {
-    const std::uint64_t within = row % width;
-    order[row] = static_cast<std::uint32_t>(row - within + within / 2 + within % 2 * (width / 2));
-  }
-}
-
-void add_one(const Config& /*config*/, View& view) {
-  view.map = [](float value) { return value + 1; };
+ReleasedNames mixtral_names() {
+  return {{".mlp.", ".block_sparse_moe."},
+          {"{}.gate_proj", "{}.w1"},
+          {"{}.down_proj", "{}.w2"},
+          {"{}.up_proj", "{}.w3"}};
 }
 
 TensorRules with_usual_rules(TensorRules own) {
@@ -87,6 +102,18 @@ TensorRules with_usual_rules(TensorRules own) {
     if (std::ranges::count(own, usual.source, &TensorRule::source) == 0) own.push_back(usual);
   }
   return own;
+}
+
+TensorRules with_llama_rules(TensorRules own) {
+  own.push_back({"N.self_attn.q_proj", "attn_q", interleave_halves});
+  own.push_back({"N.self_attn.k_proj", "attn_k", interleave_halves});
+  return with_usual_rules(std::move(own));
+}
+
+TensorRules with_post_norm_rules(TensorRules own) {
+  own.push_back({"N.post_attention_layernorm", "post_attention_norm"});
+  own.push_back({"N.post_feedforward_layernorm", "post_ffw_norm"});
+  return with_usual_rules(std::move(own));
 }
 
 }  // namespace weigh

@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "families/common/gguf_keys.h"
+#include "families/common/transforms.h"
 #include "model/config.h"
 #include "model/formula.h"
+#include "model/model.h"
 #include "model/view.h"
 #include "tokenizer/tokenizer.h"
 
@@ -27,27 +29,30 @@ struct TensorRule {
 
 using TensorRules = std::vector<TensorRule>;
 
-struct NamedView {
-  std::string name;
-  View view;
-};
-
 // How a layer's experts lie in one fused tensor.
 enum class ExpertOrder : std::uint8_t {
   kGateThenUp,   // [experts, outputs, inputs]
   kInterleaved,  // gate and up alternate, and unpacked weights are [experts, inputs, outputs]
+  kTurned,       // [experts, inputs, outputs], with the gate first
+  kEitherWay,    // kGateThenUp in transformers, and kTurned in the releases
 };
+
+// Each usual piece of a name, and the one that a release has.
+using ReleasedNames = std::vector<std::pair<std::string_view, std::string_view>>;
+
+ReleasedNames mixtral_names();
 
 // The model in a folder that transformers and vLLM load.
 struct FolderForm {
-  // Loaders know separate experts only by the names of the release: each usual piece of a name, and that one.
-  std::vector<std::pair<std::string_view, std::string_view>> released_names;
+  // Loaders know separate experts only by the names of the release.
+  ReleasedNames released_names;
   // If the layers' matrices are [inputs, outputs], a piece of their names. Loaders unpack no such matrix.
   std::string_view transposed_matrices;
   std::string_view prefix;  // of every name, where MLX has dropped it
   // AWQ may fold its scales into the norms and the value projection, since they feed nothing else.
   bool takes_folded_scales = false;
-  float norm_offset = 0;  // a norm multiplies by its weight plus this
+  float norm_offset = 0;               // a norm multiplies by its weight plus this
+  bool takes_separate_experts = true;  // which packed ones have to be
 };
 
 enum class Tying : std::uint8_t { kAsConfigured, kAlways, kNever };
@@ -65,6 +70,8 @@ struct MlxForm {
   std::vector<std::string_view> rope_types = {"linear", "dynamic", "llama3", "yarn"};
   std::vector<std::string_view> own_settings;  // those that it takes, though GGUF cannot
   Tying tying = Tying::kAsConfigured;
+  bool is_known = true;         // else no MLX folder is read or written
+  bool vlm_needs_head = false;  // mlx-vlm takes a tied one only as a stored copy
 };
 
 struct Family {
@@ -86,11 +93,17 @@ struct Family {
   Traits traits;
   FolderForm folder;
   MlxForm mlx;
+  bool has_rope = true;
+  // Optional. Of several families with one type, the first that serves a config takes it.
+  bool (*serves)(const Config&) = nullptr;
+  bool keeps_mtp = false;  // llama.cpp loads a file that has the head
 };
 
 const std::vector<Family>& all_families();
-// Null unless that type has a formula.
-const Family* find_family(std::string_view model_type);
+// True if any layer has them.
+bool has_experts(const Config& config);
+// True if a stack of experts is stored as [experts, inputs, outputs].
+bool is_turned(const Config& config, const Weight& stack);
 // The config's, or else one that has nothing special.
 const Family& family_of(const Config& config);
 // `name` is a model_type or a GGUF architecture. One that is not known has no traits.
@@ -98,12 +111,9 @@ Traits traits_of(std::string_view name);
 
 // `own`, then the names that most decoders share for the sources that `own` leaves out.
 TensorRules with_usual_rules(TensorRules own);
-
-// Transforms that several families share. The first is for norms that multiply by one plus their weight,
-// which GGUF stores as the sum.
-void add_one(const Config& config, View& view);
-// For queries and keys, where transformers rotates the two halves of a head against each other and
-// llama.cpp rotates neighbours.
-void interleave_halves(const Config& config, View& view);
+// The same, for an architecture in which llama.cpp rotates neighbours.
+TensorRules with_llama_rules(TensorRules own);
+// The same, for layers that have a norm after attention and after the MLP, and none before.
+TensorRules with_post_norm_rules(TensorRules own);
 
 }  // namespace weigh

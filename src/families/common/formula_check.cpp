@@ -32,6 +32,7 @@ bool has_shape(const Weight& weight, Shape expected, bool is_routed) {
 struct Slot {
   StoredTensor tensor;
   Role role;
+  Half half = Half::kBoth;  // kUp for experts without a gate
   const Weight* first = nullptr;
   std::unordered_map<std::uint64_t, std::bitset<64>> seen;  // by part_number, in blocks to stay small
   std::uint64_t seen_count = 0;
@@ -43,7 +44,7 @@ struct Slot {
   std::bitset<64>::reference is_seen(std::uint64_t part) { return seen[part / 64][part % 64]; }
 
   std::uint64_t part_number(const Address& address) const {
-    return address.expert.value_or(0) * (by_half ? 2 : 1) + (address.half == Half::kUp ? 1 : 0);
+    return address.expert.value_or(0) * (by_half ? 2 : 1) + (by_half && address.half == Half::kUp ? 1 : 0);
   }
 
   Shape part_shape(std::uint64_t hidden) const {
@@ -57,7 +58,7 @@ struct Slot {
   // Modelled on the name of a part that is there.
   std::string part_name(std::uint64_t part) const {
     if (first == nullptr) return tensor.name;
-    const bool is_up = by_half && part % 2 == 1;
+    const bool is_up = by_half ? part % 2 == 1 : half == Half::kUp;
     std::vector<std::string> words;
     for (const std::string_view word : split(first->name, '.')) {
       const bool is_number = by_expert && !words.empty() && words.back() == "experts";
@@ -78,8 +79,9 @@ class Comparison {
     Model implied = implied_model(config);
     for (const Weight& weight : implied.weights) {
       count(weight.role, weight.shape, &GroupComparison::formula);
-      slot_by_key_.emplace(address_of(weight.name).key, slots_.size());
-      slots_.push_back({std::move(implied.checkpoint.tensors[weight.tensor]), weight.role});
+      const Address address = address_of(weight.name);
+      slot_by_key_.emplace(address.key, slots_.size());
+      slots_.push_back({std::move(implied.checkpoint.tensors[weight.tensor]), weight.role, address.half});
     }
   }
 
@@ -129,7 +131,8 @@ class Comparison {
   // False if the slot has no such part, or has it already. The first weight decides how a slot is divided.
   bool fill(Slot& slot, const Weight& weight, const Address& address) {
     const bool by_expert = address.expert.has_value();
-    const bool by_half = address.half != Half::kBoth;
+    const bool by_half = address.half != slot.half;
+    if (by_half && slot.half != Half::kBoth) return false;
     if (by_expert && *address.expert >= slot.tensor.shape.front()) return false;
     if (slot.first == nullptr) {
       slot.first = &weight;
@@ -175,6 +178,8 @@ std::string_view reason_for_none(const Model& model) {
     return "no config.json to derive one from";
   if (model.config.family == nullptr) return "no formula for this family";
   if (model.checkpoint.format == Format::kOnnx) return "no formula for ONNX, which renames tensors";
+  if (model.config.form.by_mlx && !model.config.family->mlx.is_known)
+    return "no formula for MLX's form of this family";
   const auto is_adapter = [](const Weight& weight) { return contains(weight.name, ".lora_"); };
   if (!model.weights.empty() && std::ranges::all_of(model.weights, is_adapter))
     return "no formula for an adapter";

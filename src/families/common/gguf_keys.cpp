@@ -1,6 +1,7 @@
 #include "families/common/gguf_keys.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/error.h"
 #include "core/units.h"
@@ -28,7 +29,7 @@ void GgufKeys::count(std::string_view key, std::uint64_t value) {
 void GgufKeys::real(std::string_view key, double value) { set(key, MetadataValue::f32(value)); }
 
 void GgufKeys::dimensions(std::uint64_t feed_forward_length) {
-  count("block_count", config.layers());
+  count("block_count", layers.size());
   count("context_length", config.context());
   count("embedding_length", config.hidden());
   count("feed_forward_length", feed_forward_length);
@@ -40,8 +41,9 @@ void GgufKeys::decoder() {
   dimensions(config["intermediate_size"].count_or(0));
   count("attention.key_length", config.head_dim());
   count("attention.value_length", config.head_dim());
-  real("attention.layer_norm_rms_epsilon", config["rms_norm_eps"].real());
-  real("rope.freq_base", config.rope("rope_theta").real());
+  real("attention.layer_norm_rms_epsilon",
+       config.text.first_of({"rms_norm_eps", "layer_norm_epsilon", "norm_eps"}).real());
+  if (config.family->has_rope) real("rope.freq_base", config.rope("rope_theta").real());
 }
 
 void GgufKeys::rope_scaling(bool reads_mscale) {
@@ -52,7 +54,11 @@ void GgufKeys::rope_scaling(bool reads_mscale) {
   set("rope.scaling.type", MetadataValue::string(type));
   real("rope.scaling.factor", config.rope("factor").real());
   if (type != "yarn") return;
-  require(config.rope("attention_factor"), {});
+  // OLMo 3 spells out the usual factor.
+  const double usual_factor = 1 + 0.1 * std::log(config.rope("factor").real());
+  if (config.rope("mscale_all_dim") ||
+      std::abs(config.rope("attention_factor").real_or(usual_factor) - usual_factor) > 1e-6)
+    require(config.rope("attention_factor"), {});
   if (!reads_mscale) require(config.rope("mscale_all_dim"), {});
   count("rope.scaling.original_context_length",
         config.rope("original_max_position_embeddings").count_or(config.stated_context()));
@@ -65,6 +71,28 @@ void GgufKeys::rope_scaling(bool reads_mscale) {
       "llama.cpp does not take this model's YaRN bounds from the file. Run it with --yarn-beta-fast {} "
       "--yarn-beta-slow {}.",
       fast, slow));
+}
+
+void GgufKeys::rope_sections(std::vector<std::int32_t> usual) {
+  usual.resize(4);
+  const std::vector<JsonNode> stated = config.rope("mrope_section").items();
+  for (std::size_t i = 0; i < std::min(stated.size(), usual.size()); ++i)
+    usual[i] = static_cast<std::int32_t>(figure_or_zero(stated[i]));
+  set("rope.dimension_sections", MetadataValue::array(usual));
+}
+
+void GgufKeys::by_layer(std::string_view key,
+                        const std::function<std::uint64_t(const LayerFigures&)>& figure) {
+  std::vector<std::int32_t> figures;
+  figures.reserve(layers.size());
+  for (const LayerFigures& layer : layers) figures.push_back(static_cast<std::int32_t>(figure(layer)));
+  set(key, MetadataValue::array(figures));
+}
+
+void GgufKeys::windows() {
+  if (std::ranges::count(layers, Mixer::kSliding, &LayerFigures::mixer) == 0) return;
+  count("attention.sliding_window", config["sliding_window"].count());
+  count("attention.sliding_window_pattern", full_attention_period(Mixer::kSliding));
 }
 
 void GgufKeys::ignore_windows() {
@@ -83,6 +111,10 @@ void GgufKeys::experts(std::uint64_t width, std::uint64_t dense_layers) {
     refuse(config.text.first_of(
         {"mlp_layer_types", "decoder_sparse_step", "mlp_only_layers", "moe_layer_freq"}));
   }
+  scattered_experts(width);
+}
+
+void GgufKeys::scattered_experts(std::uint64_t width) {
   if (config.experts_used() == 0 || config.experts_used() > config.experts())
     refuse(config["num_experts_per_tok"]);
   count("expert_count", config.experts());
@@ -90,18 +122,26 @@ void GgufKeys::experts(std::uint64_t width, std::uint64_t dense_layers) {
   count("expert_feed_forward_length", width);
 }
 
-void GgufKeys::grouped_experts(Gating gating) {
+void GgufKeys::gating(Gating function) {
+  count("expert_gating_func", static_cast<std::uint64_t>(function));
+  require(config["scoring_func"], {function == Gating::kSigmoid ? R"("sigmoid")" : R"("softmax")"});
+}
+
+void GgufKeys::routing(Gating function) {
+  count("expert_shared_count", config["n_shared_experts"].count_or(0));
+  count("expert_group_count", config["n_group"].count_or(1));
+  count("expert_group_used_count", config["topk_group"].count_or(1));
+  gating(function);
+  real("expert_weights_scale", config["routed_scaling_factor"].real());
+  set("expert_weights_norm", MetadataValue::boolean(config["norm_topk_prob"].flag_or(false)));
+}
+
+void GgufKeys::grouped_experts(Gating function) {
   const auto dense_layers =
       static_cast<std::uint64_t>(std::ranges::count(layers, false, &LayerFigures::has_experts));
   experts(config["moe_intermediate_size"].count(), dense_layers);
   count("leading_dense_block_count", dense_layers);
-  count("expert_shared_count", config["n_shared_experts"].count_or(0));
-  count("expert_group_count", config["n_group"].count_or(1));
-  count("expert_group_used_count", config["topk_group"].count_or(1));
-  count("expert_gating_func", static_cast<std::uint64_t>(gating));
-  require(config["scoring_func"], {gating == Gating::kSigmoid ? R"("sigmoid")" : R"("softmax")"});
-  real("expert_weights_scale", config["routed_scaling_factor"].real());
-  set("expert_weights_norm", MetadataValue::boolean(config["norm_topk_prob"].flag_or(false)));
+  routing(function);
 }
 
 std::uint64_t GgufKeys::rotated_width() const {
@@ -126,6 +166,28 @@ void GgufKeys::require(const JsonNode& setting, std::initializer_list<std::strin
 }
 
 void GgufKeys::require_silu() const { require(config["hidden_act"], {R"("silu")", R"("swish")"}); }
+
+void GgufKeys::require_off(std::initializer_list<std::string_view> flags) const {
+  for (const std::string_view flag : flags) require(config[flag], {"false"});
+}
+
+void GgufKeys::require_heads_of_hidden_width() const {
+  if (config.heads() * config.head_dim() != config.hidden())
+    refuse(config.text.first_of({"head_dim", "num_attention_heads"}));
+}
+
+void GgufKeys::require_no_rope_in_fourth_layers() const {
+  const JsonNode listed = config["no_rope_layers"];
+  if (listed.items().empty()) require(config["no_rope_layer_interval"], {"4"});
+  std::uint64_t number = 0;
+  for (const JsonNode& has_rope : listed.items()) {
+    if (has_rope.flag() != (++number % 4 != 0)) refuse(listed);
+  }
+}
+
+void GgufKeys::require_own_head() const {
+  if (config.tied()) refuse(config["tie_word_embeddings"]);
+}
 
 void GgufKeys::refuse(const JsonNode& setting) const {
   const std::string place = setting.where();

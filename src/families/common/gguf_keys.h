@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <span>
@@ -49,13 +50,26 @@ class GgufKeys {
   void decoder();
   // Linear and YaRN scaling. Any other kind is refused.
   void rope_scaling(bool reads_mscale = false);
+  // How the pairs of a head are shared among time, height and width.
+  void rope_sections(std::vector<std::int32_t> usual);
+  // One figure for each layer.
+  void by_layer(std::string_view key, const std::function<std::uint64_t(const LayerFigures&)>& figure);
+  // For a hybrid: llama.cpp tells the layers without attention by their having none.
+  void kv_heads_by_layer() { by_layer("attention.head_count_kv", &LayerFigures::kv_heads); }
+  // The window, and the period of the layers that have none. Nothing if no layer slides.
+  void windows();
   // For an architecture that llama.cpp runs without windows: ends the context where one would start to
   // matter.
   void ignore_windows();
   // Routed experts in every layer but the first `dense_layers`.
   void experts(std::uint64_t width, std::uint64_t dense_layers = 0);
+  // The same, in whichever layers have them.
+  void scattered_experts(std::uint64_t width);
+  void gating(Gating function);
+  // gating(), and how experts are shared, chosen by group, and scaled.
+  void routing(Gating function);
   // DeepSeek's kind: after dense layers, beside shared experts, chosen by group, and scaled.
-  void grouped_experts(Gating gating);
+  void grouped_experts(Gating function);
 
   std::uint64_t rotated_width() const;
   // The n for which every n-th layer has full attention and the rest are `other`. Any other order is refused.
@@ -64,6 +78,13 @@ class GgufKeys {
   // Refuses a config whose `setting` is present and not one of `allowed`, each written as JSON.
   void require(const JsonNode& setting, std::initializer_list<std::string_view> allowed) const;
   void require_silu() const;
+  void require_off(std::initializer_list<std::string_view> flags) const;
+  // For architectures in which llama.cpp takes the heads together to be as wide as the model.
+  void require_heads_of_hidden_width() const;
+  // llama.cpp leaves the rope out of every fourth layer, whatever the file says.
+  void require_no_rope_in_fourth_layers() const;
+  // For architectures that cannot take the embedding as their head.
+  void require_own_head() const;
   void refuse(const JsonNode& setting) const;
   void warn(std::string warning) { warnings_.push_back(std::move(warning)); }
 

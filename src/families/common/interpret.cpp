@@ -85,13 +85,18 @@ Config read_config(const JsonNode& root) {
   Config config{root, language_part(root)};
   const JsonNode type = config["model_type"].is_string() ? config["model_type"] : root["model_type"];
   if (type.is_string()) config.model_type = type.text();
-  config.family = find_family(config.model_type);
-  // A multimodal wrapper need not repeat its language model's type.
-  if (config.family == nullptr) config.family = find_family(config.model_type + "_text");
-  if (config.family != nullptr) {
-    config.text = config.text.over(JsonNode::parse(config.family->defaults, "the family's defaults"));
+  for (const Family& family : all_families()) {
+    // A multimodal wrapper need not repeat its language model's type.
+    if (family.formula == nullptr ||
+        (family.model_type != config.model_type && family.model_type != config.model_type + "_text"))
+      continue;
+    Config filled = config;
+    filled.family = &family;
+    filled.text = config.text.over(JsonNode::parse(family.defaults, "the family's defaults"));
+    filled.traits = family.traits;
+    if (family.serves == nullptr || family.serves(filled)) return filled;
   }
-  config.traits = config.family != nullptr ? config.family->traits : traits_of(config.model_type);
+  config.traits = traits_of(config.model_type);
   return config;
 }
 

@@ -9,8 +9,10 @@ namespace {
 
 TEST(Families, NoModelTypeIsClaimedTwice) {
   std::set<std::string_view> seen;
-  for (const Family& family : all_families())
-    EXPECT_TRUE(seen.insert(family.model_type).second) << family.model_type;
+  for (const Family& family : all_families()) {
+    EXPECT_FALSE(seen.contains(family.model_type)) << family.model_type;
+    if (family.serves == nullptr) seen.insert(family.model_type);
+  }
 }
 
 TEST(Families, TraitsAreFoundByEitherNameOrByPattern) {
@@ -18,7 +20,6 @@ TEST(Families, TraitsAreFoundByEitherNameOrByPattern) {
   EXPECT_TRUE(traits_of("gpt-oss").is_released_in_mxfp4);
   EXPECT_TRUE(traits_of("xlm-roberta").is_encoder);
   EXPECT_FALSE(traits_of("unheard_of").is_encoder);
-  EXPECT_EQ(find_family("xlm-roberta"), nullptr);
 }
 
 }  // namespace

@@ -34,17 +34,19 @@ std::string legacy_file(const std::string& object, const std::string& version = 
   return "\x80\x02N." + version + ".N." + object + "." + keys + std::string(8 + 48, '\0');
 }
 
-Checkpoint read(std::string bytes) { return read_pytorch({"m", memory_source("m.pt", std::move(bytes))}); }
+Checkpoint read_pytorch_bytes(std::string bytes) {
+  return read_pytorch({"m", memory_source("m.pt", std::move(bytes))});
+}
 
 testing::AssertionResult refuses(const std::string& object, std::string_view phrase) {
-  return fails_with([&] { read(legacy_file(object)); }, {"m.pt", phrase});
+  return fails_with([&] { read_pytorch_bytes(legacy_file(object)); }, {"m.pt", phrase});
 }
 
 const std::string kViews = "}(" + text("a") + tensor(0, {3, 4}, {4, 1}) + text("tied") +
                            tensor(0, {3, 4}, {4, 1}) + text("column") + tensor(1, {3}, {4}) + "u";
 
 TEST(Pytorch, TellsAliasesAndStridedViewsApart) {
-  const Checkpoint checkpoint = read(legacy_file(kViews));
+  const Checkpoint checkpoint = read_pytorch_bytes(legacy_file(kViews));
   const std::vector<StoredTensor>& tensors = checkpoint.tensors;
   ASSERT_EQ(tensors.size(), 3U);
   EXPECT_EQ(tensors[0].placement, Placement::kDense);
@@ -59,25 +61,27 @@ TEST(Pytorch, TellsAliasesAndStridedViewsApart) {
 
 TEST(Pytorch, ReadsTheOrderedDictOfPython2) {
   const std::string pair = "](" + text("w") + tensor(0, {12}, {1}) + "e";
-  EXPECT_EQ(read(legacy_file("ccollections\nOrderedDict\n]" + pair + "a\x85R")).tensors.at(0).name, "w");
+  EXPECT_EQ(
+      read_pytorch_bytes(legacy_file("ccollections\nOrderedDict\n]" + pair + "a\x85R")).tensors.at(0).name,
+      "w");
 }
 
 TEST(Pytorch, NamesGlobalsThatAreDiscardedOrLieInThePreamble) {
   const Checkpoint checkpoint =
-      read(legacy_file("(ios\nsystem\n0N", text("builtins") + text("eval") + "\x93"));
+      read_pytorch_bytes(legacy_file("(ios\nsystem\n0N", text("builtins") + text("eval") + "\x93"));
   EXPECT_NE(checkpoint.warnings.at(0).find("os.system, builtins.eval"), std::string::npos);
 }
 
 TEST(Pytorch, WalksACycleOnce) {
-  EXPECT_EQ(read(legacy_file("]q\x01(h\x01" + tensor(0, {12}, {1}) + "e")).tensors.size(), 1U);
+  EXPECT_EQ(read_pytorch_bytes(legacy_file("]q\x01(h\x01" + tensor(0, {12}, {1}) + "e")).tensors.size(), 1U);
 }
 
 TEST(Pytorch, WalksAPyramidOfSharedTuplesOnce) {
-  EXPECT_EQ(read(legacy_file(tensor(0, {12}, {1}) + times("2\x86", 200))).tensors.size(), 2U);
+  EXPECT_EQ(read_pytorch_bytes(legacy_file(tensor(0, {12}, {1}) + times("2\x86", 200))).tensors.size(), 2U);
 }
 
 TEST(Pytorch, AllocatesNothingForALargeMemoKey) {
-  EXPECT_TRUE(read(legacy_file("Nr\xff\xff\xff\xff")).tensors.empty());
+  EXPECT_TRUE(read_pytorch_bytes(legacy_file("Nr\xff\xff\xff\xff")).tensors.empty());
 }
 TEST(Pytorch, RefusesDeepNesting) { EXPECT_TRUE(refuses("N" + times("\x85", 100'000), "limit of 256")); }
 TEST(Pytorch, RefusesEndlessSteps) {
@@ -99,13 +103,14 @@ TEST(Pytorch, RefusesAnUnknownStorage) {
 }
 
 TEST(Pytorch, RefusesAZipWithoutItsEnd) {
-  EXPECT_TRUE(fails_with([] { read("PK\x03\x04" + std::string(500, 'x')); }, {"truncated", "no directory"}));
+  EXPECT_TRUE(fails_with([] { read_pytorch_bytes("PK\x03\x04" + std::string(500, 'x')); },
+                         {"truncated", "no directory"}));
 }
 
 TEST(Pytorch, EveryTruncationIsCalledOne) {
   const std::string file = legacy_file(kViews);
   for (std::size_t length = 0; length < file.size(); ++length) {
-    EXPECT_TRUE(fails_with([&] { read(file.substr(0, length)); }, {"truncated"})) << length;
+    EXPECT_TRUE(fails_with([&] { read_pytorch_bytes(file.substr(0, length)); }, {"truncated"})) << length;
   }
 }
 
@@ -116,7 +121,7 @@ TEST(Pytorch, NoDamagedByteDoesWorseThanThrow) {
     for (const char opcode : "\xff(012NQRabesu\x85"s) {
       std::string damaged = file;
       damaged[position] = opcode;
-      refused += fails_with([&] { read(damaged); }, {}) ? 1 : 0;
+      refused += fails_with([&] { read_pytorch_bytes(damaged); }, {}) ? 1 : 0;
     }
   }
   EXPECT_GT(refused, 1000);

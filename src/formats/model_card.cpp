@@ -1,0 +1,46 @@
+#include "formats/model_card.h"
+
+#include <yaml-cpp/yaml.h>
+
+#include "core/error.h"
+#include "core/sizes.h"
+#include "core/text.h"
+#include "formats/side_files.h"
+
+namespace weigh {
+namespace {
+
+constexpr std::uint64_t kMaxFrontMatterBytes = kMiB;  // benchmark results fill a few hundred kB
+constexpr std::size_t kMaxEntryBytes = 1024;
+
+// One text or a list of them.
+std::vector<std::string> texts_of(const YAML::Node& node) {
+  std::vector<std::string> texts;
+  const auto add = [&](const YAML::Node& item) {
+    if (item.IsScalar() && item.Scalar().size() <= kMaxEntryBytes) texts.push_back(printable(item.Scalar()));
+  };
+  if (!node) return texts;
+  add(node);
+  for (std::size_t i = 0; node.IsSequence() && i < std::min(node.size(), kMaxEntryBytes); ++i) add(node[i]);
+  return texts;
+}
+
+}  // namespace
+
+ModelCard read_model_card(const ByteSource& source) {
+  const std::string head = read_head(source, kMaxFrontMatterBytes);
+  const std::string_view text = trim(std::string_view(head).substr(head.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+  if (!text.starts_with("---")) return {};
+  try {
+    const YAML::Node matter = YAML::Load(std::string(text.substr(0, text.find("\n---"))));
+    if (!matter.IsMap()) return {};
+    const auto joined = [&](const char* key) { return join(texts_of(matter[key]), ","); };
+    return {joined("license"),           joined("license_name"),         joined("license_link"),
+            joined("pipeline_tag"),      texts_of(matter["base_model"]), texts_of(matter["tags"]),
+            texts_of(matter["language"])};
+  } catch (const YAML::Exception& error) {
+    fail("the front matter of {} is not valid YAML ({})", source.name(), error.what());
+  }
+}
+
+}  // namespace weigh

@@ -1,0 +1,217 @@
+"""Embedders, rerankers and classifiers give transformers' tokens, vectors and scores in stock llama.cpp."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from tiny_models import SMALL, random_ids, save, tiny_model
+from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+
+import llama_cpp
+
+IDS = [token + 3 for token in random_ids(50)]
+ENCODER = {key: SMALL[key] for key in SMALL if key != "num_key_value_heads"} | {"pad_token_id": 1}
+MODERN = {"num_hidden_layers": 4, "local_attention": 16, "cls_token_id": 0, "sep_token_id": 2}
+ENCODERS = {
+    "bert": {}, "roberta": {}, "xlm-roberta": {}, "camembert": {}, "distilbert": {"hidden_dim": 96},
+    "nomic_bert": {}, "modernbert": MODERN | {"classifier_pooling": "mean"},
+}  # fmt: skip
+TEXTS = [
+    "The quick brown fox doesn't jump over 1,234 lazy dogs!", "  Two  spaces,\ta tab\nand a line. ",
+    "Zażółć gęślą jaźń; naïve café, ÉCOLE", "北京是中国的首都。Привет, мир!", "ｆｕｌｌ ﬁ 🙂 unaffable ## x",
+]  # fmt: skip
+QUERY = "How many people live in Berlin?"
+DOCUMENTS = [
+    "Berlin had a population of 3,520,031 registered inhabitants in an area of 891.82 square kilometers.",
+    "Berlin is well known for its museums.", "Many people live in Paris, the capital of France.",
+    "Bananas are yellow when they are ripe.",
+]  # fmt: skip
+
+
+def tiny_encoder(model_type, model_class=AutoModel, **changes):
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(model_type, **ENCODER | ENCODERS[model_type] | changes)
+    model = model_class.from_config(config, attn_implementation="eager").eval()
+    for values in model.parameters():
+        values.data.add_(torch.randn_like(values) * 0.1)
+    return model
+
+
+def add_modules(folder, *kinds, **pooling):
+    names = ["Transformer", "Pooling", *kinds]
+    modules = [
+        {"path": f"{i}_{name}" if i else "", "type": f"sentence_transformers.models.{name}"}
+        for i, name in enumerate(names)
+    ]
+    (folder / "modules.json").write_text(json.dumps(modules))
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text(json.dumps(pooling))
+    return folder
+
+
+def convert(weigh, source, tmp_path, target="F32"):
+    weigh.run("quantize", source, "--to", target, "-o", tmp_path / f"{target}.gguf")
+    return tmp_path / f"{target}.gguf"
+
+
+@torch.no_grad()
+def states_of(model, ids):
+    return model(torch.tensor([ids])).last_hidden_state[0].numpy()
+
+
+def cosine(a, b):
+    return float(a @ b / np.linalg.norm(a) / np.linalg.norm(b))
+
+
+def reranked(weigh, model):
+    (command,) = weigh.json("fit", model, "--vram", 8, "-c", 256)["commands"]
+    with llama_cpp.serving(command) as ask:
+        results = ask("rerank", {"query": QUERY, "documents": DOCUMENTS})["results"]
+    return np.array(
+        [result["relevance_score"] for result in sorted(results, key=lambda result: result["index"])]
+    )
+
+
+@pytest.mark.parametrize("model_type", ENCODERS)
+def test_vectors(weigh, tmp_path, model_type):
+    model = tiny_encoder(model_type)
+    file = convert(weigh, save(model, tmp_path / "m"), tmp_path)
+    np.testing.assert_allclose(llama_cpp.pooled(file, IDS), states_of(model, IDS).mean(axis=0), atol=2e-3)
+    weigh.run("check", file, "--data", "--against", tmp_path / "m")
+
+
+@pytest.mark.parametrize("model_type", ["bert", "xlm-roberta", "modernbert"])
+def test_a_classifiers_scores(weigh, tmp_path, model_type):
+    model = tiny_encoder(model_type, AutoModelForSequenceClassification, num_labels=3)
+    ours = llama_cpp.pooled(convert(weigh, save(model, tmp_path / "m"), tmp_path), IDS)
+    np.testing.assert_allclose(ours, model(torch.tensor([IDS])).logits[0].detach(), atol=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("pooling", "row"),
+    [({"pooling_mode_mean_tokens": False, "pooling_mode_lasttoken": True}, -1), ({"pooling_mode": "cls"}, 0)],
+)
+def test_a_decoder_pools_as_its_modules_say(weigh, tmp_path, pooling, row):
+    model = tiny_model("qwen3", tie_word_embeddings=True).model
+    source = add_modules(save(model, tmp_path / "m"), "Normalize", **pooling)
+    ours = llama_cpp.pooled(convert(weigh, source, tmp_path), IDS)
+    np.testing.assert_allclose(ours, states_of(model, IDS)[row], atol=1e-4)
+    weigh.run("quantize", source, "--to", "int8", "-o", tmp_path / "q")
+    for name in ("modules.json", "1_Pooling/config.json"):
+        assert (tmp_path / "q" / name).read_text() == (source / name).read_text()
+
+
+@pytest.mark.parametrize(
+    ("kinds", "pooling", "cause"),
+    [(["Dense"], {"pooling_mode": "mean"}, "Dense"), ([], {"pooling_mode_max_tokens": True}, "max_tokens")],
+)
+def test_what_llama_cpp_cannot_pool_is_refused(weigh, tmp_path, kinds, pooling, cause):
+    source = add_modules(save(tiny_encoder("bert"), tmp_path / "m"), *kinds, **pooling)
+    assert cause in weigh.error("quantize", source, "--to", "F16", "-o", tmp_path / "m.gguf")
+
+
+def test_a_decoders_one_score_comes_as_its_sigmoid(weigh, tmp_path):
+    config = tiny_model("qwen3", num_labels=1, pad_token_id=0).config
+    model = AutoModelForSequenceClassification.from_config(config).eval()
+    model.score.weight.data.normal_(0, 0.2)
+    ours = llama_cpp.pooled(convert(weigh, save(model, tmp_path / "m"), tmp_path), IDS)
+    assert ours[0] == pytest.approx(model(torch.tensor([IDS])).logits.sigmoid().item(), abs=1e-4)
+
+
+def test_a_qwen_reranker_scores_by_its_answer(weigh, tmp_path):
+    model = tiny_model("qwen3", max_position_embeddings=512)
+    source = save(model, tmp_path / "Qwen3-Reranker-tiny")
+    (source / "added_tokens.json").write_text('{"yes": 270, "no": 271}')
+    ours = llama_cpp.pooled(convert(weigh, source, tmp_path), IDS)
+    np.testing.assert_allclose(
+        ours, model(torch.tensor([IDS])).logits[0, -1, 270:272].softmax(0).detach(), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("name", ["sentence-transformers/all-MiniLM-L6-v2", "FacebookAI/xlm-roberta-base"])
+def test_a_real_embedder(weigh, download, tmp_path, name):
+    source = download(name)
+    file = convert(weigh, source, tmp_path, "F16")
+    tokenizer, model = AutoTokenizer.from_pretrained(source), AutoModel.from_pretrained(source)
+    (command,) = weigh.json("fit", file, "--vram", 8)["commands"][-1:]
+    with llama_cpp.serving(command.replace(command.split()[2], str(file))) as ask:
+        for text in TEXTS:
+            ids = tokenizer(text).input_ids
+            assert ask("tokenize", {"content": text, "add_special": True})["tokens"] == ids
+            vector = np.array(ask("v1/embeddings", {"input": text})["data"][0]["embedding"])
+            assert cosine(vector, states_of(model, ids).mean(axis=0)) > 0.9999
+
+
+def test_a_word_list_gives_the_same_tokens(weigh, download, tmp_path):
+    source = download("sentence-transformers/all-MiniLM-L6-v2")
+    for name in ("config.json", "vocab.txt", "model.safetensors"):
+        (tmp_path / name).symlink_to(source / name)
+    text = " ".join(TEXTS) + " [MASK]"
+    expected = AutoTokenizer.from_pretrained(source)(text).input_ids
+    assert llama_cpp.token_ids(convert(weigh, tmp_path, tmp_path, "F16"), text) == expected
+
+
+def test_a_real_reranker(weigh, download, tmp_path):
+    source = download("cross-encoder/ms-marco-MiniLM-L6-v2")
+    ours = reranked(weigh, convert(weigh, source, tmp_path, "Q8_0"))
+    model = AutoModelForSequenceClassification.from_pretrained(source)
+    inputs = AutoTokenizer.from_pretrained(source)([QUERY] * 4, DOCUMENTS, padding=True, return_tensors="pt")
+    expected = model(**inputs).logits[:, 0].detach().numpy()
+    assert list(ours.argsort()) == list(expected.argsort())
+    # The scores span 20. With the first text's mark on every token, as llama.cpp has it, the best falls by 11.
+    np.testing.assert_allclose(ours, expected, atol=2.5)
+
+
+def test_eval_and_pick_measure_vectors(weigh, download, tmp_path):
+    source = download("sentence-transformers/all-MiniLM-L6-v2")
+    # Each line is a passage of its own.
+    lines = [f"{DOCUMENTS[i % 4]} {TEXTS[0]} Entry {i**3}.".ljust(240, "-")[:240] for i in range(36)]
+    (tmp_path / "text.txt").write_text(" ".join(lines))
+    files = [convert(weigh, source, tmp_path, target) for target in ("Q8_0", "Q2_K")]
+    report = weigh.json(
+        "eval",
+        source,
+        *files,
+        "--text",
+        tmp_path / "text.txt",
+        "--min-cosine",
+        0.999,
+        "--min-agreement",
+        0,
+        status=1,
+    )
+    assert [candidate["passes"] for candidate in report["candidates"]] == [True, False]
+    tokenizer, model = AutoTokenizer.from_pretrained(source), AutoModel.from_pretrained(source)
+    expected = [
+        cosine(llama_cpp.pooled(files[1], ids), states_of(model, ids).mean(axis=0))
+        for ids in tokenizer(lines).input_ids
+    ]
+    assert report["candidates"][1]["likeness"]["cosine"]["mean"] == pytest.approx(np.mean(expected), abs=2e-3)
+
+    picked = weigh.json(
+        "pick",
+        source,
+        "--vram",
+        8,
+        "--tokens",
+        "3k",
+        "--to",
+        "Q2_K,Q5_K_M,Q6_K,Q8_0",
+        "-o",
+        tmp_path / "picked.gguf",
+    )
+    assert "--embeddings" in picked["command"]
+    (chosen,) = [candidate for candidate in picked["candidates"] if candidate["source"] == picked["chosen"]]
+    assert chosen["likeness"]["cosine"]["mean"] >= 0.99 and chosen["likeness"]["agreement"]["mean"] >= 0.9
+    assert chosen["bytes"] < files[0].stat().st_size
+
+
+def test_eval_tells_a_wrecked_reranker(weigh, tmp_path):
+    model = tiny_encoder("bert", AutoModelForSequenceClassification, num_labels=1)
+    good = convert(weigh, save(model, tmp_path / "m"), tmp_path, "F16")
+    model.classifier.weight.data.neg_()
+    bad = convert(weigh, save(model, tmp_path / "turned"), tmp_path)
+    report = weigh.json("eval", tmp_path / "m", good, bad, "--tokens", "4k", status=1)
+    same, turned = (candidate["likeness"]["agreement"]["mean"] for candidate in report["candidates"])
+    assert same == 1 and turned < 0.05
