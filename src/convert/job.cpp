@@ -65,10 +65,14 @@ const StoredTensor* verbatim_source(const Model& model, const View& view, const 
         fmt::format("tensor {} has values other than -d, 0 and d, so {} would ruin it. It is for models that "
                     "were trained with three values. Choose IQ1_M or IQ2_XXS.",
                     tensor.name, encoding_name(encoding)));
-  throw UnwritableValue(
-      fmt::format("tensor {0} holds a value of magnitude {1:g}, too large for {2}. Add --tensor-type "
-                  "{0}=BF16, or for a folder --dtype bf16.",
-                  tensor.name, largest, encoding_name(encoding)));
+  const bool is_of_projector =
+      tensor.name.starts_with("v.") || tensor.name.starts_with("a.") || tensor.name.starts_with("mm.");
+  throw UnwritableValue(fmt::format(
+      "tensor {} holds a value of magnitude {:g}, too large for {}. {}", tensor.name, largest,
+      encoding_name(encoding),
+      is_of_projector
+          ? "Add --no-projector, and take the projector from a run with --to BF16."
+          : fmt::format("Add --tensor-type {}=BF16, or for a folder --dtype bf16.", tensor.name)));
 }
 
 // The job's rows in one encoding. Outputs that agree on it share them.

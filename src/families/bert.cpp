@@ -17,7 +17,7 @@ bool is_roberta(const Config& config) {
 }
 
 std::uint64_t skipped_positions(const Config& config) {
-  return is_roberta(config) ? config["pad_token_id"].count_or(1) + 1 : 0;
+  return is_roberta(config) ? std::min(config["pad_token_id"].count_or(1), kMaxFigure) + 1 : 0;
 }
 
 // Models with code of their own reuse these types for other layers.

@@ -36,7 +36,11 @@ void formula(Formula& model) {
 std::uint64_t period_of(GgufKeys& keys) {
   const JsonNode listed = keys.config["layer_types"];
   const std::vector<JsonNode> types = listed.items();
-  if (types.empty()) return keys.config["global_attn_every_n_layers"].count();
+  if (types.empty()) {
+    const JsonNode stated = keys.config["global_attn_every_n_layers"];
+    if (stated.count() == 0) keys.refuse(stated);
+    return stated.count();
+  }
   std::uint64_t period = 1;
   while (period < types.size() && types[period].text() != "full_attention") ++period;
   for (std::size_t layer = 0; layer < types.size(); ++layer) {
@@ -50,6 +54,7 @@ void gguf_keys(GgufKeys& keys) {
   keys.require_off({"norm_bias", "attention_bias", "mlp_bias"});
   keys.require(config["hidden_activation"], {R"("gelu")", R"("gelu_pytorch_tanh")"});
   keys.require(config.rope("rope_type"), {R"("default")"});
+  keys.require(config["rope_parameters"]["sliding_attention"]["rope_type"], {R"("default")"});
   encoder_keys(keys, config["intermediate_size"].count(), config["norm_eps"].real());
   const auto base = [&](const char* kind, const char* older_key) {
     return config["rope_parameters"][kind]["rope_theta"].real_or(
@@ -84,6 +89,9 @@ std::vector<Family> modernbert_families() {
   };
   Family family = encoder_family({"modernbert", "modern-bert", kDefaults, formula, gguf_keys, rules});
   family.traits.window_period = 3;
+  family.serves = [](const Config& config) {
+    return embeds_or_classifies(config) && !config.root["auto_map"];
+  };
   return {family};
 }
 

@@ -65,11 +65,12 @@ ProjectorLoad stored_projector(const Source& source) {
   const auto rank = [](const WeightSet& set) {
     return std::tuple(!contains(set.path, "16"), set.file_bytes);
   };
+  const std::string own_name = base_name({.label = model.files.front().source->name()});
   const WeightSet* best = nullptr;
   for (const WeightSet& set : model.other_sets) {
     // A local folder may hold the projectors of many models.
     const std::string name = to_lower(set.path);
-    const bool is_own = is_remote || contains(name, to_lower(base_name(source)) + "-");
+    const bool is_own = is_remote || contains(name, to_lower(own_name) + "-");
     if (contains(name, "mmproj") && name.ends_with(".gguf") && is_own &&
         (best == nullptr || rank(set) < rank(*best)))
       best = &set;
@@ -77,7 +78,7 @@ ProjectorLoad stored_projector(const Source& source) {
   std::string path = best != nullptr ? best->path : "";
   // A file that was named alone has no sets beside it.
   for (const char* type : {"F16", "BF16", "F32"}) {
-    const FileRequest file{source.folder + projector_name(base_name(source), find_target(type))};
+    const FileRequest file{source.folder + projector_name(own_name, find_target(type))};
     if (path.empty() && !is_remote && source.files->open({&file, 1}).front()) path = file.path;
   }
   if (path.empty()) return {};

@@ -32,7 +32,7 @@ ModelCard read_model_card(const ByteSource& source) {
   const std::string_view text = trim(std::string_view(head).substr(head.starts_with("\xEF\xBB\xBF") ? 3 : 0));
   if (!text.starts_with("---")) return {};
   try {
-    const YAML::Node matter = YAML::Load(std::string(text.substr(0, text.find("\n---"))));
+    const YAML::Node matter = YAML::Load(std::string(trim(text.substr(0, text.find("\n---")))));
     if (!matter.IsMap()) return {};
     const auto joined = [&](const char* key) { return join(texts_of(matter[key]), ","); };
     return {joined("license"),           joined("license_name"),         joined("license_link"),

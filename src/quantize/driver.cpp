@@ -197,6 +197,7 @@ class Driver {
     if (!target.is_folder() && tuning.local_copy() != nullptr) {
       conversion.source = tuning.local_copy();
       const auto layout = std::make_shared<Layout>(gguf_layout(conversion.source->model));
+      if (!order_.options.marks_mtp) unmark_mtp(conversion.source->model, *layout);
       if (!order_.options.keeps_mtp) drop_mtp(conversion.source->model, *layout);
       conversion.output.recipe = make_recipe(layout, target, order_.options.mix);
     }
@@ -336,13 +337,17 @@ QuantizeReport quantize_source(const QuantizeRequest& request, const Order& orde
   Driver driver(request, order, source);
   driver.plan();
   if (!driver.finds_other_work()) return driver.run();
-  // Version 0.1 wrote neither projectors, MTP heads nor the card's keys. What it began is finished that way.
+  // A partial file may lack the projector and the card's keys, and have an MTP head only from a GGUF source.
   QuantizeRequest plain_request = request;
   Order plain_order = order;
-  plain_request.with_projector = plain_order.options.keeps_mtp = plain_order.options.with_card_keys = false;
-  plain_order.warnings.emplace_back(
-      "This run finishes one that left out the licence, tags, sampling defaults, MTP head and projector. For "
-      "those, run it again with --force.");
+  plain_request.with_projector = plain_order.options.with_card_keys = false;
+  const bool is_gguf = source.model.checkpoint.format == Format::kGguf;
+  (is_gguf ? plain_order.options.marks_mtp : plain_order.options.keeps_mtp) = false;
+  if (!is_gguf)
+    plain_order.warnings.emplace_back(
+        "This run finishes one that left out the licence, tags, sampling defaults, MTP head and projector. "
+        "For "
+        "those, run it again with --force.");
   Driver plain(plain_request, plain_order, source);
   plain.plan();
   return plain.finds_other_work() ? driver.run() : plain.run();

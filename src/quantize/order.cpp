@@ -164,6 +164,7 @@ Order read_order(const QuantizeRequest& request) {
   if (!request.recipe.empty()) order.saved = read_saved_recipe(request.recipe);
   order.targets = find_targets(target_names(request, order.saved, order.warnings));
   order.options = draft_options(request, order.targets);
+  if (order.saved && !request.keeps_mtp) drop_mtp_head(*order.saved);
   if (order.saved && !has_mtp_head(*order.saved)) order.options.keeps_mtp = false;
   if (request.part) check_part(request, order.targets);
   return order;

@@ -45,8 +45,12 @@ fs::path folder_path(const QuantizeRequest& request, const Source& source, const
 }
 
 void require_two(const std::string& a, const std::string& b) {
-  if (!a.empty() && !b.empty() &&
-      fs::weakly_canonical(fs::absolute(a)) / "" == fs::weakly_canonical(fs::absolute(b)) / "")
+  const auto place = [](const std::string& path) {
+    std::error_code is_pipe;
+    const fs::path found = fs::weakly_canonical(fs::absolute(path), is_pipe);
+    return (is_pipe ? fs::path(path) : found) / "";
+  };
+  if (!a.empty() && !b.empty() && place(a) == place(b))
     fail_usage("{} is named for two files, and one would replace the other. Choose another name.", a);
 }
 

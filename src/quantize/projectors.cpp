@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "convert/handover.h"
 #include "convert/job.h"
 #include "convert/schedule.h"
 #include "core/error.h"
+#include "formats/gguf.h"
 #include "formats/side_files.h"
 #include "io/local_file.h"
 #include "quantize/provenance.h"
@@ -16,11 +18,30 @@
 namespace weigh {
 namespace {
 
-bool holds_tensor(const ByteSource& file, const Model& model, const Output& output, std::size_t index,
-                  const Importance& importance) {
+// Keys that only describe a file, such as its licence, may differ.
+bool has_same_form(const Checkpoint& stored, const Output& output) {
+  const auto form = [](const StoredTensor& tensor) {
+    return std::tie(tensor.name, tensor.type, tensor.bytes);
+  };
+  return std::ranges::equal(stored.tensors, output.files.front().parts, {}, form, form) &&
+         std::ranges::all_of(output.recipe.layout->keys.entries(), [&](const MetadataEntry& entry) {
+           const MetadataValue* value = stored.metadata.find(entry.key);
+           return value != nullptr && *value == entry.value;
+         });
+}
+
+std::optional<Checkpoint> gguf_in(const SourcePtr& file) {
+  try {
+    return read_gguf({file->name(), file});
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+bool holds_tensor(const ByteSource& file, std::uint64_t offset, const Model& model, const Output& output,
+                  std::size_t index, const Importance& importance) {
   const OutputTensor& tensor = output.recipe.layout->tensors[index];
   const Destination destination{nullptr, output.recipe.encodings[index]};
-  std::uint64_t offset = output.files.front().parts[index].offset;
   std::vector<std::byte> stored;
   for (Job left{&tensor, {0, row_count(tensor.view.shape)}, {&destination, 1}, &importance};
        left.rows.count > 0;) {
@@ -40,14 +61,20 @@ bool holds_tensor(const ByteSource& file, const Model& model, const Output& outp
 bool Projectors::is_written(const Output& output) const {
   const TensorFile& plan = output.files.front();
   const SourcePtr file = std::filesystem::is_regular_file(plan.path) ? open_local_file(plan.path) : nullptr;
-  if (!file || file->size() != plan.bytes || read_head(*file, plan.header.size()) != plan.header)
-    return false;
+  if (!file) return false;
   // The header names the commit. Any other source may have been trained further since.
-  if (!source_.revision.empty() && source_.adapter.empty()) return !request_.overwrite;
+  if (!source_.revision.empty() && source_.adapter.empty() && file->size() == plan.bytes &&
+      read_head(*file, plan.header.size()) == plan.header)
+    return !request_.overwrite;
+  const std::optional<Checkpoint> stored = gguf_in(file);
+  if (!stored || !has_same_form(*stored, output) ||
+      stored->tensors.back().offset + stored->tensors.back().bytes > file->size())
+    return false;
   const Importance importance(source_.model, *output.recipe.layout, std::nullopt);
   for (std::size_t index = 0; index < plan.parts.size(); ++index) {
     throw_if_cancelled(request_.monitor.cancel);
-    if (!holds_tensor(*file, source_.model, output, index, importance)) return false;
+    if (!holds_tensor(*file, stored->tensors[index].offset, source_.model, output, index, importance))
+      return false;
   }
   return true;
 }

@@ -20,7 +20,7 @@ constexpr auto kNeverQuantized = std::to_array<std::string_view>({
     "time_mix_w2.", "time_mix_v0.", "time_mix_v1.", "time_mix_v2.", "time_mix_a0.", "time_mix_a1.",
     "time_mix_a2.", "time_mix_g1.", "time_mix_g2.", "time_mix_decay_w1.", "time_mix_decay_w2.",
     "time_mix_lerp_fused.", "attn_rel_b.weight", "sam.pos_embd", "sam.neck.", "sam.net_", ".rel_pos",
-    ".patch_embd", ".patch_merger", "cls."});
+    ".patch_embd", ".patch_merger"});
 constexpr auto kCategories = std::to_array<std::pair<std::string_view, TensorCategory>>({
     {"attn_qkv.weight", TensorCategory::kValue}, {"attn_kv_b.weight", TensorCategory::kValue}, {"attn_v.weight", TensorCategory::kValue},
     {"attn_k.weight", TensorCategory::kKey}, {"attn_q.weight", TensorCategory::kQuery}, {"attn_output.weight", TensorCategory::kAttentionOutput},
@@ -78,15 +78,21 @@ Layout gguf_layout(const Model& model, std::span<const std::string_view> passed_
     const DType stored = source == nullptr ? DType::kF32 : model.checkpoint.tensors[source->tensor].type;
     tensor.category = category_of(tensor.name);
     tensor.is_mtp = source != nullptr && source->role.group == Group::kMtp;
-    if (!is_quantizable(tensor)) tensor.fixed_type = is_gguf ? stored : DType::kF32;
+    // A scoring head is small, and every error in it is one of the score.
+    const bool is_exact_head = tensor.name.starts_with("cls.") && (!is_gguf || stored == DType::kF32);
+    if (!is_quantizable(tensor) || is_exact_head) tensor.fixed_type = is_gguf ? stored : DType::kF32;
     tensor.is_mxfp4 = source != nullptr && !source->update && tensor.view.shape.size() == 3 &&
                       !tensor.view.transposed &&
                       (stored == DType::kMXFP4 || source->packing.scheme == Scheme::kMxfp4);
   }
+  put_in_order(layout);
+  return layout;
+}
+
+void put_in_order(Layout& layout) {
   std::ranges::sort(layout.tensors, {},
                     [](const OutputTensor& tensor) { return std::tie(tensor.layer, tensor.name); });
   link_input_norms(layout);
-  return layout;
 }
 
 std::string_view reason_to_drop(const Role& role) {

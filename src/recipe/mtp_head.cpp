@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "core/text.h"
 #include "model/layer_patterns.h"
@@ -51,6 +52,15 @@ std::string name_as_layer(std::string_view name, std::size_t layers) {
       return fmt::format("{}.{}.{}{}", kStack, layers, usual, name.substr(at + own.size()));
   }
   return std::string(name);
+}
+
+void unmark_mtp(const Model& model, Layout& layout) {
+  for (OutputTensor& tensor : layout.tensors) {
+    if (std::exchange(tensor.is_mtp, false))
+      tensor.layer = model.weights[tensor.view.pieces.front().weight].role.layer;
+    tensor.input_norm.clear();
+  }
+  put_in_order(layout);
 }
 
 void drop_mtp(const Model& model, Layout& layout) {

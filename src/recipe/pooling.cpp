@@ -9,6 +9,7 @@
 #include "core/text.h"
 #include "decode/view_reader.h"
 #include "formats/side_files.h"
+#include "recipe/card_keys.h"
 
 namespace weigh {
 namespace {
@@ -25,9 +26,11 @@ constexpr std::string_view kRerankPrompt =
     "<Instruct>: Given a web search query, retrieve relevant passages that answer the query\n"
     "<Query>: {query}\n<Document>: {document}<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n";
 
-bool lists(const Source& source, std::string_view name) {
-  return source.files && source.files->list() &&
-         std::ranges::count(*source.files->list(), source.folder + std::string(name), &FileEntry::path) > 0;
+bool has_file(const Source& source, std::string_view name) {
+  if (!source.files) return false;
+  const std::string path = source.folder + std::string(name);
+  return source.files->list() ? std::ranges::count(*source.files->list(), path, &FileEntry::path) > 0
+                              : open_whole(*source.files, {path}).front() != nullptr;
 }
 
 // It is a chat model in all but its name, and answers "yes" or "no".
@@ -35,6 +38,18 @@ bool is_qwen_reranker(const Source& source) {
   const Config& config = source.model.config;
   return config.model_type == "qwen3" && config.labels().empty() &&
          contains(to_lower(short_name(source) + config.root["_name_or_path"].dump()), "qwen3-reranker");
+}
+
+// A model with one score may as well judge single texts.
+bool is_said_to_take_pairs(const Source& source) {
+  const JsonNode& config = source.model.config.root;
+  std::vector<std::string> warnings;
+  const ModelCard card = card_of(source, warnings);
+  const std::string words = to_lower(short_name(source) + config["_name_or_path"].dump() + card.pipeline_tag +
+                                     join(card.tags, " "));
+  return config["sbert_ce_default_activation_function"] || config["sentence_transformers"] ||
+         std::ranges::any_of(split("rerank ranking cross-encoder marco", ' '),
+                             [&](std::string_view word) { return contains(words, word); });
 }
 
 [[noreturn]] void refuse(const JsonNode& setting) {
@@ -65,7 +80,7 @@ Pooling pooling_in(const JsonNode& settings) {
   return mode->second;
 }
 
-Pooling pooling_of_modules(const Source& source) {
+Pooling pooling_of_modules(const Source& source, const Metadata& metadata, Layout& layout) {
   const auto open = [&](const std::string& path) {
     return open_whole(*source.files, {source.folder + path})[0];
   };
@@ -80,10 +95,19 @@ Pooling pooling_of_modules(const Source& source) {
       const JsonNode settings = read_json(open(path));
       if (!settings) fail("{} names {}, which is missing. Download that folder too.", list->name(), path);
       pooling = pooling_in(settings);
+      if (!settings["include_prompt"].flag_or(true))
+        layout.warnings.emplace_back(
+            "This model leaves its prompt out of the pooling, which llama.cpp cannot. Texts with a prompt "
+            "get other vectors.");
     } else if (!type.ends_with(".Transformer") && !type.ends_with(".Normalize")) {
       refuse(module["type"]);
     }
   }
+  if (list && read_json(open("sentence_bert_config.json"))["do_lower_case"].flag_or(false) &&
+      metadata.text_or("tokenizer.ggml.model", "") != "bert")
+    layout.warnings.emplace_back(
+        "sentence-transformers lowers all text for this model, and llama.cpp does not. Send it in lower "
+        "case.");
   return pooling;
 }
 
@@ -163,8 +187,8 @@ ModelUse use_of(const Source& source) {
   const std::size_t labels = model.config.labels().size();
   if (labels == 1 || is_qwen_reranker(source)) return ModelUse::kRank;
   if (labels > 1) return ModelUse::kClassify;
-  return model.config.traits.is_plain_encoder || lists(source, "modules.json") ? ModelUse::kEmbed
-                                                                               : ModelUse::kGenerate;
+  return model.config.traits.is_plain_encoder || has_file(source, "modules.json") ? ModelUse::kEmbed
+                                                                                  : ModelUse::kGenerate;
 }
 
 std::string_view server_flag(ModelUse use) {
@@ -178,15 +202,22 @@ void add_pooling(const Source& source, Layout& layout, Metadata& metadata) {
     for (Metadata* keys : {&layout.keys, &metadata})
       keys->set(fmt::format("{}.{}", layout.architecture, key), value);
   };
-  const Pooling pooling = use == ModelUse::kEmbed ? pooling_of_modules(source) : Pooling::kRank;
+  const Pooling pooling =
+      use == ModelUse::kEmbed ? pooling_of_modules(source, metadata, layout) : Pooling::kRank;
   set("pooling_type", MetadataValue::u32(static_cast<std::uint32_t>(pooling)));
   if (use == ModelUse::kEmbed) return;
   const Config& config = source.model.config;
   const bool answers = use == ModelUse::kRank && !config.traits.is_plain_encoder;
   set("classifier.output_labels",
       MetadataValue::array(answers ? std::vector<std::string>{"yes", "no"} : config.labels()));
-  if (use == ModelUse::kRank && config.model_type == "bert" && figure_or_zero(config["type_vocab_size"]) > 1)
-    mark_document_by_position(source.model, layout);
+  if (config.model_type == "bert" && figure_or_zero(config["type_vocab_size"]) > 1) {
+    if (use == ModelUse::kRank && is_said_to_take_pairs(source)) {
+      mark_document_by_position(source.model, layout);
+    } else {
+      layout.warnings.emplace_back(
+          "llama.cpp cannot mark the second text of a pair, so only single texts get the original's scores.");
+    }
+  }
   if (!is_qwen_reranker(source)) return;
   add_answer_rows(source.model, metadata, layout);
   metadata.set("tokenizer.chat_template.rerank", MetadataValue::string(kRerankPrompt));

@@ -13,9 +13,7 @@
 namespace weigh {
 namespace {
 
-ProjectorSettings settings_of(const Source& source, const Metadata& model_keys) {
-  const std::vector<SourcePtr> files = open_whole(
-      *source.files, {source.folder + "processor_config.json", source.folder + "preprocessor_config.json"});
+ProjectorSettings settings_in(const std::vector<SourcePtr>& files, const Metadata& model_keys) {
   const JsonNode nested = read_json(files[0])["image_processor"];
   ProjectorSettings settings{nested.is_object() ? nested : read_json(files[1]), 0};
   if (const MetadataValue* stored = model_keys.find("tokenizer.ggml.tokens")) {
@@ -53,15 +51,17 @@ std::optional<Output> plan_projector(const Source& source, const Target& model_t
                                      const std::filesystem::path& folder,
                                      std::vector<std::string>& warnings) {
   if (!has_towers(source.model)) return std::nullopt;
-  const ProjectorSettings settings = settings_of(source, model_keys);
+  const std::vector<SourcePtr> files = open_whole(
+      *source.files, {source.folder + "processor_config.json", source.folder + "preprocessor_config.json"});
   Recipe recipe;
   try {
-    recipe = recipe_of(projector_of(source.model, settings), projector_target(model_target));
+    recipe =
+        recipe_of(projector_of(source.model, settings_in(files, model_keys)), projector_target(model_target));
   } catch (const Error& error) {
     warnings.push_back(fmt::format(
         "No projector is written, so the model will take only text: {}. llama.cpp's converter may make one, "
         "with --mmproj.",
-        error.what()));
+        std::string_view(error.what()).substr(0, std::string_view(error.what()).find_last_not_of('.') + 1)));
     return std::nullopt;
   }
   SideData side;

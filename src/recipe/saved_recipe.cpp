@@ -67,6 +67,15 @@ bool has_mtp_head(const SavedRecipe& recipe) {
                              [](const auto& tensor) { return contains(tensor.first, ".nextn."); });
 }
 
+void drop_mtp_head(SavedRecipe& recipe) {
+  std::set<std::string> blocks;
+  for (const auto& [name, encoding] : recipe.tensors) {
+    if (contains(name, ".nextn.")) blocks.insert(name.substr(0, name.find(".nextn.") + 1));
+  }
+  for (const std::string& block : blocks)
+    std::erase_if(recipe.tensors, [&](const auto& tensor) { return tensor.first.starts_with(block); });
+}
+
 Encoding saved_encoding(const SavedRecipe& recipe, const OutputTensor& tensor,
                         std::span<const Encoding> choices) {
   auto saved = recipe.tensors.find(tensor.name);

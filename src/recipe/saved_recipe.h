@@ -32,6 +32,7 @@ Encoding saved_encoding(const SavedRecipe& recipe, const OutputTensor& tensor,
                         std::span<const Encoding> choices);
 // One that was saved without the head, or before heads were kept, gives a file without it.
 bool has_mtp_head(const SavedRecipe& recipe);
+void drop_mtp_head(SavedRecipe& recipe);
 // Throws if the recipe names a tensor that the layout lacks.
 void require_same_tensors(const SavedRecipe& recipe, const Layout& layout);
 

@@ -19,7 +19,6 @@ constexpr std::array kCodebookTypes{DType::kIQ1_S, DType::kIQ1_M, DType::kIQ2_XX
 // clang-format on
 
 std::vector<DType> types_for(const OutputTensor& tensor) {
-  if (tensor.is_mtp) return {fitted_to_rows(kUnmeasuredType, tensor.view.shape)};
   std::vector<DType> types = {DType::kF16, DType::kBF16};
   const std::uint64_t width = row_length(tensor.view.shape);
   if (width % 32 == 0) std::ranges::copy(kNarrowTypes, std::back_inserter(types));
@@ -33,9 +32,10 @@ std::vector<EncodingChoices> gguf_choices(const Recipe& recipe, std::span<const 
   std::vector<EncodingChoices> choices;
   for (const OutputTensor& tensor : recipe.layout->tensors) {
     const bool is_given = tensor.fixed_type || find_override(overrides, recipe.target, tensor) != nullptr;
-    EncodingChoices allowed;
-    for (const DType type :
-         is_given ? std::vector{recipe.encodings[choices.size()].type} : types_for(tensor)) {
+    EncodingChoices allowed{.is_unmeasured = tensor.is_mtp && !is_given};
+    for (const DType type : is_given        ? std::vector{recipe.encodings[choices.size()].type}
+                            : tensor.is_mtp ? std::vector{fitted_to_rows(kUnmeasuredType, tensor.view.shape)}
+                                            : types_for(tensor)) {
       allowed.encodings.push_back({type});
       allowed.bytes.push_back(
           round_up(stored_bytes(type, element_count(tensor.view.shape)), kGgufDefaultAlignment));
@@ -70,7 +70,9 @@ std::vector<EncodingChoices> encoding_choices(const Recipe& recipe, std::span<co
 
 std::vector<Encoding> with_unsearched(std::vector<Encoding> encodings, const OutputTensor& tensor) {
   const bool is_mlx = encodings.front().method == Method::kMlx;
-  for (const DType type : kFloatTypes) {
+  std::vector<DType> others = is_mlx ? std::vector<DType>() : types_for(tensor);
+  std::ranges::copy(kFloatTypes, std::back_inserter(others));
+  for (const DType type : others) {
     if (std::ranges::count(encodings, Encoding{type}) == 0) encodings.push_back({type});
   }
   if (!is_mlx && row_length(tensor.view.shape) % 256 == 0)

@@ -15,6 +15,7 @@ namespace weigh {
 struct EncodingChoices {
   std::vector<Encoding> encodings;
   std::vector<std::uint64_t> bytes;  // of each
+  bool is_unmeasured = false;        // a search has the one safe type for it, and a recipe any
 };
 
 // For GGUF, ggml's types that suit each tensor, with their padding in a file. For MLX, every width for the

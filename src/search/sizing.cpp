@@ -79,10 +79,10 @@ std::vector<Encoding> encodings_from(const SavedRecipe& saved, const SizingProbl
   require_same_tensors(saved, problem.layout);
   std::vector<Encoding> encodings;
   for (const OutputTensor& tensor : problem.layout.tensors) {
-    const std::vector<Encoding>& allowed = problem.choices[encodings.size()].encodings;
-    encodings.push_back(allowed.size() == 1
-                            ? allowed.front()
-                            : saved_encoding(saved, tensor, with_unsearched(allowed, tensor)));
+    const EncodingChoices& allowed = problem.choices[encodings.size()];
+    encodings.push_back(allowed.encodings.size() == 1 && !allowed.is_unmeasured
+                            ? allowed.encodings.front()
+                            : saved_encoding(saved, tensor, with_unsearched(allowed.encodings, tensor)));
   }
   return encodings;
 }

@@ -104,6 +104,14 @@ void complete_encoder(Vocabulary& vocabulary, const JsonNode& options) {
     give_role(tokenizer, "unk", model["unk_token"].text_or("[UNK]"));
     surround(tokenizer, "[CLS]", "[SEP]");
     // transformers lets these outrank tokenizer.json.
+    for (const char* step : {"tokenize_chinese_chars", "do_basic_tokenize"}) {
+      if (!options[step].flag_or(true)) refuse_step(options[step], vocabulary);
+    }
+    if (options["word_tokenizer_type"].text_or("basic") != "basic")
+      refuse_step(options["word_tokenizer_type"], vocabulary);
+    const std::string reader = options["tokenizer_class"].text_or("BertTokenizer");
+    if (!vocabulary.settings && !contains(reader, "BertTokenizer") && !contains(reader, "ElectraTokenizer"))
+      refuse_step(options["tokenizer_class"], vocabulary);
     if (options["do_lower_case"]) {
       tokenizer.lowercases = options["do_lower_case"].flag();
       tokenizer.strips_accents = options["strip_accents"].flag_or(tokenizer.lowercases);

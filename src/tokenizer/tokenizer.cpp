@@ -167,11 +167,12 @@ Tokenizer read_tokenizer(FileSet& files, const std::string& folder, const Config
   if (is_for_encoders && !config.traits.is_plain_encoder)
     vocabulary.obstacle = fmt::format("this decoder has a {} tokenizer",
                                       tokenizer.algorithm == kUnigram ? "Unigram" : "WordPiece");
+  const JsonNode options =
+      vocabulary.obstacle.empty() ? complete(vocabulary, files, folder, config) : JsonNode();
   if (!vocabulary.obstacle.empty()) {
     fail("{}, and llama.cpp would get other tokens. Run this model with transformers or vLLM.",
          vocabulary.obstacle);
   }
-  const JsonNode options = complete(vocabulary, files, folder, config);
   if (tokenizer.algorithm == kSentencePiece || is_for_encoders) {
     tokenizer.pre_tokenizer = "default";
   } else if (!pre_tokenizer.empty()) {

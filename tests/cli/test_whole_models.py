@@ -86,6 +86,33 @@ def test_a_model_goes_without_a_projector(weigh, tmp_path, options, changes, cau
     assert [cause in warning for warning in report["warnings"]] == [True] * bool(cause)
 
 
+@pytest.mark.parametrize("settings", ["{", '{"image_std": [0, 0, 0]}', '{"rescale_factor": 1}'])
+def test_unusable_picture_settings_cost_only_the_projector(weigh, tmp_path, settings):
+    (write_vision_model(tmp_path / "m") / "preprocessor_config.json").write_text(settings)
+    (warning,) = weigh.json("quantize", tmp_path / "m", "--to", "Q8_0", "-o", f"{tmp_path}/out/")["warnings"]
+    assert "preprocessor_config.json" in warning
+    assert list(contents(tmp_path / "out")) == ["m-Q8_0.gguf"]
+
+
+def test_a_new_licence_keeps_the_projector(weigh, tmp_path):
+    command = ["quantize", write_vision_model(tmp_path / "m"), "-o", f"{tmp_path}/out/", "--to"]
+    weigh.run(*command, "Q8_0")
+    before = contents(tmp_path / "out")["mmproj-m-F16.gguf"]
+    (tmp_path / "m/README.md").write_text(CARD)
+    weigh.run(*command, "Q6_K")
+    assert contents(tmp_path / "out")["mmproj-m-F16.gguf"] == before
+
+
+def test_a_tower_beyond_f16_names_a_way_that_works(weigh, tmp_path):
+    command = ["quantize", write_vision_model(tmp_path / "m", shift=1e6), "-o", f"{tmp_path}/out/", "--to"]
+    assert "Add --no-projector, and take the projector from a run with --to BF16" in weigh.error(
+        *command, "Q8_0"
+    )
+    weigh.run(*command, "Q8_0", "--no-projector")
+    weigh.run(*command, "BF16")
+    assert "mmproj-m-BF16.gguf" in contents(tmp_path / "out")
+
+
 def test_fit_counts_and_names_the_projector(weigh, tmp_path):
     source = write_vision_model(tmp_path / "m")
     whole, bare = (weigh.json("fit", source, "--vram", 8, *options) for options in ([], ["--no-projector"]))

@@ -9,6 +9,7 @@ from tiny_models import SMALL, random_ids, save, tiny_model
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 import llama_cpp
+from mock_hub import MockHub
 
 IDS = [token + 3 for token in random_ids(50)]
 ENCODER = {key: SMALL[key] for key in SMALL if key != "num_key_value_heads"} | {"pad_token_id": 1}
@@ -81,9 +82,11 @@ def test_vectors(weigh, tmp_path, model_type):
     weigh.run("check", file, "--data", "--against", tmp_path / "m")
 
 
-@pytest.mark.parametrize("model_type", ["bert", "xlm-roberta", "modernbert"])
-def test_a_classifiers_scores(weigh, tmp_path, model_type):
-    model = tiny_encoder(model_type, AutoModelForSequenceClassification, num_labels=3)
+@pytest.mark.parametrize(
+    ("model_type", "labels"), [("bert", 3), ("bert", 1), ("xlm-roberta", 3), ("modernbert", 3)]
+)
+def test_a_classifiers_scores(weigh, tmp_path, model_type, labels):
+    model = tiny_encoder(model_type, AutoModelForSequenceClassification, num_labels=labels)
     ours = llama_cpp.pooled(convert(weigh, save(model, tmp_path / "m"), tmp_path), IDS)
     np.testing.assert_allclose(ours, model(torch.tensor([IDS])).logits[0].detach(), atol=5e-3)
 
@@ -109,6 +112,54 @@ def test_a_decoder_pools_as_its_modules_say(weigh, tmp_path, pooling, row):
 def test_what_llama_cpp_cannot_pool_is_refused(weigh, tmp_path, kinds, pooling, cause):
     source = add_modules(save(tiny_encoder("bert"), tmp_path / "m"), *kinds, **pooling)
     assert cause in weigh.error("quantize", source, "--to", "F16", "-o", tmp_path / "m.gguf")
+
+
+@pytest.mark.parametrize(
+    ("model_type", "changes"),
+    [
+        ("modernbert", {"layer_types": None, "global_attn_every_n_layers": 0}),
+        ("modernbert", {"rope_parameters": {"sliding_attention": {"rope_type": "linear"}}}),
+        ("modernbert", {"auto_map": {"AutoModel": "own.Model"}}),
+        ("roberta", {"pad_token_id": 2**64 - 1}),
+    ],
+)
+def test_settings_that_llama_cpp_would_pass_over_are_refused(weigh, tmp_path, model_type, changes):
+    config = save(tiny_encoder(model_type), tmp_path / "m") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | changes))
+    weigh.error("quantize", tmp_path / "m", "--to", "F16", "-o", tmp_path / "m.gguf")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"tokenize_chinese_chars": False},
+        {"word_tokenizer_type": "mecab"},
+        {"tokenizer_class": "OwnTokenizer"},
+    ],
+)
+def test_another_word_splitter_is_refused(weigh, download, tmp_path, settings):
+    for name in ("config.json", "vocab.txt", "model.safetensors"):
+        (tmp_path / name).symlink_to(download("sentence-transformers/all-MiniLM-L6-v2") / name)
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
+    assert next(iter(settings)) in weigh.error("quantize", tmp_path, "--to", "F16", "-o", tmp_path / "m.gguf")
+
+
+def test_modules_come_along_from_a_server_without_a_listing(weigh, tmp_path):
+    source = add_modules(
+        save(tiny_model("qwen3", tie_word_embeddings=True).model, tmp_path / "m"),
+        pooling_mode="cls",
+        include_prompt=False,
+    )
+    (source / "sentence_bert_config.json").write_text('{"do_lower_case": true}')
+    with MockHub({"acme/m": source}) as hub:
+        address = f"{hub.url.replace('127.0.0.1', 'localhost')}/acme/m/resolve/main/model.safetensors"
+        weigh.run("quantize", address, "--to", "int8", "-o", tmp_path / "q")
+        report = weigh.json("quantize", address, "--to", "F16", "-o", tmp_path / "m.gguf")
+    assert (tmp_path / "q/1_Pooling/config.json").read_text() == (
+        source / "1_Pooling/config.json"
+    ).read_text()
+    assert weigh.json("inspect", tmp_path / "m.gguf", "--metadata")["metadata"]["qwen3.pooling_type"] == 2
+    assert "with a prompt" in str(report["warnings"]) and "lower case" in str(report["warnings"])
 
 
 def test_a_decoders_one_score_comes_as_its_sigmoid(weigh, tmp_path):
@@ -159,7 +210,7 @@ def test_a_real_reranker(weigh, download, tmp_path):
     inputs = AutoTokenizer.from_pretrained(source)([QUERY] * 4, DOCUMENTS, padding=True, return_tensors="pt")
     expected = model(**inputs).logits[:, 0].detach().numpy()
     assert list(ours.argsort()) == list(expected.argsort())
-    # The scores span 20. With the first text's mark on every token, as llama.cpp has it, the best falls by 11.
+    # The scores span 20. With llama.cpp's one mark on every token, the best falls by 11.
     np.testing.assert_allclose(ours, expected, atol=2.5)
 
 

@@ -19,7 +19,7 @@ JOINTS = {
 
 
 def save_with_head(model, folder, leave_out="nothing"):
-    """transformers has no class for the head, so it is a changed copy of the last layer under the releases' names."""
+    """transformers has no class for the head, so it is a changed copy of the last layer."""
     file = save(model, folder) / "model.safetensors"
     tensors, layers, hidden = load_file(file), model.config.num_hidden_layers, model.config.hidden_size
     is_qwen = model.config.model_type.startswith("qwen")
@@ -63,6 +63,19 @@ def test_the_head_is_kept_unless_refused(weigh, tmp_path, case):
         assert (
             f"-ngl {layers + count} " in weigh.json("fit", model_name, "--vram", 8, *options)["commands"][-1]
         )
+
+
+def test_a_recipe_gives_the_head_its_types(weigh, tmp_path):
+    source, _ = save_with_head(tiny_model("glm4moe"), tmp_path / "m")
+    for name, options in (("whole", []), ("bare", ["--no-mtp"])):
+        first, second = tmp_path / f"{name}.gguf", tmp_path / f"{name}-again.gguf"
+        saving = [] if options else ["--save-recipe", tmp_path / "r.json"]
+        weigh.run("quantize", source, "--to", "Q8_0", "-o", first, *options, *saving)
+        weigh.run("quantize", source, "--recipe", tmp_path / "r.json", "-o", second, *options)
+        types = [
+            {key: tensor.tensor_type for key, tensor in tensors_of(file).items()} for file in (first, second)
+        ]
+        assert types[0] == types[1]
 
 
 def test_llama_cpp_drafts_with_it(weigh, tmp_path):

@@ -21,7 +21,8 @@ WIDE = {"hidden_size": 256, "intermediate_size": 256, "max_position_embeddings":
 DEPTHS = {
     "smollm3": (13, 3), "qwen3next": (12, 3), "qwen35": (12, 3), "qwen35moe": (12, 3), "gemma2": (7, 3),
     "gemma3": (20, 3), "gemma3-scaled": (9, 3), "gemma4-moe": (18, 3), "gpt-oss": (6, 3), "olmo3": (12, 3),
-    "gemma4-unified": (18, 3), "llama4": (12, 3), "llama4-maverick": (12, 3), "jamba": (10, 3), "lfm2": (8, 3),
+    "gemma4-unified": (18, 3), "llama4": (12, 3), "llama4-maverick": (12, 3), "jamba": (10, 3),
+    "lfm2": (8, 3),
     "granitehybrid": (7, 3), "nemotron-h": (12, 3), "nemotron-h-moe": (12, 3),
 }  # fmt: skip
 LISTED_LAYERS = {

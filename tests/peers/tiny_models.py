@@ -42,7 +42,8 @@ LATENT = GROUPED | {
     "qk_rope_head_dim": 8, "v_head_dim": 16, "num_hidden_layers": 3,
 }  # fmt: skip
 GRANITE = {
-    "embedding_multiplier": 3.0, "attention_multiplier": 0.1, "residual_multiplier": 0.5, "logits_scaling": 0.5,
+    "embedding_multiplier": 3.0, "attention_multiplier": 0.1, "residual_multiplier": 0.5,
+    "logits_scaling": 0.5,
 }  # fmt: skip
 GRANITE_HYBRID = GRANITE | {
     "num_local_experts": 4, "shared_intermediate_size": 32, "mamba_n_heads": 8, "mamba_d_state": 16,
@@ -125,8 +126,10 @@ CASES: dict[str, tuple[str, Config]] = {
         "head_dim": 32, "num_local_experts": 4, "num_experts_per_tok": 2, "partial_rotary_factor": 0.5}),
     "llama4": ("llama4_text", LLAMA4 | {"rope_parameters": LLAMA3 | SCALED}),
     "llama4-maverick": ("llama4_text", LLAMA4 | {
-        "num_local_experts": 128, "intermediate_size": 32, "use_qk_norm": False, "interleave_moe_layer_step": 2}),
-    "lfm2": ("lfm2", {"num_hidden_layers": 3, "full_attn_idxs": [1], "block_multiple_of": 32, "block_ff_dim": 130}),
+        "num_local_experts": 128, "intermediate_size": 32, "use_qk_norm": False,
+        "interleave_moe_layer_step": 2}),
+    "lfm2": ("lfm2", {"num_hidden_layers": 3, "full_attn_idxs": [1], "block_multiple_of": 32,
+                      "block_ff_dim": 130}),
     "granite": ("granite", GRANITE),
     "granitemoe": ("granitemoe", GRANITE | {"num_local_experts": 4}),
     "granitehybrid": ("granitemoehybrid", GRANITE_HYBRID),

@@ -28,29 +28,34 @@ GEMMA4_TOWER = VIT | {
     "position_embedding_size": 64,
 }
 SOUND = {
-    "hidden_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4, "subsampling_conv_channels": [128, 4],
+    "hidden_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4,
+    "subsampling_conv_channels": [128, 4],
     "output_proj_dims": 48,
 }  # fmt: skip
 LLAMA4_TOWER = SIGLIP | {
     "intermediate_size": 128, "projector_input_dim": 48, "projector_output_dim": 48, "vision_output_dim": 48,
 }  # fmt: skip
 
-# The type, the language model's settings, the rest of the config, and a picture's size that needs no resizing.
+# The type, the language model's settings, the rest of the config, and a size that needs no resizing.
 MULTIMODAL: dict[str, tuple[str, Config, Config, tuple[int, int]]] = {
     "qwen2vl": ("qwen2_vl", SECTIONS, {"vision_config": TOWERS["qwen2_vl"]}, (84, 140)),
     "qwen25vl": ("qwen2_5_vl", SECTIONS, {"vision_config": TOWERS["qwen2_5_vl"]}, (168, 140)),
     "qwen3vl": ("qwen3_vl", SECTIONS | {"head_dim": 16}, {"vision_config": TOWERS["qwen3_vl"]}, (128, 128)),
     "qwen3vlmoe": ("qwen3_vl_moe", SECTIONS | EXPERTS | {"head_dim": 16, "moe_intermediate_size": 96},
                    {"vision_config": TOWERS["qwen3_vl"]}, (128, 128)),
-    "qwen35": ("qwen3_5", DELTA_NET, {"vision_config": QWEN_TOWER | {"num_position_embeddings": 64}}, (128, 128)),
-    "gemma3": ("gemma3", GEMMA, {"vision_config": SIGLIP | {"vision_use_head": False}, "mm_tokens_per_image": 16},
+    "qwen35": ("qwen3_5", DELTA_NET, {"vision_config": QWEN_TOWER | {"num_position_embeddings": 64}},
+               (128, 128)),
+    "gemma3": ("gemma3", GEMMA,
+               {"vision_config": SIGLIP | {"vision_use_head": False}, "mm_tokens_per_image": 16},
                (64, 64)),
     "gemma4": ("gemma4", GEMMA4_TEXT,
-               {"vision_config": GEMMA4_TOWER | {"use_clipped_linears": True}, "audio_config": SOUND}, (168, 240)),
+               {"vision_config": GEMMA4_TOWER | {"use_clipped_linears": True}, "audio_config": SOUND},
+               (168, 240)),
     "gemma4-standardized": ("gemma4", GEMMA4_TEXT, {"vision_config": GEMMA4_TOWER | {"standardize": True}},
                             (168, 240)),
     "mistral3": ("mistral3", {"model_type": "mistral", "head_dim": 16, "sliding_window": None},
-                 {"vision_config": VIT | {"image_size": 256, "patch_size": 8, "hidden_act": "silu"}}, (48, 80)),
+                 {"vision_config": VIT | {"image_size": 256, "patch_size": 8, "hidden_act": "silu"}},
+                 (48, 80)),
     "idefics3": ("idefics3", {"model_type": "llama"}, {"vision_config": SIGLIP, "pad_token_id": 0}, (64, 64)),
     "smolvlm": ("smolvlm", {"model_type": "llama"}, {"vision_config": SIGLIP, "pad_token_id": 0}, (64, 64)),
     "llama4": ("llama4", LLAMA4, {"vision_config": LLAMA4_TOWER}, (64, 64)),

@@ -1,6 +1,7 @@
 #include "families/towers/tower.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -104,9 +105,15 @@ void Tower::pictures(std::uint64_t side, std::uint64_t patch, const Normalisatio
       require(stated, stated.items().size() == values.size());
       std::ranges::transform(stated.items(), values.begin(), &JsonNode::real);
     }
+    require(stated, std::ranges::all_of(values, [&](float value) {
+              return std::isfinite(value) && (unchanged == 0 || value > 0);
+            }));
     if (!processor["do_normalize"].flag_or(true)) values.fill(unchanged);
     set(key, MetadataValue::array(values));
   };
+  require(processor["do_rescale"], processor["do_rescale"].flag_or(true));
+  require(processor["rescale_factor"],
+          std::abs(processor["rescale_factor"].real_or(1.0 / 255) * 255 - 1) < 1e-3);
   count("image_size", side);
   count("patch_size", patch);
   colours("image_mean", usual.mean, 0);
