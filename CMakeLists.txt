@@ -42,8 +42,8 @@ if(WEIGH_TESTS)
 endif()
 
 # Each layer uses only some of those before it. The library holds all but the front ends.
-set(WEIGH_LAYERS core codecs io hub formats cache dataset model tokenizer families decode adapter source recipe fit
-                 rounding convert runner calibrate compare eval search quantize pick report page)
+set(WEIGH_LAYERS core codecs chat io hub formats cache dataset model tokenizer families decode adapter source recipe fit
+                 rounding convert runner calibrate compare eval search quantize pick publish report page)
 foreach(layer engine ${WEIGH_LAYERS} options cli)
   add_subdirectory(src/${layer})
 endforeach()

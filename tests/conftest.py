@@ -27,6 +27,7 @@ class Weigh:
             "HOME": str(home),
             "XDG_CACHE_HOME": str(home / "cache"),
             "HF_ENDPOINT": "http://127.0.0.1:1",
+            "WEIGH_OLLAMA_REGISTRY": "http://127.0.0.1:1",
         }
 
     def run(self, *arguments, status=0, env=None, **options):

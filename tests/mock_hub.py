@@ -44,6 +44,7 @@ class Request:
     headers: dict[str, str]  # names in lower case
     status: int = 0
     sent_bytes: int = 0
+    filters: list[str] = field(default_factory=list)  # of a search, which may repeat the key
 
     @property
     def first_byte(self) -> int:
@@ -112,6 +113,7 @@ class MockHub:
         self.branches = {"main"}
         self.sha256: dict[str, str] = {}  # what the listing publishes, by path
         self.git_ids: dict[str, str] = {}  # likewise
+        self.quants: dict[str, list[dict[str, Any]]] = {}  # by base model, each with id, downloads and tags
         self.faults = Faults()
         self.injections: list[Injection] = []
         self.log: list[Request] = []
@@ -192,6 +194,7 @@ class MockHub:
             await reader.readexactly(int(headers.get("content-length", 0)))
             url = urlsplit(target)
             request = Request(server, connection, method, url.path, dict(parse_qsl(url.query)), headers)
+            request.filters = [value for key, value in parse_qsl(url.query) if key == "filter"]
             self.log.append(request)
             injection = self._take_injection(request)
             await asyncio.sleep(self.delay + injection.stall)
@@ -250,11 +253,22 @@ class MockHub:
         if found := RESOLVE_CACHE.fullmatch(request.path) or RESOLVE.fullmatch(request.path):
             repo, revision, path = map(unquote, found.groups())
             return self._refuse(request, repo, revision, True) or self._resolve(request, repo, path)
+        if request.path == "/api/models" and not self.faults.no_api:
+            return self._search(request)
         if (found := API.fullmatch(request.path)) and not self.faults.no_api:
             repo, route, revision = found.groups()
             answer = self._tree if route == "tree" else self._info
             return self._refuse(request, repo, unquote(revision or "main"), False) or answer(request, repo)
         return Reply(404)
+
+    def _search(self, request: Request) -> Reply:
+        found = [
+            entry
+            for base, entries in self.quants.items()
+            for entry in entries
+            if set(request.filters) <= {f"base_model:quantized:{base}", *entry["tags"]}
+        ]
+        return json_reply(sorted(found, key=lambda entry: -entry["downloads"]))
 
     def _refuse(self, request: Request, repo: str, revision: str, wants_file: bool) -> Reply | None:
         token = request.headers.get("authorization", "").removeprefix("Bearer ")

@@ -3,7 +3,19 @@
 from importlib.metadata import version
 
 from weigh import results
-from weigh._commands import evaluate, fit, inspect, pick, quantize
+from weigh._commands import (
+    calibrate,
+    check,
+    diff,
+    edit,
+    evaluate,
+    fit,
+    inspect,
+    pick,
+    profiles,
+    publish,
+    quantize,
+)
 from weigh._errors import Error, InputError, NoFitError, UsageError, WeighWarning
 from weigh._events import Event
 from weigh._page import Page, plot, view
@@ -18,11 +30,17 @@ __all__ = [
     "Page",
     "UsageError",
     "WeighWarning",
+    "calibrate",
+    "check",
+    "diff",
+    "edit",
     "evaluate",
     "fit",
     "inspect",
     "pick",
     "plot",
+    "profiles",
+    "publish",
     "quantize",
     "results",
     "tensor",

@@ -64,6 +64,9 @@ def option_words(name: str, value: object) -> list[bytes]:
         return []
     if value is True:
         return [flag]
+    if name == "set" and isinstance(value, Mapping):
+        texts = {key: item if isinstance(item, str) else json.dumps(item) for key, item in value.items()}
+        return [flag + b"=" + encode(f"{key}={text}") for key, text in texts.items()]
     if isinstance(value, Mapping):
         return [flag + b"=" + encode(key) + b"=" + encode(item) for key, item in value.items()]
     if isinstance(value, list | tuple):

@@ -1,18 +1,36 @@
 """The program's commands as functions. An answer of "no" is a result; only a failure raises."""
 
+import os
 from typing import Unpack, cast
 
 from weigh._call import report
 from weigh.options import (
+    CalibrateOptions,
+    CheckOptions,
+    DiffOptions,
+    EditOptions,
     EvaluateOptions,
     FitOptions,
     InspectOptions,
     Names,
     PickOptions,
+    PublishOptions,
     QuantizeOptions,
     Source,
 )
-from weigh.results import Evaluation, Fit, Inspection, Pick, Quantization
+from weigh.results import (
+    Calibration,
+    Check,
+    Diff,
+    Edit,
+    Evaluation,
+    Fit,
+    Inspection,
+    Pick,
+    Profiles,
+    Publication,
+    Quantization,
+)
 
 
 def inspect(source: Source, **options: Unpack[InspectOptions]) -> Inspection:
@@ -24,7 +42,10 @@ def inspect(source: Source, **options: Unpack[InspectOptions]) -> Inspection:
 
 
 def fit(*sources: Source, **options: Unpack[FitOptions]) -> Fit:
-    """Which quants fit `gpu`, `vram` or this machine. `recommended` is None when none does."""
+    """Which quants fit `gpu`, `vram` or this machine. `recommended` is None when none does.
+
+    Without a source, `models` has every built-in model, the largest that fit well first.
+    """
     return cast(Fit, report("fit", sources, options))
 
 
@@ -43,3 +64,37 @@ def evaluate(original: Source, /, *candidates: Source, **options: Unpack[Evaluat
 def pick(source: Source, **options: Unpack[PickOptions]) -> Pick:
     """Makes the lightest quant that fits and holds. `chosen` is its path, or None with a `reason`."""
     return cast(Pick, report("pick", [source], options))
+
+
+def check(source: Source, **options: Unpack[CheckOptions]) -> Check:
+    """Whether a model is whole and consistent, as `ok` says."""
+    return cast(Check, report("check", [source], options))
+
+
+def diff(a: Source, b: Source, /, **options: Unpack[DiffOptions]) -> Diff:
+    """What differs between two models, in any formats."""
+    return cast(Diff, report("diff", [a, b], options))
+
+
+def calibrate(
+    source: Source, output: Source | None = None, **options: Unpack[CalibrateOptions]
+) -> Calibration:
+    """Measures an importance matrix, and writes it to the file `output`."""
+    return cast(
+        Calibration, report("calibrate", [source], {"output": output and os.fspath(output), **options})
+    )
+
+
+def profiles() -> Profiles:
+    """The models that are built in."""
+    return cast(Profiles, report("profiles", [], {}))
+
+
+def edit(source: Source, output: Source | None = None, **options: Unpack[EditOptions]) -> Edit:
+    """Changes a GGUF's keys, as in `set={"general.name": "Mine"}`. Without `output`, it replaces the file."""
+    return cast(Edit, report("edit", [source], {"output": output, **options}))
+
+
+def publish(source: Source, output: Source, **options: Unpack[PublishOptions]) -> Publication:
+    """Makes the folder `output` a measured ladder of quants with its card, which `upload_command` uploads."""
+    return cast(Publication, report("publish", [source], {"output": output, **options}))

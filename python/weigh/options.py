@@ -33,6 +33,7 @@ class MachineOptions(TypedDict, total=False):
     vram: Memory | None
     gpus: int | None
     ram: Memory | None
+    ram_bandwidth: float | None  # GB a second
     context: Tokens | None
     sequences: int
     kv_type: str
@@ -57,6 +58,8 @@ class MeasureOptions(TypedDict, total=False):
     repeat: int
     max_kld: float
     min_top1: float | str | None
+    min_cosine: float | str | None
+    min_agreement: float | str | None
     max_check_drop: float | str | None
     html: Source | None
 
@@ -69,9 +72,32 @@ class InspectOptions(SourceOptions, total=False):
 
 class FitOptions(SourceOptions, MachineOptions, total=False):
     params: str | int | None
+    no_projector: bool
+    no_mtp: bool
 
 
-class WriteOptions(SourceOptions, total=False):
+class CheckOptions(SourceOptions, total=False):
+    data: bool
+    against: Source | None
+
+
+class DiffOptions(TypedDict, total=False):
+    data: bool
+
+
+class KeyOptions(TypedDict, total=False):
+    set: Mapping[str, object] | Names | None
+    unset: Names | None
+    chat_template: Source | None
+
+
+class EditOptions(SourceOptions, KeyOptions, total=False):
+    force: bool
+    ollama: bool
+    context: Tokens | None
+
+
+class WriteOptions(SourceOptions, KeyOptions, total=False):
     """What decides the bytes without running the model, and so can be shared out."""
 
     imatrix: Source | None
@@ -84,6 +110,8 @@ class WriteOptions(SourceOptions, total=False):
     group_size: int | None
     dtype: str | None
     original: Source | None
+    no_projector: bool
+    no_mtp: bool
 
 
 class QuantizeOptions(WriteOptions, RunOptions, MachineOptions, CalibrationOptions, total=False):
@@ -106,4 +134,18 @@ class PickOptions(SourceOptions, RunOptions, MachineOptions, MeasureOptions, Cal
     prefer: str
     to: Names | None
     output: Source | None
+    window: Tokens | None
+    no_projector: bool
+
+
+class CalibrateOptions(SourceOptions, RunOptions, CalibrationOptions, total=False):
+    lora: Source | None
+    text: Source | None
+
+
+class PublishOptions(QuantizeOptions, MeasureOptions, total=False):
+    to: Names | None
+    cards: list[int] | None
+    repo: str | None
+    base_model: str | None
     window: Tokens | None

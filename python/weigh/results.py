@@ -113,7 +113,21 @@ class FitOption(TypedDict):
     max_context: int | None
     max_requests: int | None
     tokens_per_second_bound: float | None
+    tokens_per_second_bound_at_context: float | None
+    typical_kld: float
+    tensor_split: list[int] | None
     offload: Offload | None
+
+
+class Choice(FitOption):
+    runtime: str
+    kv_type: str
+
+
+class ReadyMade(Choice):
+    repository: str
+    downloads: int
+    commands: list[str]
 
 
 class Device(TypedDict):
@@ -123,6 +137,7 @@ class Device(TypedDict):
     count: int
     bandwidth_bytes_per_second: int | None
     fp8: bool
+    compute_capability: str | None
     unified: bool
 
 
@@ -146,7 +161,11 @@ class ModelFit(TypedDict):
     options: list[FitOption]
     recommended: str | None
     reason: str | None
+    recommendation: Choice | None
+    runner_up: Choice | None
     commands: list[str]
+    requirements: list[str]
+    ready_made: list[ReadyMade]
     remedies: list[str]
     assumptions: list[str]
     explained: str | None
@@ -273,3 +292,72 @@ class Pick(Evaluation):
     command: str | None
     reason: str | None
     seconds: float
+
+
+class Publication(Evaluation):
+    source: str
+    revision: str | None
+    dry_run: bool
+    outputs: list[Output]
+    resumed_share: float
+    seconds: float
+    folder: str
+    card: str | None
+    imatrix: str | None
+    upload_command: str | None
+
+
+class Finding(TypedDict):
+    name: str
+    status: str
+    summary: str
+    file: str | None
+    details: list[str]
+
+
+class Check(Report):
+    source: str
+    revision: str | None
+    ok: bool
+    checks: list[Finding]
+
+
+class Diff(Report):
+    a: dict[str, Any]
+    b: dict[str, Any]
+    identical: bool
+    tensor_count: int
+    tensors: list[dict[str, Any]]
+    unmatched: list[Any]
+    metadata: list[dict[str, Any]]
+    tokenizer: list[dict[str, Any]]
+    chat_templates: list[dict[str, Any]]
+
+
+class Edit(Report):
+    source: str
+    path: str
+    files: list[str]
+    changed: list[str]
+    removed: list[str]
+    modelfile: str | None
+
+
+class Calibration(Report):
+    source: str
+    path: str
+    bytes: int
+    tokens: int
+    text: TextUse | None
+    matrices: int
+
+
+class Profile(TypedDict):
+    name: str
+    source: str
+    checked: str
+    parameters: dict[str, int]
+
+
+class Profiles(Report):
+    profiles: list[Profile]

@@ -36,13 +36,14 @@ Report run_long_job(Report (*command)(const Request&), const Request& request) {
 }
 
 template <typename Request, typename Report>
-Report measure_and_show(Report (*command)(const Request&), const Request& request, bool as_json) {
+Report measure_and_show(Report (*command)(const Request&), const Request& request, bool overwrite,
+                        bool as_json) {
   const std::string& page = request.measure.page;
-  if (!page.empty()) require_place_for_page(page, request.overwrite);
+  if (!page.empty()) require_place_for_page(page, overwrite);
   Report report = run_long_job(command, request);
   print_report(report, as_json);
   if (!page.empty()) {
-    write_page(page, results_page(to_json(report)), request.overwrite);
+    write_page(page, results_page(to_json(report)), overwrite);
     print_note("weigh", "the page is " + page);
   }
   return report;
@@ -94,7 +95,7 @@ ExitStatus run_command(const CalibrateRequest& request, bool as_json) {
 }
 
 ExitStatus run_command(const EvalRequest& request, bool as_json) {
-  const EvalReport report = measure_and_show(evaluate, request, as_json);
+  const EvalReport report = measure_and_show(evaluate, request, request.overwrite, as_json);
   ExitStatus status = kDone;
   for (const Candidate& candidate : report.candidates) {
     if (!candidate.error.empty()) print_note("weigh", candidate.error);
@@ -106,7 +107,17 @@ ExitStatus run_command(const EvalRequest& request, bool as_json) {
 }
 
 ExitStatus run_command(const PickRequest& request, bool as_json) {
-  return measure_and_show(pick, request, as_json).chosen ? kDone : kAnswerIsNo;
+  return measure_and_show(pick, request, request.overwrite, as_json).chosen ? kDone : kAnswerIsNo;
+}
+
+ExitStatus run_command(const EditRequest& request, bool as_json) {
+  print_report(run_long_job(edit, request), as_json);
+  return kDone;
+}
+
+ExitStatus run_command(const PublishRequest& request, bool as_json) {
+  measure_and_show(publish, request, request.quantize.overwrite, as_json);
+  return kDone;
 }
 
 ExitStatus run_command(const CacheRequest& request, bool as_json) {

@@ -7,11 +7,13 @@
 #include "report/calibrate.h"
 #include "report/check.h"
 #include "report/diff.h"
+#include "report/edit.h"
 #include "report/eval.h"
 #include "report/fit.h"
 #include "report/inspect.h"
 #include "report/pick.h"
 #include "report/profiles.h"
+#include "report/publish.h"
 #include "report/quantize.h"
 
 namespace weigh {
@@ -34,6 +36,8 @@ ExitStatus run_command(const QuantizeRequest& request, bool as_json);
 ExitStatus run_command(const CalibrateRequest& request, bool as_json);
 ExitStatus run_command(const EvalRequest& request, bool as_json);
 ExitStatus run_command(const PickRequest& request, bool as_json);
+ExitStatus run_command(const EditRequest& request, bool as_json);
+ExitStatus run_command(const PublishRequest& request, bool as_json);
 ExitStatus run_command(const CacheRequest& request, bool as_json);
 
 }  // namespace weigh

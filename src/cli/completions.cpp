@@ -43,16 +43,17 @@ std::string device_names() {
 
 // The words that an option's value may be, with spaces between; empty when it may be anything.
 std::string choices_of(const OptionSyntax& option) {
-  static const std::map<std::string, std::string> kChoices = {{"--to", target_names()},
-                                                              {"--gpu", device_names()},
-                                                              {"--runtime", "llama.cpp vllm mlx"},
-                                                              {"--kv-type", "f16 bf16 fp8 q8_0 q4_0"},
-                                                              {"--flash-attn", "on off"},
-                                                              {"--effort", "fast normal best"},
-                                                              {"--prefer", "size quality"},
-                                                              {"--dtype", "bf16 f16 f32"},
-                                                              {"--baseline", "Q8_0"},
-                                                              {"--generate", "man bash zsh fish"}};
+  static const std::map<std::string, std::string> kChoices = {
+      {"--to", "all " + target_names()},
+      {"--gpu", "cpu " + device_names()},
+      {"--runtime", "llama.cpp ollama lmstudio vllm mlx"},
+      {"--kv-type", "f16 bf16 fp8 q8_0 q4_0"},
+      {"--flash-attn", "on off"},
+      {"--effort", "fast normal best"},
+      {"--prefer", "size quality"},
+      {"--dtype", "bf16 f16 f32"},
+      {"--baseline", "Q8_0"},
+      {"--generate", "man bash zsh fish"}};
   const auto found = kChoices.find(option.names.back());
   return found == kChoices.end() ? "" : found->second;
 }

@@ -5,11 +5,13 @@
 #include "report/calibrate.h"
 #include "report/check.h"
 #include "report/diff.h"
+#include "report/edit.h"
 #include "report/eval.h"
 #include "report/fit.h"
 #include "report/inspect.h"
 #include "report/pick.h"
 #include "report/profiles.h"
+#include "report/publish.h"
 #include "report/quantize.h"
 
 namespace weigh {
@@ -24,6 +26,8 @@ void render(const QuantizeReport& report);
 void render(const EvalReport& report);
 void render(const PickReport& report);
 void render(const CalibrateReport& report);
+void render(const EditReport& report);
+void render(const PublishReport& report);
 void render(const CacheReport& report);
 
 }  // namespace weigh

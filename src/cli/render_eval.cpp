@@ -48,13 +48,13 @@ std::string share_text(const Estimate& share) {
 }
 
 std::vector<std::string> summary_titles(const EvalReport& report) {
-  std::vector<std::string> titles = {"Candidate", ">Size", ">Bits"};
+  std::vector<std::string> titles = {"Candidate", ">Size", "?>Bits"};
   if (const Likeness* likeness = any_likeness(report)) {
     if (likeness->cosine) titles.insert(titles.end(), {">Mean cosine", ">Least"});
     titles.push_back(fmt::format(">Same {}", agreement_name(likeness->use)));
   } else {
     titles.insert(titles.end(),
-                  {">Mean KLD", "95% interval", ">99th pct", ">Same top token", ">Perplexity ratio"});
+                  {">Mean KLD", "?95% interval", "~>99th pct", ">Same top token", "~>Perplexity ratio"});
   }
   titles.emplace_back("Verdict");
   return titles;
@@ -218,6 +218,17 @@ void render(const PickReport& report) {
                  .add(fmt::format(" ({}) after {}. Serve it:", format_bytes(*chosen.bytes),
                                   format_duration(report.seconds))));
   print_line("  " + report.command);
+}
+
+void render(const PublishReport& report) {
+  if (report.written.dry_run) return render(report.written);
+  print_results(report);
+  print_line(Text("Wrote ")
+                 .add(report.folder, Style::kBold)
+                 .add(fmt::format(
+                     ": {} and their card, in {}. Upload it:", counted(report.candidates.size(), "quant"),
+                     format_duration(report.written.seconds))));
+  print_line("  " + report.upload_command);
 }
 
 void render(const CalibrateReport& report) {

@@ -174,7 +174,7 @@ void print_other_sets(const Checkpoint& checkpoint) {
 }  // namespace
 
 void render(const ProfilesReport& report) {
-  Table table({"Profile", ">Backbone", ">Active", "Figures from", "Checked"});
+  Table table({"Profile", ">Backbone", ">Active", "Repository", "?Checked"});
   for (const auto& [profile, parameters] : report.profiles) {
     table.add_row({profile.name, format_count(parameters.backbone), format_count(parameters.active),
                    profile.repository, profile.checked});

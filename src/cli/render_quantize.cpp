@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 #include <fmt/format.h>
 
-#include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +17,7 @@
 #include "formats/checkpoint.h"
 #include "model/census.h"
 #include "recipe/layout.h"
+#include "recipe/names.h"
 #include "report/quantize.h"
 
 namespace weigh {
@@ -67,12 +68,30 @@ void print_output(const QuantizeOutput& output, bool dry_run) {
                    .add(": " + format_bytes(output.projector->bytes)));
 }
 
-// Ollama's names take only these characters.
-std::string ollama_name(const std::string& modelfile) {
-  std::string name = to_lower(std::filesystem::path(modelfile).stem().string());
-  std::erase_if(name, [](char c) { return !contains("abcdefghijklmnopqrstuvwxyz0123456789._-", {&c, 1}); });
-  name.erase(0, name.find_first_not_of(".-"));
-  return name.empty() ? "model" : name;
+void print_ladder(const QuantizeReport& report) {
+  Table table({"Target", ">Size", ">Bits", report.dry_run ? "Would write" : "Wrote", "?>Bytes"});
+  for (const QuantizeOutput& output : report.outputs) {
+    std::uint64_t bytes = 0;
+    for (const QuantizeFile& file : output.files) bytes += file.bytes;
+    const bool is_split = output.files.size() > 1 && output.folder.empty();
+    table.add_row({output.target, format_bytes(bytes), fmt::format("{:.2f}", output.bits_per_weight),
+                   output.path() + (is_split ? " and " + counted(output.files.size() - 1, "more file") : ""),
+                   format_exact(bytes)});
+  }
+  std::set<std::string> projectors;
+  for (const QuantizeOutput& output : report.outputs) {
+    if (output.projector && projectors.insert(output.projector->path).second)
+      table.add_row({"projector", format_bytes(output.projector->bytes), "", output.projector->path,
+                     format_exact(output.projector->bytes)});
+  }
+  print_line();
+  table.print();
+}
+
+void print_ollama_command(const std::string& modelfile) {
+  if (!modelfile.empty())
+    print_line(fmt::format("  ollama create {0} -f {1} && ollama run {0}", ollama_name(modelfile),
+                           shell_quote(modelfile)));
 }
 
 std::string run_command(const QuantizeOutput& output) {
@@ -87,10 +106,22 @@ std::string run_command(const QuantizeOutput& output) {
 
 }  // namespace
 
+void render(const EditReport& report) {
+  for (const std::string& key : report.changed) print_line("Set " + key);
+  for (const std::string& key : report.removed) print_line("Removed " + key);
+  for (const RewrittenFile& file : report.files)
+    print_line(Text("Wrote ").add(file.path, Style::kBold).add(": " + format_bytes(file.bytes)));
+  if (report.files.empty()) print_line(report.path + " stays as it is.");
+  if (!report.modelfile.empty())
+    print_line(Text("Wrote ").add(report.modelfile, Style::kBold).add(". Run it:"));
+  print_ollama_command(report.modelfile);
+}
+
 void render(const QuantizeReport& report) {
   print_line(Text(report.source, Style::kBold).add(report.revision.empty() ? "" : " at " + report.revision));
   print_dropped(report.dropped);
-  for (const QuantizeOutput& output : report.outputs) print_output(output, report.dry_run);
+  if (report.outputs.size() > 1) print_ladder(report);
+  if (report.outputs.size() == 1) print_output(report.outputs.front(), report.dry_run);
   if (report.dry_run) return;
   print_line();
   const std::string resumed =
@@ -101,12 +132,12 @@ void render(const QuantizeReport& report) {
                            resumed));
     return;
   }
-  print_line(fmt::format("Done in {}{}. Run it:", format_duration(report.seconds), resumed));
+  print_line(fmt::format("Done in {}{}. Run {}:", format_duration(report.seconds), resumed,
+                         report.outputs.size() > 1 ? "one like this" : "it"));
+  std::set<std::string> programs;
   for (const QuantizeOutput& output : report.outputs) {
-    if (!output.modelfile.empty()) {
-      print_line(fmt::format("  ollama create {0} -f {1} && ollama run {0}", ollama_name(output.modelfile),
-                             shell_quote(output.modelfile)));
-    }
+    if (!programs.insert(std::string(split(run_command(output), ' ').front())).second) continue;
+    print_ollama_command(output.modelfile);
     print_line("  " + run_command(output));
   }
 }

@@ -1,12 +1,15 @@
 #include "cli/table.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace weigh {
 
 Table::Table(const std::vector<std::string>& titles) : widths_(titles.size()) {
   std::vector<Text> heading;
-  for (const std::string_view title : titles) {
+  for (std::string_view title : titles) {
+    marks_ += title.starts_with('?') || title.starts_with('~') ? title.front() : ' ';
+    if (marks_.back() != ' ') title.remove_prefix(1);
     aligns_right_.push_back(title.starts_with('>'));
     heading.emplace_back(title.substr(aligns_right_.back() ? 1 : 0), Style::kBold);
   }
@@ -24,9 +27,21 @@ void Table::add_row(std::vector<Text> cells) {
 }
 
 void Table::print() const {
+  std::vector<std::size_t> widths = widths_;
+  const auto line_width = [&] {
+    return std::accumulate(
+        widths.begin(), widths.end(), std::size_t{0},
+        [](std::size_t sum, std::size_t width) { return width > 0 ? sum + width + 2 : sum; });
+  };
+  for (const char mark : {'~', '?'}) {
+    for (std::size_t column = widths.size(); column-- > 0 && line_width() > terminal_columns() + 2;) {
+      if (marks_[column] == mark) widths[column] = 0;
+    }
+  }
   for (const std::vector<Text>& row : rows_) {
     Text line;
     for (std::size_t column = 0; column < row.size(); ++column) {
+      if (widths[column] == 0 && column > 0) continue;
       const std::string padding(widths_[column] - std::min(widths_[column], row[column].width()), ' ');
       line.add(aligns_right_[column] ? padding : "")
           .add_text(row[column])

@@ -11,6 +11,8 @@ namespace weigh {
 class Table {
  public:
   // A title that starts with '>' aligns its column to the right. With no titled column, no heading prints.
+  // Before that, '?' marks a column that is left out where the terminal is too narrow, and '~' one that goes
+  // first.
   explicit Table(const std::vector<std::string>& titles);
 
   // Missing cells at the end are blank.
@@ -19,6 +21,7 @@ class Table {
 
  private:
   std::vector<bool> aligns_right_;
+  std::string marks_;  // of each column, or a space
   std::vector<std::size_t> widths_;
   std::vector<std::vector<Text>> rows_;
 };

@@ -1,5 +1,6 @@
 #include "cli/terminal.h"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -44,6 +45,26 @@ bool is_decorated(std::FILE* stream) {
 void print_line(const Text& line) {
   const std::string& text = line.encoded();
   print_verbatim(text.substr(0, text.find_last_not_of(' ') + 1) + '\n');
+}
+
+std::size_t terminal_columns() {
+  const char* stated = std::getenv("COLUMNS");
+  winsize size{};
+  const bool is_terminal = ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  return std::max<std::size_t>(
+      parse_unsigned(stated != nullptr ? stated : "").value_or(is_terminal ? size.ws_col : 80), 40);
+}
+
+void print_paragraph(std::string_view text, Style style) {
+  const std::size_t columns = terminal_columns();
+  while (text.size() > columns) {
+    const std::size_t space =
+        text.rfind(' ', columns) != std::string_view::npos ? text.rfind(' ', columns) : text.find(' ');
+    if (space == std::string_view::npos) break;
+    print_line({text.substr(0, space), style});
+    text.remove_prefix(space + 1);
+  }
+  print_line({text, style});
 }
 
 void print_verbatim(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }

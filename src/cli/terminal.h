@@ -45,7 +45,12 @@ class Text {
 // True when `stream` is a terminal and NO_COLOR is not set.
 bool is_decorated(std::FILE* stream);
 
+// COLUMNS, or the terminal's width, or else 80.
+std::size_t terminal_columns();
+
 void print_line(const Text& line = {});
+// Breaks it between words at the terminal's width.
+void print_paragraph(std::string_view text, Style style = Style::kPlain);
 // For text that is already safe, such as JSON.
 void print_verbatim(std::string_view text);
 // Throws if anything printed could not be written.

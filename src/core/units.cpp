@@ -92,6 +92,11 @@ std::string format_duration(double seconds) {
 }
 
 std::uint64_t parse_count(std::string_view text) {
+  // No model has so few, so billions are meant.
+  constexpr double kLeastParameters = 10'000;
+  if (const std::optional<double> bare = parse_real(trim(text));
+      bare && *bare > 0 && *bare < kLeastParameters)
+    return parse_count(fmt::format("{:f}B", *bare));
   return parse_with(text, kCountUnits, "a number of parameters. Write it like 27B, 135M or 2.4T");
 }
 
@@ -100,12 +105,35 @@ std::uint64_t parse_tokens(std::string_view text) {
 }
 
 std::uint64_t parse_size(std::string_view text) {
+  if (const std::optional<double> bits = bits_in(text))
+    fail_usage("'{}' is bits per weight, and not a size. Write --bits {}.", text, *bits);
   return parse_with(text, std::span(kMemoryUnits).subspan(1),
                     "a size. Write it with a unit, like 4.2GB or 512MiB");
 }
 
 std::uint64_t parse_memory(std::string_view text) {
   return parse_with(text, kMemoryUnits, "an amount of memory. Write it like 24, 24GiB or 7.5GB");
+}
+
+std::optional<double> bits_in(std::string_view text) {
+  const std::string lower = to_lower(trim(text));
+  for (const std::string_view unit : {"bpw", "-bit", "bits", "bit"}) {
+    if (lower.ends_with(unit))
+      return parse_real(trim(std::string_view(lower).substr(0, lower.size() - unit.size())));
+  }
+  return std::nullopt;
+}
+
+double parse_bits(std::string_view text) {
+  const std::optional<double> bits = bits_in(text) ? bits_in(text) : parse_real(trim(text));
+  if (!bits) fail_usage("cannot read '{}' as bits per weight. Write it like 4.5.", text);
+  return *bits;
+}
+
+double parse_bandwidth(std::string_view text) {
+  const std::optional<double> gigabytes = parse_real(trim(replace_all(to_lower(text), "gb/s", "")));
+  if (!gigabytes) fail_usage("cannot read '{}' as GB a second. Write it like 90.", text);
+  return *gigabytes * 1e9;
 }
 
 double parse_share(std::string_view text) {

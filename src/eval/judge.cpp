@@ -204,10 +204,11 @@ void Judge::assess(const Subject& subject, Candidate& candidate) {
   if (!subject.source) return assess_checks(subject, nullptr, candidate);
   if (!vector_scorer_) require_predictions(*subject.source);
   Reference reference = make_reference(*subject.source, {.run = run_, .monitor = monitor_}, report_.warnings);
-  // What pick decoded is of no further use.
+  // What pick decoded is of no further use, and a whole ladder would fill the disk.
   const std::shared_ptr<void> remover(nullptr, [&](void* /*none*/) {
     std::error_code ignored;
-    if (reference.is_decoded && !subject.identity.empty())
+    if ((reference.is_decoded && !subject.identity.empty()) ||
+        (subject.is_passing && !runs_in_place(*subject.source, /*is_reduced=*/false)))
       std::filesystem::remove(reference.runnable.path, ignored);
   });
   Runnable& model = reference.runnable;

@@ -25,6 +25,7 @@ struct Subject {
   // For a file that pick made and will remove: its name, and a hash of its content.
   std::string label;
   std::string identity;
+  bool is_passing = false;  // one of a repository's files, whose copy is removed once it is measured
 };
 
 class Judge {

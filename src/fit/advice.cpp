@@ -10,29 +10,6 @@ namespace {
 
 bool is_candidate(const FitOption& option) { return option.weights.is_common && option.weights.is_runnable; }
 
-// llama.cpp has no fp8 cache, and q8_0 is its nearest.
-std::string llama_cpp_cache_name(DType type) {
-  return bits_per_value(type) == 8 ? "q8_0" : to_lower(dtype_name(type));
-}
-
-std::string llama_cpp_flags(const FitOption& option, const Setting& setting) {
-  const Workload& workload = setting.workload;
-  std::string flags =
-      fmt::format("-c {} -np {}", workload.context_tokens * workload.sequences, workload.sequences);
-  if (setting.device.kind != MemoryKind::kSystem)
-    flags +=
-        fmt::format(" -ngl {}", option.offload ? option.offload->gpu_layers : option.weights.all_layers());
-  if (option.offload && option.offload->cpu_expert_layers > 0)
-    flags += fmt::format(" --n-cpu-moe {}", option.offload->cpu_expert_layers);
-  if (workload.cache.name() != "f16")
-    flags += fmt::format(" -ctk {} -ctv {}", llama_cpp_cache_name(workload.cache.keys),
-                         llama_cpp_cache_name(workload.cache.values));
-  if (workload.micro_batch != Workload().micro_batch)
-    flags += fmt::format(" -ub {} -b {}", workload.micro_batch,
-                         std::max<std::uint64_t>(workload.micro_batch, 2048));
-  return flags + (workload.has_flash_attention ? " -fa on" : " -fa off");
-}
-
 // Empty for a model with no sliding layer.
 std::string window_assumption(const Architecture& architecture, Setting setting) {
   const auto layer = std::ranges::find_if(architecture.layers,
@@ -49,37 +26,6 @@ std::string window_assumption(const Architecture& architecture, Setting setting)
 }
 
 }  // namespace
-
-Recommendation recommend(std::span<const FitOption> options, double most_bits) {
-  const auto largest = [&](Verdict verdict, bool is_offloaded, double least, double most) {
-    const FitOption* best = nullptr;
-    for (const FitOption& option : options) {
-      const double bits = option.weights.bits_per_weight();
-      const bool suits = is_candidate(option) && option.verdict == verdict &&
-                         option.offload.has_value() == is_offloaded && bits >= least &&
-                         bits <= std::min(most, most_bits);
-      // The most precise come first, whatever their size. Where memory is tight, the lightest is the safest.
-      if (suits &&
-          (best == nullptr || (verdict == Verdict::kTight && option.weights.bytes < best->weights.bytes)))
-        best = &option;
-    }
-    return best;
-  };
-  constexpr double kAny = 64;
-  if (const FitOption* best = largest(Verdict::kYes, false, 4, kAny))
-    return {best, "the highest precision that leaves a tenth of the memory free"};
-  if (const FitOption* best = largest(Verdict::kYes, true, 4, 5))
-    return {best, "four bits do not fit the card alone, so a part runs from system memory"};
-  for (const bool is_offloaded : {false, true}) {
-    if (const FitOption* best = largest(Verdict::kYes, is_offloaded, 0, kAny))
-      return {best, "the highest precision that leaves a tenth of the memory free"};
-  }
-  for (const bool is_offloaded : {false, true}) {
-    if (const FitOption* best = largest(Verdict::kTight, is_offloaded, 0, kAny))
-      return {best, "the lightest that fits, though with under a tenth of the memory free"};
-  }
-  return {};
-}
 
 std::vector<std::string> remedies(std::span<const FitOption> options, const Architecture& architecture,
                                   const Setting& setting) {
@@ -100,9 +46,10 @@ std::vector<std::string> remedies(std::span<const FitOption> options, const Arch
   if (base->max_context >= 256)
     found.push_back(fmt::format("A shorter context: {} fits with -c {}.", quant, *base->max_context));
   const bool is_vllm = setting.workload.runtime == Runtime::kVllm;
-  for (const std::string_view type : split(is_vllm                                ? "fp8"
-                                           : setting.workload.has_flash_attention ? "q8_0 q4_0"
-                                                                                  : "f16",
+  for (const std::string_view type : split(is_vllm                                     ? "fp8"
+                                           : setting.workload.runtime == Runtime::kMlx ? "f16"
+                                           : setting.workload.has_flash_attention      ? "q8_0 q4_0"
+                                                                                       : "f16",
                                            ' ')) {
     if (!fits_with([&](Setting& changed) { changed.workload.cache = parse_cache_type(type); }).fits())
       continue;
@@ -115,7 +62,8 @@ std::vector<std::string> remedies(std::span<const FitOption> options, const Arch
     found.push_back(more_memory);
     return found;
   }
-  for (std::uint64_t count = 2; count <= 1024; count = is_vllm || count >= 8 ? 2 * count : count + 1) {
+  for (std::uint64_t count = 2; setting.device.unequal_cards.empty() && count <= 1024;
+       count = is_vllm || count >= 8 ? 2 * count : count + 1) {
     if (!fits_with([&](Setting& changed) { changed.device.count = count; }).fits()) continue;
     found.push_back(fmt::format("More cards: {} fits with --gpus {}.", quant, count));
     break;
@@ -135,7 +83,8 @@ std::vector<std::string> assumptions_of(const Architecture& architecture, const 
   const Device& device = setting.device;
   std::vector<std::string> lines = {fmt::format("{} x {} tokens in {}, with the cache in {}.",
                                                 workload.sequences, format_exact(workload.context_tokens),
-                                                runtime_name(workload.runtime), workload.cache.name())};
+                                                runtime_name(workload.runtime, workload.launcher),
+                                                workload.cache.name())};
   const std::string batch = format_exact(batch_tokens(workload, device));
   if (workload.runtime == Runtime::kLlamaCpp) {
     lines.push_back(fmt::format("Flash attention {}, micro-batches of {}, contexts padded to 256.",
@@ -148,11 +97,20 @@ std::vector<std::string> assumptions_of(const Architecture& architecture, const 
     if (device.kind != MemoryKind::kSystem)
       lines.push_back(
           fmt::format("The reserve is an allowance, not measured: {}a quarter more buffer than on the CPU.",
-                      device.kind == MemoryKind::kCard ? "512 MiB a card for the driver, and " : ""));
+                      device.kind != MemoryKind::kCard         ? ""
+                      : workload.launcher == Launcher::kOllama ? "1 GiB a card that Ollama keeps free, and "
+                                                               : "512 MiB a card for the driver, and "));
+    if (workload.launcher == Launcher::kOllama)
+      lines.emplace_back(
+          "Ollama's own context is 4,096 tokens below 23 GiB, 32,768 below 47 GiB, and else 262,144. It "
+          "places the layers itself.");
+    if (workload.launcher == Launcher::kLmStudio)
+      lines.emplace_back(
+          "LM Studio's own context is reported to be 4,096 tokens. Not checked against LM Studio itself.");
   } else if (workload.runtime == Runtime::kVllm) {
-    lines.push_back(fmt::format("{:.0f}% of each card, blocks of 16 tokens, batches of {}{}.",
-                                workload.utilization * 100, batch,
-                                device.count > 1 ? ", tensor parallelism" : ""));
+    lines.push_back(fmt::format(
+        "{:.0f}% of each card, blocks of 16 tokens, batches of {}{}.", workload.utilization * 100, batch,
+        device.count > 1 ? ", and tensor parallelism as far as heads and groups divide" : ""));
     lines.emplace_back(
         "The reserve is 512 MiB a card for the driver and 1 GiB for CUDA graphs. Not checked against vLLM "
         "itself.");
@@ -167,34 +125,24 @@ std::vector<std::string> assumptions_of(const Architecture& architecture, const 
   if (std::string line = window_assumption(architecture, setting); !line.empty() && !architecture.is_encoder)
     lines.push_back(std::move(line));
   if (device.kind == MemoryKind::kUnified)
-    lines.push_back(fmt::format("macOS lends the GPU {} of the {}.",
+    lines.push_back(fmt::format("{} lends the GPU {} of the {}.", device.is_mac() ? "macOS" : "The system",
                                 format_binary_bytes(device.usable_bytes()),
                                 format_binary_bytes(device.memory_bytes)));
   if (device.bandwidth > 0 && workload.use == ModelUse::kGenerate)
     lines.push_back(fmt::format(
-        "Tokens/s is an upper bound: {:.0f} GB/s{} over the bytes that a token reads.",
+        "Tokens/s is an upper bound: {:.0f} GB/s{} over the bytes that a token reads, with an empty cache "
+        "and a full one.",
         device.bandwidth / 1e9,
-        setting.ram_bytes > 0 ? fmt::format(" ({:.0f} from system memory)", kSystemBandwidth / 1e9) : ""));
+        setting.ram_bytes > 0 ? fmt::format(" ({:.0f} from system memory)", setting.ram_bandwidth / 1e9)
+                              : ""));
   if (architecture.experts_used > 0 && architecture.experts > architecture.experts_used) {
     lines.push_back(fmt::format("Memory follows all {} experts; speed follows the {} that a token uses.",
                                 architecture.experts, architecture.experts_used));
   }
+  lines.emplace_back(
+      "A typical loss is the KL divergence that the quant gives a model of about 8B. `weigh eval` measures "
+      "this one's.");
   return lines;
-}
-
-std::string serve_command(const std::string& path, const FitOption& option, const Setting& setting) {
-  const Workload& workload = setting.workload;
-  if (workload.runtime == Runtime::kLlamaCpp) {
-    const std::string& projector = workload.projector.path;
-    return fmt::format("llama-server -m {}{}{} {}", shell_quote(path),
-                       projector.empty() ? "" : " --mmproj " + shell_quote(projector),
-                       server_flag(workload.use), llama_cpp_flags(option, setting));
-  }
-  if (workload.runtime == Runtime::kMlx) return "mlx_lm.server --model " + shell_quote(path);
-  std::string command = fmt::format("vllm serve {} --max-model-len {} --gpu-memory-utilization {}",
-                                    shell_quote(path), workload.context_tokens, workload.utilization);
-  if (setting.device.count > 1) command += fmt::format(" --tensor-parallel-size {}", setting.device.count);
-  return command + (workload.cache.name() == "fp8" ? " --kv-cache-dtype fp8" : "");
 }
 
 }  // namespace weigh

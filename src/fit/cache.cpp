@@ -34,7 +34,8 @@ bool keeps_window(const Architecture& architecture, Runtime runtime) {
 // Tensor parallelism copies KV heads once there are more cards than heads.
 std::uint64_t stored_heads(const LayerFigures& layer, const Workload& workload, const Device& device) {
   const std::uint64_t heads = layer.latent_length > 0 ? 1 : layer.kv_heads;
-  return workload.runtime == Runtime::kVllm ? ceil_div(heads, device.count) * device.count : heads;
+  const std::uint64_t cards = workload.tensor_cards > 0 ? workload.tensor_cards : device.count;
+  return workload.runtime == Runtime::kVllm ? round_up(heads, cards) : heads;
 }
 
 // Without flash attention, llama.cpp gives every layer's values the room of the widest.
@@ -154,6 +155,9 @@ void add_cache(const Architecture& architecture, const Workload& workload, const
 }
 
 std::string obstacle_to_planning(const Architecture& architecture) {
+  if (architecture.is_draft_head)
+    return "it is a draft head for speculative decoding, which runs only beside the model that it was "
+           "trained for";
   if (architecture.is_encoder && !architecture.traits.is_plain_encoder)
     return "it is an encoder, or has one, and its memory does not follow a decoder's";
   if (architecture.layers.empty() || architecture.vocabulary == 0)

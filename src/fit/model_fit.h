@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "fit/choice.h"
 #include "fit/overhead.h"
 #include "fit/plan.h"
+#include "fit/ready_made.h"
 #include "fit/setting.h"
 #include "source/source.h"
 
@@ -28,6 +30,11 @@ struct ModelFit {
   std::vector<std::string> assumptions;
   std::string explained;  // the quant that `terms` add up to
   std::vector<Term> terms;
+  // The recommended quant as the commands run it. `options` always have the setting that was asked for.
+  std::optional<Choice> choice;
+  std::optional<Choice> runner_up;
+  std::vector<std::string> requirements;  // of the commands
+  std::vector<ReadyMade> ready_made;
 
   bool nothing_fits() const;
   // The most precise option of 4 to 8 bits that fits; null if there is none.
@@ -35,6 +42,10 @@ struct ModelFit {
 };
 
 ModelFit fit_model(const Source& source, const SettingRequest& request, std::vector<std::string>& warnings);
+
+// Asks the Hub for quants that exist already.
+void add_ready_made(const Source& source, const SettingRequest& request, const NetworkHooks& network,
+                    ModelFit& fit);
 
 // Weights only, for a model of which nothing but the size is known.
 ModelFit fit_parameters(std::uint64_t parameters, const SettingRequest& request,

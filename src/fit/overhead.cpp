@@ -10,6 +10,7 @@ namespace weigh {
 namespace {
 
 constexpr std::uint64_t kDriverBytes = 512 * kMiB;
+constexpr std::uint64_t kOllamaFreeBytes = kGiB;  // it moves layers off a card rather than leave less
 constexpr std::uint64_t kCudaGraphBytes = kGiB;
 
 // Values that are alive at once for each token of a batch, in one phase of the computation.
@@ -93,8 +94,10 @@ Overhead overhead_of(const Architecture& architecture, const Workload& workload,
   const std::uint64_t tokens = batch_tokens(workload, device);
   const std::uint64_t value_bytes = is_ggml ? 4 : 2;
   overhead.buffer_bytes = checked_mul(checked_mul(phase.values, tokens), value_bytes * device.count);
+  const bool is_ollama = workload.launcher == Launcher::kOllama;
   if (device.kind != MemoryKind::kSystem) {
-    overhead.driver_bytes = device.kind == MemoryKind::kCard ? kDriverBytes * device.count : 0;
+    if (device.kind == MemoryKind::kCard)
+      overhead.driver_bytes = (is_ollama ? kOllamaFreeBytes : kDriverBytes) * device.count;
     overhead.gpu_buffer_bytes =
         workload.runtime == Runtime::kVllm ? kCudaGraphBytes * device.count : overhead.buffer_bytes / 4;
   }
@@ -115,7 +118,9 @@ Overhead overhead_of(const Architecture& architecture, const Workload& workload,
                       workload.runtime == Runtime::kVllm ? cards + "1 GiB for CUDA graphs and sampling"
                                                          : "compute buffer / 4",
                       overhead.gpu_buffer_bytes});
-  if (overhead.driver_bytes > 0) terms->push_back({"driver", cards + "512 MiB", overhead.driver_bytes});
+  if (overhead.driver_bytes > 0)
+    terms->push_back(
+        {"driver", cards + (is_ollama ? "1 GiB that Ollama keeps free" : "512 MiB"), overhead.driver_bytes});
   return overhead;
 }
 

@@ -1,6 +1,10 @@
 #include "fit/plan.h"
 
+#include <algorithm>
 #include <numeric>
+
+#include "fit/layer_split.h"
+#include "fit/vllm_split.h"
 
 namespace weigh {
 namespace {
@@ -36,18 +40,21 @@ void place(FitOption& option, const Architecture& architecture, const Setting& s
 }
 
 Verdict judge(const FitOption& option, const Setting& setting) {
-  const Verdict on_device = verdict_for(option.device_bytes(), setting.usable_bytes());
+  Verdict on_device = verdict_for(option.device_bytes(), setting.usable_bytes());
+  if (on_device != Verdict::kNo && splits_layers(setting))
+    on_device = std::max(on_device, verdict_of_split(option, setting));
   return option.offload ? std::max(on_device, verdict_for(option.host_bytes, setting.ram_bytes)) : on_device;
 }
 
 // Experts go first: a token reads only a few of them. Then whole layers go, from the first on.
 void choose_offload(FitOption& option, const Architecture& architecture, const Setting& setting) {
   const std::uint64_t layers = option.weights.layer_bytes.size();
+  // Ollama and LM Studio have no command that moves experts alone.
+  const bool moves_experts = architecture.experts > 0 && setting.workload.launcher == Launcher::kNone;
   for (const Verdict wanted : {Verdict::kYes, Verdict::kTight}) {
     for (Offload offload{option.weights.all_layers(), 0};
          offload.gpu_layers > option.weights.mtp_layers + 1;) {
-      architecture.experts > 0 && offload.cpu_expert_layers < layers ? ++offload.cpu_expert_layers
-                                                                     : --offload.gpu_layers;
+      moves_experts&& offload.cpu_expert_layers < layers ? ++offload.cpu_expert_layers : --offload.gpu_layers;
       option.offload = offload;
       place(option, architecture, setting);
       if (judge(option, setting) <= wanted) return;
@@ -76,21 +83,13 @@ double used_share(const Architecture& architecture) {
              : static_cast<double>(architecture.experts_used) / static_cast<double>(architecture.experts);
 }
 
-double bound_speed(const FitOption& option, const Architecture& architecture, const Setting& setting) {
-  const QuantWeights& weights = option.weights;
-  double on_host = 0;
-  for (std::uint64_t layer = 0; option.offload && layer < weights.layer_bytes.size(); ++layer) {
-    const bool is_on_host = layer + option.offload->gpu_layers < weights.all_layers();
-    if (is_on_host) on_host += static_cast<double>(weights.layer_bytes[layer] - weights.expert_bytes[layer]);
-    if (is_on_host || layer < option.offload->cpu_expert_layers)
-      on_host += static_cast<double>(weights.expert_bytes[layer]) * used_share(architecture);
-  }
-  // llama.cpp's cards take turns; vLLM's work at once.
-  const double cards =
-      setting.workload.runtime == Runtime::kVllm ? static_cast<double>(setting.device.count) : 1;
-  return 1 / ((static_cast<double>(active_bytes(weights, architecture)) - on_host) /
-                  (setting.device.bandwidth * cards) +
-              on_host / kSystemBandwidth);
+// Each card reads its share, which follows its memory.
+double joint_bandwidth(const FitOption& option, const Device& device) {
+  double seconds = 0;
+  for (const Card& card : device.unequal_cards)
+    seconds += static_cast<double>(card.memory_bytes) / card.bandwidth;
+  return seconds > 0 ? static_cast<double>(device.usable_bytes()) / seconds
+                     : device.bandwidth * static_cast<double>(option.tensor_cards);
 }
 
 }  // namespace
@@ -118,17 +117,43 @@ std::uint64_t active_bytes(const QuantWeights& weights, const Architecture& arch
          static_cast<std::uint64_t>(static_cast<double>(experts) * used_share(architecture));
 }
 
-FitOption plan_option(QuantWeights weights, const Architecture& architecture, const Setting& setting) {
+double token_seconds(const FitOption& option, const Architecture& architecture, const Setting& setting,
+                     bool is_full) {
+  const QuantWeights& weights = option.weights;
+  const double cache_share = is_full ? 1 / static_cast<double>(setting.workload.sequences) : 0;
+  const double all =
+      static_cast<double>(active_bytes(weights, architecture)) +
+      static_cast<double>(option.overhead.kv_bytes + option.overhead.state_bytes) * cache_share;
+  double on_host = static_cast<double>(option.host_cache_bytes) * cache_share;
+  for (std::uint64_t layer = 0; option.offload && layer < weights.layer_bytes.size(); ++layer) {
+    const bool is_on_host = layer + option.offload->gpu_layers < weights.all_layers();
+    if (is_on_host) on_host += static_cast<double>(weights.layer_bytes[layer] - weights.expert_bytes[layer]);
+    if (is_on_host || layer < option.offload->cpu_expert_layers)
+      on_host += static_cast<double>(weights.expert_bytes[layer]) * used_share(architecture);
+  }
+  return std::max(all - on_host, 1.0) / joint_bandwidth(option, setting.device) +
+         on_host / setting.ram_bandwidth;
+}
+
+FitOption plan_option(QuantWeights weights, const Architecture& architecture, const Setting& asked) {
   constexpr std::uint64_t kLongestContext = 16 * kMiB;
   constexpr std::uint64_t kMostRequests = 100'000;
   FitOption option{std::move(weights)};
+  Setting setting = asked;
+  if (setting.workload.runtime == Runtime::kVllm)
+    option.tensor_cards = setting.workload.tensor_cards =
+        tensor_cards(option.weights, architecture, setting.device.count);
   place(option, architecture, setting);
   if (setting.ram_bytes > 0 && judge(option, setting) == Verdict::kNo)
     choose_offload(option, architecture, setting);
   option.verdict = judge(option, setting);
   option.max_context = 0;
-  if (setting.device.bandwidth > 0 && option.weights.bytes > 0 && setting.workload.use == ModelUse::kGenerate)
-    option.speed_bound = bound_speed(option, architecture, setting);
+  if (setting.device.bandwidth > 0 && option.weights.bytes > 0 &&
+      setting.workload.use == ModelUse::kGenerate) {
+    option.speed_bound = 1 / token_seconds(option, architecture, setting, /*is_full=*/false);
+    option.full_speed_bound = 1 / token_seconds(option, architecture, setting, /*is_full=*/true);
+  }
+  if (option.fits() && splits_layers(setting)) option.card_layers = balanced_split(option, setting);
   if (setting.workload.runtime == Runtime::kVllm)
     option.max_requests = largest_fitting(option, architecture, setting, &Workload::sequences, kMostRequests);
   if (option.weights.bytes > checked_add(setting.usable_bytes(), option.host_bytes)) return option;

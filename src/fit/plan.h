@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "core/sizes.h"
 #include "fit/devices.h"
@@ -19,13 +20,14 @@ std::string_view verdict_name(Verdict verdict);
 // No over the memory, tight with under a tenth of it free.
 Verdict verdict_for(std::uint64_t needed_bytes, std::uint64_t memory_bytes);
 
-// What is assumed of system memory in the bound on speed: two channels of DDR5.
+// What is assumed of system memory unless the user says: two channels of DDR5.
 inline constexpr double kSystemBandwidth = 90e9;
 
 struct Setting {
   Workload workload;
   Device device;
   std::uint64_t ram_bytes = 0;  // that llama.cpp may offload to
+  double ram_bandwidth = kSystemBandwidth;
 
   // What the runtime may take of the device.
   std::uint64_t usable_bytes() const;
@@ -47,13 +49,21 @@ struct FitOption {
   std::optional<std::uint64_t> max_context;
   std::optional<std::uint64_t> max_requests;  // of full length, in vLLM
   std::optional<double> speed_bound;          // tokens a second, for one sequence
+  std::optional<double> full_speed_bound;     // the same once its context is full
+  std::vector<std::uint64_t> card_layers;     // llama.cpp's --tensor-split, on several cards
+  std::uint64_t tensor_cards = 1;             // vLLM's --tensor-parallel-size
 
   std::uint64_t total_bytes() const { return checked_add(weights.bytes, overhead.total_bytes()); }
   std::uint64_t device_bytes() const { return total_bytes() - host_bytes; }
   bool fits() const { return verdict && verdict != Verdict::kNo; }
 };
 
-FitOption plan_option(QuantWeights weights, const Architecture& architecture, const Setting& setting);
+FitOption plan_option(QuantWeights weights, const Architecture& architecture, const Setting& asked);
+
+// The least that one token takes, at the start of a sequence or with its context full. The device must have a
+// bandwidth.
+double token_seconds(const FitOption& option, const Architecture& architecture, const Setting& setting,
+                     bool is_full);
 
 // Of the weights, what one token reads.
 std::uint64_t active_bytes(const QuantWeights& weights, const Architecture& architecture);

@@ -10,6 +10,8 @@
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/sizes.h"
+#include "core/text.h"
+#include "fit/vllm_split.h"
 #include "formats/checkpoint.h"
 #include "model/roles.h"
 #include "model/view.h"
@@ -89,15 +91,28 @@ void add_gguf_quants(const Model& model, bool keeps_mtp, PossibleQuants& possibl
   for (const Target& target : all_targets()) {
     if (target.is_ternary()) continue;
     QuantWeights weights = recipe_weights(model, make_recipe(layout, target));
-    weights.is_common =
-        std::ranges::count(kCommon, target.mix) > 0 || (target.mix == Mix::kMXFP4_MOE && has_mxfp4);
+    weights.is_common = (std::ranges::count(kCommon, target.mix) > 0 && !target.has_precise_ends) ||
+                        (target.mix == Mix::kMXFP4_MOE && has_mxfp4);
+    weights.is_native = target.mix == Mix::kMXFP4_MOE && has_mxfp4;
     possible.quants.push_back(std::move(weights));
   }
+}
+
+// Calibration runs the model in llama.cpp.
+std::string obstacle_to_calibration(const Model& model) {
+  if (model.architecture.is_encoder) return "an encoder cannot be calibrated";
+  try {
+    gguf_layout(model);
+  } catch (const Error&) {
+    return "it needs calibration, and weigh cannot run this model";
+  }
+  return {};
 }
 
 void add_folder_quants(const Model& model, Runtime runtime, PossibleQuants& possible) {
   const auto layout = std::make_shared<const Layout>(folder_layout(model, runtime));
   if (model.checkpoint.format == Format::kGguf) possible.why_estimated = "the tensors are a GGUF's";
+  const std::string uncalibrated = runtime == Runtime::kVllm ? obstacle_to_calibration(model) : "";
   for (const Target& target : all_folder_targets()) {
     if (target.runtime != runtime && target.method != Method::kPlain) continue;
     const Recipe recipe = make_folder_recipe(
@@ -109,6 +124,8 @@ void add_folder_quants(const Model& model, Runtime runtime, PossibleQuants& poss
     } else {
       weights.quant = "BF16";
     }
+    if (weights.obstacle.empty() && target.needs_calibration()) weights.obstacle = uncalibrated;
+    limit_split(model, recipe, weights);
     weights.is_written = weights.obstacle.empty();
     // Another tool may know a family that weigh does not, but none can pack a shape that does not fit.
     weights.is_common = target.is_common && recipe.obstacle.empty();
@@ -124,6 +141,11 @@ QuantWeights stored_weights(const Model& model) {
   QuantWeights weights = adder.finish();
   weights.is_stored = true;
   weights.is_written = false;
+  limit_split(model, weights);
+  for (const Weight& weight : model.weights) {
+    if (weight.packing.scheme != Scheme::kPlain && weights.scheme != Scheme::kMxfp4)
+      weights.scheme = weight.packing.scheme;
+  }
   weights.mtp_layers = std::min(
       model.checkpoint.metadata.count_or(model.architecture.name + ".nextn_predict_layers", 0), kMaxLayers);
   if (!weights.types.empty())
@@ -131,11 +153,40 @@ QuantWeights stored_weights(const Model& model) {
                       return type.tally.parameters;
                     }).name;
   for (const Target& target : all_targets()) {
-    if (static_cast<std::uint64_t>(target.mix) ==
-        model.checkpoint.metadata.count_or("general.file_type", UINT64_MAX))
+    if (!target.has_precise_ends && static_cast<std::uint64_t>(target.mix) ==
+                                        model.checkpoint.metadata.count_or("general.file_type", UINT64_MAX))
       weights.quant = target.name;
   }
+  weights.is_native = model.architecture.traits.is_released_in_mxfp4 && contains(weights.quant, "MXFP4");
   return weights;
+}
+
+QuantWeights mxfp4_weights(const Model& model) {
+  Adder adder(model, "MXFP4");
+  for (const Weight& weight : model.weights) {
+    const DType type =
+        weight.role.group == Group::kExperts && weight.shape.size() == 3 ? DType::kMXFP4 : DType::kBF16;
+    adder.add(weight.role, weight.shape, stored_bytes(type, element_count(weight.shape)), dtype_name(type));
+  }
+  QuantWeights weights = adder.finish();
+  limit_split(model, weights);
+  weights.scheme = Scheme::kMxfp4;
+  return weights;
+}
+
+QuantWeights scaled_weights(QuantWeights known, std::uint64_t bytes) {
+  const double ratio =
+      static_cast<double>(bytes) / static_cast<double>(std::max<std::uint64_t>(known.bytes, 1));
+  const auto scale = [&](std::uint64_t& part) {
+    part = static_cast<std::uint64_t>(static_cast<double>(part) * ratio);
+  };
+  std::ranges::for_each(known.layer_bytes, scale);
+  std::ranges::for_each(known.expert_bytes, scale);
+  scale(known.lookup_bytes);
+  scale(known.idle_bytes);
+  known.bytes = bytes;
+  known.types.clear();
+  return known;
 }
 
 QuantWeights recipe_weights(const Model& model, const Recipe& recipe) {

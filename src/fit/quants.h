@@ -28,8 +28,13 @@ struct QuantWeights {
   std::vector<std::uint64_t> expert_bytes;  // routed ones, by layer
   std::uint64_t idle_bytes = 0;             // towers and MTP
   std::vector<NamedTally> types;
-  std::string obstacle;          // why weigh cannot write this folder
-  std::uint64_t mtp_layers = 0;  // which -ngl counts too
+  std::string obstacle;            // why weigh cannot write this folder
+  std::uint64_t mtp_layers = 0;    // which -ngl counts too
+  bool is_native = false;          // the model was trained for this form
+  Scheme scheme = Scheme::kPlain;  // of a stored folder's packed weights
+  // vLLM can cut every matrix, and its groups, only among a number of cards that divides this. Zero for any.
+  std::uint64_t split_unit = 0;
+  bool has_blocks = false;  // scales for 128 rows at a time
 
   // The -ngl that puts all of it on a GPU.
   std::uint64_t all_layers() const { return layer_bytes.size() + mtp_layers + 1; }
@@ -40,6 +45,12 @@ struct QuantWeights {
 
 QuantWeights stored_weights(const Model& model);
 QuantWeights recipe_weights(const Model& model, const Recipe& recipe);
+
+// What a formula's model takes with its experts in MXFP4.
+QuantWeights mxfp4_weights(const Model& model);
+
+// Of a quant like `known` that has `bytes` in all.
+QuantWeights scaled_weights(QuantWeights known, std::uint64_t bytes);
 
 struct PossibleQuants {
   std::vector<QuantWeights> quants;  // from the most precise to the least

@@ -22,15 +22,44 @@ namespace {
 constexpr std::uint64_t kDefaultContext = 8192;
 constexpr std::uint64_t kMaxContext = 1'000'000'000;
 
+// A size that is valid, but seldom meant.
+void warn_of_units(const char* option, std::uint64_t bytes, std::vector<std::string>& warnings) {
+  constexpr std::uint64_t kGigabyte = 1'000'000'000;
+  if (bytes > 0 && bytes % kGigabyte == 0)
+    warnings.push_back(fmt::format(
+        "{0} {1}GB is only {2:.2f} GiB. Memory that is sold as {1} GB has {1} GiB: for that, write {0} {1}.",
+        option, bytes / kGigabyte, static_cast<double>(bytes) / kGiB));
+  if (bytes >= 2048 * kGiB && bytes % kGiB == 0)
+    warnings.push_back(fmt::format(
+        "{0} {1} is taken as GiB. If MiB were meant, as nvidia-smi prints them, write {0} {1}MiB.", option,
+        bytes / kGiB));
+}
+
 Device requested_device(const SettingRequest& request) {
-  Device device = !request.gpu.empty() ? find_device(request.gpu)
-                  : request.vram_bytes ? Device{"the given memory", *request.vram_bytes}
-                                       : detect_device();
+  Device device = to_lower(trim(request.gpu)) == "cpu"
+                      ? Device{"the CPU", system_memory_bytes(), 0, false, MemoryKind::kSystem}
+                  : !request.gpu.empty() ? find_device(request.gpu)
+                  : request.vram_bytes   ? Device{"the given memory", *request.vram_bytes}
+                                         : detect_device();
+  if (device.kind == MemoryKind::kSystem) {
+    device.bandwidth = request.ram_bandwidth;
+    if (request.ram_bytes > 0) device = {"the CPU", request.ram_bytes, device.bandwidth, false, device.kind};
+  }
   if (device.memory_bytes == 0) fail_usage("--vram is zero. Give the card's memory, as in --vram 24.");
   if (request.gpus.value_or(1) > 1 && device.kind != MemoryKind::kCard)
     fail_usage("--gpus counts cards, and {} is none. Name one with --gpu or --vram.", device.name);
-  device.count = request.gpus.value_or(device.count);
+  if (request.gpus && request.gpus != device.count) {
+    if (!request.gpu.empty() && device.count > 1)
+      fail_usage("--gpu names {} cards already. Leave out --gpus.", device.count);
+    device.unequal_cards.clear();
+    device.count = *request.gpus;
+  }
   return device;
+}
+
+bool can_quantize_cache(const Architecture& architecture) {
+  return std::ranges::all_of(architecture.layers,
+                             [](const LayerFigures& layer) { return layer.key_length % 32 == 0; });
 }
 
 void check_cache(const Workload& workload, const Architecture& architecture,
@@ -51,9 +80,7 @@ void check_cache(const Workload& workload, const Architecture& architecture,
   if (has_blocks && workload.runtime == Runtime::kMlx)
     warnings.emplace_back(
         "mlx_lm.server keeps its cache in 16 bits. mlx_lm.generate quantizes it, with --kv-bits.");
-  if (has_blocks && std::ranges::any_of(architecture.layers, [](const LayerFigures& layer) {
-        return layer.key_length % 32 != 0;
-      })) {
+  if (has_blocks && !can_quantize_cache(architecture)) {
     warnings.emplace_back(
         "This model's heads do not divide into blocks of 32, so its cache cannot be quantized. Keep f16.");
   }
@@ -61,14 +88,48 @@ void check_cache(const Workload& workload, const Architecture& architecture,
 
 }  // namespace
 
+std::uint64_t default_context(const Architecture& architecture, Launcher launcher, const Device& device) {
+  const std::uint64_t memory = device.kind == MemoryKind::kSystem ? 0 : device.usable_bytes();
+  const std::uint64_t tokens = launcher == Launcher::kNone                             ? kDefaultContext
+                               : launcher == Launcher::kLmStudio || memory < 23 * kGiB ? 4096
+                               : memory < 47 * kGiB                                    ? 32'768
+                                                                                       : 262'144;
+  return architecture.context == 0 ? tokens : std::min(tokens, architecture.context);
+}
+
+Setting with_runnable_cache(Setting setting, const Architecture& architecture) {
+  Workload& workload = setting.workload;
+  CacheType& cache = workload.cache;
+  if (workload.runtime == Runtime::kVllm) return setting;
+  // Flash attention on a GPU has kernels for keys and values of one type, and not for every type.
+  const bool needs_kernel = workload.launcher == Launcher::kOllama ||
+                            (workload.has_flash_attention && setting.device.kind != MemoryKind::kSystem);
+  const double bits = std::min(bits_per_value(cache.keys), bits_per_value(cache.values));
+  if (workload.runtime == Runtime::kMlx || (bits < 16 && !can_quantize_cache(architecture))) {
+    cache = {};
+  } else if ((needs_kernel && (bits < 16 || cache.keys != cache.values)) ||
+             (bits == 8 && workload.has_flash_attention)) {
+    cache.keys = cache.values = bits >= 16 ? DType::kF16 : bits > 5 ? DType::kQ8_0 : DType::kQ4_0;
+  } else if (bits == 8) {
+    cache = {DType::kQ8_0, DType::kF16};
+  }
+  return setting;
+}
+
 Setting resolve_setting(const SettingRequest& request, const Architecture& architecture,
                         std::vector<std::string>& warnings) {
+  warn_of_units("--vram", request.vram_bytes.value_or(0), warnings);
+  warn_of_units("--ram", request.ram_bytes, warnings);
   const std::uint64_t limit = architecture.context == 0 ? UINT64_MAX : architecture.context;
-  Setting setting{{request.context_tokens.value_or(std::min(kDefaultContext, limit)), request.sequences,
-                   parse_runtime(request.runtime), parse_cache_type(request.cache_type), request.micro_batch,
-                   request.has_flash_attention, request.utilization},
-                  requested_device(request),
-                  request.ram_bytes};
+  const Device device = requested_device(request);
+  const Launcher launcher = parse_launcher(request.runtime);
+  Setting setting{{request.context_tokens.value_or(default_context(architecture, launcher, device)),
+                   request.sequences, parse_runtime(request.runtime), parse_cache_type(request.cache_type),
+                   request.micro_batch, request.has_flash_attention, request.utilization},
+                  device,
+                  device.kind == MemoryKind::kSystem ? 0 : request.ram_bytes,
+                  request.ram_bandwidth};
+  setting.workload.launcher = launcher;
   const Workload& workload = setting.workload;
   if (workload.context_tokens == 0 || workload.context_tokens > kMaxContext)
     fail_usage("the context must be from 1 to {} tokens. Try -c 32k.", format_exact(kMaxContext));
@@ -76,24 +137,25 @@ Setting resolve_setting(const SettingRequest& request, const Architecture& archi
       !(workload.utilization > 0 && workload.utilization <= 1)) {
     fail_usage("sequences, micro-batch and cards must be above zero, and utilization at most 1. Check them.");
   }
-  if (request.ram_bytes > 0 &&
+  if (!(request.ram_bandwidth >= 1e8 && request.ram_bandwidth <= 1e14))
+    fail_usage("--ram-bandwidth is in GB a second. Two channels of DDR4 give about 50.");
+  if (setting.ram_bytes > 0 &&
       (workload.runtime != Runtime::kLlamaCpp || setting.device.kind != MemoryKind::kCard)) {
     fail_usage(
-        "--ram plans llama.cpp's offload from a card to system memory. Name a card, and leave out "
-        "--runtime.");
+        "--ram plans the offload from a card to system memory, which only llama.cpp, Ollama and LM Studio "
+        "have. Name a card and one of those, or leave it out.");
   }
-  if (workload.runtime == Runtime::kVllm && setting.device.kind == MemoryKind::kUnified)
+  if (workload.runtime == Runtime::kVllm && device.is_mac())
     fail_usage("vLLM is planned for cards, not for a Mac. Choose --runtime mlx or llama.cpp.");
   if (workload.context_tokens > limit)
     warnings.push_back(fmt::format("The model's limit is {} tokens. A longer context needs rope scaling.",
                                    format_exact(limit)));
   check_cache(workload, architecture, warnings);
-  const auto is_uneven = [&](const LayerFigures& layer) { return layer.heads % setting.device.count != 0; };
-  if (workload.runtime == Runtime::kVllm && std::ranges::any_of(architecture.layers, is_uneven)) {
-    warnings.push_back(
-        fmt::format("The attention heads do not divide among {} cards, so vLLM will refuse tensor "
-                    "parallelism. Choose a count that divides them.",
-                    setting.device.count));
+  if (workload.runtime != Runtime::kLlamaCpp && !device.unequal_cards.empty()) {
+    setting.device.unequal_cards.clear();
+    warnings.push_back(fmt::format(
+        "{} gives each card an equal share, so all count as the smallest. llama.cpp can use them in full.",
+        runtime_name(workload.runtime)));
   }
   setting.workload.keeps_mtp = request.keeps_mtp;
   setting.workload.with_projector = request.with_projector;
@@ -108,7 +170,12 @@ Setting setting_for(const Model& model, const SettingRequest& request, std::vect
 }
 
 Setting setting_for(const Source& source, const SettingRequest& request, std::vector<std::string>& warnings) {
-  Setting setting = setting_for(source.model, request, warnings);
+  SettingRequest asked = request;
+  // A model in Ollama's registry has no file for another runtime to open.
+  if (!source.ollama_name.empty() && !request.names_runtime && request.runtime == SettingRequest().runtime &&
+      source.model.checkpoint.files.front().source->is_remote())
+    asked.runtime = "ollama";
+  Setting setting = setting_for(source.model, asked, warnings);
   Workload& workload = setting.workload;
   workload.use = use_of(source);
   if (workload.runtime != Runtime::kLlamaCpp) return setting;

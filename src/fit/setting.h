@@ -27,11 +27,21 @@ struct SettingRequest {
   double utilization = Workload().utilization;
   bool with_projector = true;
   bool keeps_mtp = true;
+  double ram_bandwidth = kSystemBandwidth;
+  // Set when the default was asked for by name. The advice then does not change it.
+  bool names_runtime = false;
+  bool names_cache_type = false;
 };
 
 // Throws a usage Error for a request that contradicts itself.
 Setting resolve_setting(const SettingRequest& request, const Architecture& architecture,
                         std::vector<std::string>& warnings);
+
+// The context of a runtime that is not told one.
+std::uint64_t default_context(const Architecture& architecture, Launcher launcher, const Device& device);
+
+// The same with the nearest cache type that the runtime has, and runs at full speed.
+Setting with_runnable_cache(Setting setting, const Architecture& architecture);
 
 // The same with what the model brings: its projector.
 Setting setting_for(const Model& model, const SettingRequest& request, std::vector<std::string>& warnings);

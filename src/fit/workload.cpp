@@ -19,7 +19,9 @@ DType type_named(std::string_view text) {
   std::vector<std::string> names;
   for (const DType type : kCacheTypes) {
     names.push_back(name_of(type));
-    if (names.back() == wanted || (type == DType::kF16 && wanted == "fp16")) return type;
+    if (names.back() == wanted || names.back() == wanted + "_0" ||
+        names.back() == replace_all(wanted, "fp", "f"))
+      return type;
   }
   fail_usage("there is no cache type '{}'. Choose from {}, or two as in q8_0/f16.", text, join(names, ", "));
 }

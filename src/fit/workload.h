@@ -41,6 +41,8 @@ struct Workload {
   bool keeps_mtp = true;
   bool with_projector = true;  // if the model has one
   ProjectorLoad projector;
+  Launcher launcher = Launcher::kNone;
+  std::uint64_t tensor_cards = 0;  // among which vLLM splits each layer; zero for all
 };
 
 }  // namespace weigh

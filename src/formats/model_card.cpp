@@ -43,4 +43,27 @@ ModelCard read_model_card(const ByteSource& source) {
   }
 }
 
+std::string quant_front_matter(const ModelCard& card) {
+  YAML::Emitter yaml;
+  yaml << YAML::BeginMap;
+  // In quotes, or the language "no" would be false.
+  for (const auto& [key, text] : {std::pair("license", card.license),
+                                  {"license_name", card.license_name},
+                                  {"license_link", card.license_link},
+                                  {"pipeline_tag", card.pipeline_tag},
+                                  {"library_name", "gguf"},
+                                  {"base_model_relation", card.base_models.empty() ? "" : "quantized"}}) {
+    if (!text.empty()) yaml << key << YAML::DoubleQuoted << text;
+  }
+  for (const auto& [key, texts] :
+       {std::pair("base_model", card.base_models), {"language", card.languages}, {"tags", card.tags}}) {
+    if (texts.empty()) continue;
+    yaml << key << YAML::BeginSeq;
+    for (const std::string& text : texts) yaml << YAML::DoubleQuoted << text;
+    yaml << YAML::EndSeq;
+  }
+  yaml << YAML::EndMap;
+  return fmt::format("---\n{}\n---\n", yaml.c_str());
+}
+
 }  // namespace weigh

@@ -22,4 +22,7 @@ struct ModelCard {
 // Throws for front matter that is not YAML.
 ModelCard read_model_card(const ByteSource& source);
 
+// With its two lines of dashes, for a repository of quants of `card`'s base models.
+std::string quant_front_matter(const ModelCard& card);
+
 }  // namespace weigh

@@ -1,1 +1,1 @@
-weigh_layer(hub USES io)
+weigh_layer(hub USES io LIBS JsonCpp::JsonCpp)

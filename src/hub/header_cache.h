@@ -37,9 +37,10 @@ class HeaderCache {
   void keep_header(const std::string& commit, const std::string& path, const CachedHeader& header) const;
   void forget_header(const std::string& commit, const std::string& path) const;
 
- private:
   std::optional<std::string> load(const std::string& key) const;
   void store(const std::string& key, const std::string& value) const;
+
+ private:
   std::filesystem::path file_of(const std::string& key) const;
 
   std::string endpoint_;

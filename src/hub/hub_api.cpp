@@ -121,10 +121,12 @@ Resolution ask_for_commit(const HubApi& hub) {
 
 std::string as_commit(const std::string& text) { return is_git_id(text) ? text : ""; }
 
-HubApi connect_to_hub(HubAddress address, const Url& endpoint, const NetworkHooks& hooks) {
+HubApi connect_to_hub(HubAddress address, const Url& endpoint, const NetworkHooks& hooks,
+                      std::optional<std::chrono::seconds> timeout) {
   if (address.revision.empty()) address.revision = "main";
   const Token token = find_token();
   HttpSettings settings = anonymous_settings(hooks);
+  settings.metadata_timeout = timeout.value_or(settings.metadata_timeout);
   settings.token = token.value;
   settings.token_origins = {endpoint.origin, "https://huggingface.co", "https://hf.co"};
   Server server{std::make_shared<HttpClient>(std::move(settings)),
@@ -133,6 +135,10 @@ HubApi connect_to_hub(HubAddress address, const Url& endpoint, const NetworkHook
                   return explain_refusal(reply, address, endpoint, token);
                 }};
   return {endpoint.root + endpoint.path, std::move(address), std::make_shared<Server>(std::move(server))};
+}
+
+JsonNode ask_api(const HubApi& hub, const std::string& route) {
+  return json_of(hub, ask(hub, hub.endpoint + "/api/" + route, /*wait_for_server=*/false));
 }
 
 std::string file_url(const HubApi& hub, const std::string& revision, const std::string& path) {

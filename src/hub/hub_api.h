@@ -1,11 +1,13 @@
 // The questions that can be put to the Hub, or to a mirror of it, about one repository.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/json_node.h"
 #include "hub/address.h"
 #include "io/file_set.h"
 #include "io/remote_file.h"
@@ -31,8 +33,12 @@ struct Resolution {
   std::string outage;  // why there is no answer, if the Hub is unreachable, failing or rate limiting
 };
 
-// Makes no request.
-HubApi connect_to_hub(HubAddress address, const Url& endpoint, const NetworkHooks& hooks);
+// Makes no request. A `timeout` replaces the user's, for a question that can go unanswered.
+HubApi connect_to_hub(HubAddress address, const Url& endpoint, const NetworkHooks& hooks,
+                      std::optional<std::chrono::seconds> timeout = std::nullopt);
+
+// The reply to /api/`route`. Missing unless that is JSON.
+JsonNode ask_api(const HubApi& hub, const std::string& route);
 
 std::string file_url(const HubApi& hub, const std::string& revision, const std::string& path);
 

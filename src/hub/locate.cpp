@@ -38,12 +38,16 @@ std::optional<Location> locate_set_in_folder(std::string_view source) {
       .files = local_folder(folder), .label = folder, .quant = std::string(source.substr(colon + 1))};
 }
 
-std::optional<Location> locate_locally(std::string_view source) {
-  constexpr std::string_view kOllama = "ollama:";
+std::optional<Location> locate_off_hub(std::string_view source, const NetworkHooks& hooks) {
   if (std::optional<Location> location = locate_path(source)) return location;
-  if (source.starts_with(kOllama)) return require_ollama_model(source.substr(kOllama.size()));
+  for (const std::string_view start : {"ollama:", "https://ollama.com/library/", "https://ollama.com/"}) {
+    if (source.starts_with(start)) return require_ollama_model(source.substr(start.size()), hooks);
+  }
   if (std::optional<Location> location = locate_set_in_folder(source)) return location;
-  return contains(source, "/") ? std::nullopt : find_ollama_model(source);
+  if (contains(source, "/")) return std::nullopt;
+  // Without a tag, it is more likely a slip than a name in the registry.
+  return contains(source, ":") && !contains(source, "\\") ? require_ollama_model(source, hooks)
+                                                          : find_ollama_model(source);
 }
 
 Location locate_url(std::string_view source, const NetworkHooks& hooks) {
@@ -60,8 +64,7 @@ Location locate_url(std::string_view source, const NetworkHooks& hooks) {
   if (!contains(source, "/")) {
     fail(
         "'{}' is not a file, a folder, a built-in profile or a model that Ollama has pulled. A model on the "
-        "Hub is written owner/name, such "
-        "as Qwen/Qwen3-8B.",
+        "Hub is written like Qwen/Qwen3-8B, and one in Ollama's registry like qwen3:8b.",
         shown);
   }
   const bool may_mean_hub =
@@ -73,7 +76,7 @@ Location locate_url(std::string_view source, const NetworkHooks& hooks) {
 }  // namespace
 
 Location locate(std::string_view source, std::string_view revision, const NetworkHooks& hooks) {
-  std::optional<Location> location = locate_locally(source);
+  std::optional<Location> location = locate_off_hub(source, hooks);
   if (!location) {
     const Url endpoint = hub_endpoint();
     if (std::optional<HubAddress> address = parse_hub_address(source, endpoint)) {

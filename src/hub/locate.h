@@ -18,11 +18,13 @@ struct Location {
   std::string revision;  // the commit that every request uses; empty when there is none
   std::string quant;     // what followed ':' in "owner/name:Q4_K_M"
   std::vector<std::string> warnings;
+  std::string ollama_name;
+  bool is_revision_named = false;
 };
 
 // `source` is a file, folder[:quant], owner/name[@revision][:quant], an hf:// or pasted Hub address, any
-// http(s) URL, or a model in Ollama's store. An existing path wins. `revision` may be empty. For a file,
-// `files` is its folder.
+// http(s) URL, or a model in Ollama's store or registry. An existing path wins. `revision` may be empty. For
+// a file, `files` is its folder.
 Location locate(std::string_view source, std::string_view revision, const NetworkHooks& hooks = {});
 
 }  // namespace weigh

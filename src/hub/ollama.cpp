@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <map>
 #include <utility>
 
@@ -12,8 +13,10 @@
 #include "core/sizes.h"
 #include "core/text.h"
 #include "hub/settings.h"
+#include "io/checked_file.h"
 #include "io/local_file.h"
 #include "io/local_folder.h"
+#include "io/remote_file.h"
 
 namespace weigh {
 namespace {
@@ -29,23 +32,26 @@ std::string hash_of(const JsonNode& blob) {
 
 class OllamaModel final : public FileSet {
  public:
-  OllamaModel(std::string name, std::string store, const JsonNode& manifest)
-      : name_(std::move(name)), store_(std::move(store)) {
+  using OpenBlob = std::function<SourcePtr(const FileEntry&, const FileRequest&)>;
+
+  OllamaModel(std::string name, const JsonNode& manifest, OpenBlob open_blob,
+              std::shared_ptr<HttpClient> client = nullptr)
+      : name_(std::move(name)), open_blob_(std::move(open_blob)), client_(std::move(client)) {
     for (const JsonNode& layer : manifest["layers"].items()) add_layer(layer);
     if (std::ranges::count(*listing_, "model.gguf", &FileEntry::path) == 0)
-      fail("{} has no GGUF in Ollama's store. Name the model's folder or its Hub repository.", name_);
+      fail("{} has no GGUF in Ollama. Name the model's folder or its Hub repository.", name_);
     std::ranges::sort(*listing_, {}, &FileEntry::path);
   }
 
   const std::string& name() const override { return name_; }
   const std::optional<std::vector<FileEntry>>& list() override { return listing_; }
-  Transfer transfer() const override { return {}; }
+  Transfer transfer() const override { return client_ ? client_->transfer() : Transfer(); }
 
   std::vector<SourcePtr> open(std::span<const FileRequest> requests) override {
     std::vector<SourcePtr> sources;
     for (const FileRequest& request : requests) {
       const auto entry = std::ranges::find(*listing_, request.path, &FileEntry::path);
-      sources.push_back(entry == listing_->end() ? nullptr : open_blob(*entry));
+      sources.push_back(entry == listing_->end() ? nullptr : open_blob_(*entry, request));
     }
     return sources;
   }
@@ -63,16 +69,9 @@ class OllamaModel final : public FileSet {
     listing_->push_back({file->second, layer["size"].count(), hash_of(layer)});
   }
 
-  SourcePtr open_blob(const FileEntry& entry) const {
-    const std::string path = store_ + "/blobs/sha256-" + entry.sha256;
-    SourcePtr blob = open_local_file(path);
-    if (!blob || blob->size() != entry.size)
-      fail("{} is missing or incomplete. Run `ollama pull {}`.", path, shell_quote(name_));
-    return blob;
-  }
-
   std::string name_;
-  std::string store_;
+  OpenBlob open_blob_;
+  std::shared_ptr<HttpClient> client_;
   std::optional<std::vector<FileEntry>> listing_{std::in_place};
 };
 
@@ -101,6 +100,66 @@ JsonNode manifest_with_gguf(const std::string& store, const JsonNode& manifest) 
   return manifest;
 }
 
+Location in_store(const std::string& label, const std::string& store, const JsonNode& manifest) {
+  const auto open_blob = [label, store](const FileEntry& entry, const FileRequest& /*request*/) {
+    const std::string path = store + "/blobs/sha256-" + entry.sha256;
+    SourcePtr blob = open_local_file(path);
+    if (!blob || blob->size() != entry.size)
+      fail("{} is missing or incomplete. Run `ollama pull {}`.", path, shell_quote(label));
+    return blob;
+  };
+  return {.files = std::make_shared<OllamaModel>(label, manifest, open_blob),
+          .label = contains(label, "/") ? "ollama:" + label : label,
+          .ollama_name = label};
+}
+
+JsonNode fetch_manifest(HttpClient& client, const std::string& label, const std::string& url) {
+  const Downloaded answer = fetch(client, label, url,
+                                  {.traffic = Traffic::kMetadata,
+                                   .range = {0, kMaxManifestBytes},
+                                   .whole_file = true,
+                                   .may_retry = false});
+  if (!answer.ok)
+    fail(
+        "'{}' is no file, and is not in Ollama's store ({}) or its registry ({}). Check the name and `ollama "
+        "list`.",
+        label, join(ollama_folders(), " or "), describe_failure(answer.reply));
+  return JsonNode::parse(answer.bytes, "the manifest of " + label);
+}
+
+Location in_registry(std::string_view name, const NetworkHooks& hooks) {
+  const std::string label = printable(name);
+  const std::string path = manifest_path(name, "ollama.com/");
+  const std::vector<std::string_view> parts = split(path, '/');
+  const bool is_usual = parts[0] == "ollama.com" || parts[0] == "registry.ollama.ai";
+  const std::optional<Url> host =
+      is_usual ? ollama_registry() : parse_url(fmt::format("https://{}", parts[0]));
+  if (!host || parts.size() != 4 ||
+      std::ranges::any_of(parts, [](std::string_view part) { return part.empty() || part.starts_with('.'); }))
+    fail("'{}' is not the name of a model in Ollama. Write it like qwen3:8b.", label);
+  const std::string root =
+      fmt::format("{}/v2/{}/{}/", host->origin, percent_encode(parts[1]), percent_encode(parts[2]));
+  const auto server =
+      std::make_shared<const Server>(Server{std::make_shared<HttpClient>(anonymous_settings(hooks)),
+                                            [](const std::string&, const HttpReply&) { return false; },
+                                            [](const HttpReply& reply) { return describe_failure(reply); }});
+  JsonNode manifest = fetch_manifest(*server->client, label, root + "manifests/" + percent_encode(parts[3]));
+  for (const JsonNode& entry : manifest["manifests"].items()) {
+    if (entry["runner"].text_or("") == "mlx") continue;
+    manifest = fetch_manifest(*server->client, label, root + "manifests/sha256:" + hash_of(entry));
+    break;
+  }
+  const auto open_blob = [server, root](const FileEntry& entry, const FileRequest& request) -> SourcePtr {
+    const std::string url = root + "blobs/sha256:" + entry.sha256;
+    const RemoteRequest remote{request, {.name = url, .url = url, .may_change = false}, entry.size};
+    return std::make_shared<CheckedFile>(open_remote_files(server, {&remote, 1}).front(),
+                                         CheckedFile::Origin{[hash = entry.sha256] { return hash; }, [] {}});
+  };
+  return {.files = std::make_shared<OllamaModel>(label, manifest, open_blob, server->client),
+          .label = contains(label, ":") && !contains(label, "/") ? label : "ollama:" + label,
+          .ollama_name = label};
+}
+
 }  // namespace
 
 std::optional<Location> find_ollama_model(std::string_view name) {
@@ -118,20 +177,20 @@ std::optional<Location> find_ollama_model(std::string_view name) {
       const std::shared_ptr<FileSet> manifests = local_folder(folder);
       for (const FileEntry& manifest : *manifests->list()) {
         if (to_lower(manifest.path) != wanted) continue;
-        const std::string label = printable(name);
-        return Location{.files = std::make_shared<OllamaModel>(
-                            label, store, manifest_with_gguf(store, read_manifest(folder + manifest.path))),
-                        .label = label};
+        return in_store(printable(name), store,
+                        manifest_with_gguf(store, read_manifest(folder + manifest.path)));
       }
     }
   }
   return std::nullopt;
 }
 
-Location require_ollama_model(std::string_view name) {
+Location require_ollama_model(std::string_view name, const NetworkHooks& hooks) {
   if (std::optional<Location> location = find_ollama_model(name)) return *std::move(location);
-  fail("Ollama's store ({}) has no readable model '{}'. Check `ollama list`, or set OLLAMA_MODELS.",
-       join(ollama_folders(), " or "), printable(name));
+  if (const std::string offline = offline_switch(); !offline.empty())
+    fail("'{}' is no file and is not in Ollama's store, and {} is set. Check `ollama list`, or unset it.",
+         printable(name), offline);
+  return in_registry(name, hooks);
 }
 
 }  // namespace weigh

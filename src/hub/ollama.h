@@ -1,4 +1,5 @@
-// Models in Ollama's store on this machine: manifests/HOST/NAMESPACE/MODEL/TAG names blobs/sha256-HEX.
+// Models in Ollama's store on this machine, where manifests/HOST/NAMESPACE/MODEL/TAG names blobs/sha256-HEX,
+// and in its registry.
 #pragma once
 
 #include <optional>
@@ -12,7 +13,7 @@ namespace weigh {
 // mmproj.gguf and so on.
 std::optional<Location> find_ollama_model(std::string_view name);
 
-// The same, but throws if the model is not there.
-Location require_ollama_model(std::string_view name);
+// From the store, or else the registry. Throws if it is in neither.
+Location require_ollama_model(std::string_view name, const NetworkHooks& hooks = {});
 
 }  // namespace weigh

@@ -299,6 +299,7 @@ Location locate_on_hub(const HubAddress& address, const Url& endpoint, const Net
                 fs::path(hub_cache_folder()) / cache_name(address), offline_switch()};
   Resolution resolution = resolve(hub, caches, location);
   location.revision = resolution.commit;
+  location.is_revision_named = hub.address.revision != "main" && !resolution.commit.empty();
   if (resolution.commit.empty()) {
     location.warnings.push_back(
         fmt::format("{} does not say which commit '{}' is. Pass a commit to --revision to be sure that all "

@@ -87,6 +87,13 @@ std::vector<std::string> ollama_folders() {
   return {environment("HOME") + "/.ollama/models", "/usr/share/ollama/.ollama/models"};
 }
 
+Url ollama_registry() {
+  const std::string chosen(trim(environment("WEIGH_OLLAMA_REGISTRY")));
+  const std::optional<Url> url = parse_url(chosen.empty() ? "https://registry.ollama.ai" : chosen);
+  if (!url) fail("WEIGH_OLLAMA_REGISTRY is not a web address. It should start with https:// or http://.");
+  return *url;
+}
+
 Token find_token() {
   if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return {};
   Token token = read_token();

@@ -24,6 +24,8 @@ std::string hub_cache_folder();
 std::string weigh_cache_folder();
 // OLLAMA_MODELS, or else the user's store and that of the Linux service.
 std::vector<std::string> ollama_folders();
+// WEIGH_OLLAMA_REGISTRY, or Ollama's own.
+Url ollama_registry();
 
 struct Token {
   std::string value;  // empty when there is none

@@ -242,6 +242,11 @@ Architecture architecture_from_config(const Config& config) {
   architecture.is_encoder =
       flag_or(config.root["is_encoder_decoder"], /*fallback=*/false) || config.traits.is_encoder;
   architecture.traits = config.traits;
+  const std::string classes = to_lower(config.root["architectures"].dump() + config.model_type);
+  architecture.is_draft_head =
+      config.root["draft_vocab_size"] || config.root["speculators_config"] ||
+      std::ranges::any_of(split("eagle3 causallmeagle eaglellama medusa speculator draftmodel", ' '),
+                          [&](std::string_view word) { return contains(classes, word); });
   read_state(config, architecture);
   return architecture;
 }

@@ -58,6 +58,7 @@ struct Architecture {
   bool has_layer_embeddings = false;
   bool is_encoder = false;  // or an encoder with a decoder
   Traits traits;
+  bool is_draft_head = false;
 
   // For Mamba and Gated DeltaNet, in GGUF's terms.
   void set_state(std::uint64_t kernel, std::uint64_t inner, std::uint64_t groups, std::uint64_t state);

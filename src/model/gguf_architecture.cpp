@@ -93,6 +93,7 @@ Architecture architecture_from_gguf(const Metadata& metadata, const Traits& trai
   Architecture architecture{metadata.text_or("general.architecture", "")};
   const LayerKeys keys{metadata, architecture.name, traits};
   const MetadataValue* tokens = metadata.find("tokenizer.ggml.tokens");
+  architecture.is_draft_head = architecture.name == "eagle3" || architecture.name == "dflash";
   architecture.hidden = keys("embedding_length");
   architecture.vocabulary = keys("vocab_size", tokens != nullptr ? tokens->count : 0);
   architecture.context = keys("context_length");

@@ -136,21 +136,27 @@ CLI::Option* add_count(CLI::App& command, const char* names, Number& number, int
 
 void add_setting(CLI::App& command, SettingRequest& setting) {
   add_heading(command, "The machine and its work");
-  CLI::Option* gpu =
-      command.add_option("--gpu", setting.gpu, "A device from `weigh gpus`, such as rtx4090 or m3-max-64")
-          ->type_name("NAME");
+  CLI::Option* gpu = command
+                         .add_option("--gpu", setting.gpu,
+                                     "From `weigh gpus`, as in 4090, 2x3090, 4090,3060 or m3-max-64; or cpu")
+                         ->type_name("NAME");
   add_amount(command, "--vram", "SIZE", setting.vram_bytes, parse_memory,
              "Any other card's memory; 24 means 24 GiB")
       ->excludes(gpu);
   add_count(command, "--gpus", setting.gpus, 100'000, "How many such cards");
   add_amount(command, "--ram", "SIZE", setting.ram_bytes, parse_memory,
-             "System memory for what the card cannot hold");
+             "System memory, for what the card cannot hold or for the CPU alone");
+  add_amount(command, "--ram-bandwidth", "GB/S", setting.ram_bandwidth, parse_bandwidth,
+             "Its speed (default: 90, for two channels of DDR5)");
   add_amount(command, "-c,--context", "TOKENS", setting.context_tokens, parse_tokens,
-             "Tokens in each sequence, such as 32k (default: 8192, or the model's limit if lower)");
+             "Tokens in each sequence, such as 32k (default: 8192, or Ollama's or LM Studio's own)");
   add_count(command, "--sequences", setting.sequences, 1'000'000, "Sequences at once (default: 1)");
   command.add_option("--kv-type", setting.cache_type, "The cache's type: f16 (default), q8_0, q4_0, fp8 ...")
+      ->each([&setting](const std::string&) { setting.names_cache_type = true; })
       ->type_name("TYPE");
-  command.add_option("--runtime", setting.runtime, "llama.cpp (default), vllm or mlx")->type_name("NAME");
+  command.add_option("--runtime", setting.runtime, "llama.cpp (default), ollama, lmstudio, vllm or mlx")
+      ->each([&setting](const std::string&) { setting.names_runtime = true; })
+      ->type_name("NAME");
   add_count(command, "--ubatch", setting.micro_batch, 1'000'000, "llama.cpp's micro-batch (default: 512)");
   command
       .add_option("--flash-attn", setting.has_flash_attention, "llama.cpp's flash attention (default: on)")
@@ -173,14 +179,15 @@ constexpr const char* kNoProjector = "Leave out a GGUF's projector, so that the 
 constexpr const char* kNoMtp = "Leave out a GGUF's head that drafts tokens";
 
 void add_fit(Parser& parser) {
-  const auto [command, request] = add_command<FitRequest>(
-      parser, "fit", "Which quants fit a card, or this machine", " Qwen/Qwen3-8B --gpu rtx4090 -c 32k");
+  const auto [command, request] =
+      add_command<FitRequest>(parser, "fit", "What a card or this machine can run, and in which quant",
+                              " Qwen/Qwen3-8B --gpu rtx4090 -c 32k");
   add_source(parser, *command, request->source);
   command->add_option("MORE", request->rivals, "More models, to find the largest that fits")->type_name("");
   add_amount(*command, "--params", "COUNT", request->parameters, parse_count,
              "Instead of a model, a size such as 27B");
   command->add_flag("--all", request->lists_all, "Show every quant, not just the common ones");
-  command->add_flag("--explain", request->explains, "Show every term as a formula with its numbers");
+  command->add_flag("--explain", request->explains, "Show the assumptions, and every term with its numbers");
   add_refusal(*command, "--no-projector", {&request->setting.with_projector}, kNoProjector);
   add_refusal(*command, "--no-mtp", {&request->setting.keeps_mtp}, kNoMtp);
   add_setting(*command, request->setting);
@@ -238,10 +245,8 @@ void add_sizing(CLI::App& command, QuantizeRequest& request) {
   add_heading(command, "To a size");
   add_amount(command, "--size", "SIZE", request.size.bytes, parse_size,
              "Choose each tensor's type for the best quality within this size, such as 4.2GB");
-  command
-      .add_option("--bits", request.size.bits,
-                  "The same within this many bits per weight; --gpu and --vram, within what fits")
-      ->type_name("BITS");
+  add_amount(command, "--bits", "BITS", request.size.bits, parse_bits,
+             "The same within this many bits per weight; --gpu and --vram, within what fits");
   command.add_option("--save-recipe", request.recipe_output, "Also write each tensor's type to a file")
       ->type_name("FILE");
   command.add_option("--recipe", request.recipe, "Take each tensor's type from such a file")
@@ -291,7 +296,9 @@ void add_eval(Parser& parser) {
   add_source(parser, *command, request->baseline)
       ->required()
       ->description("The baseline: any source, or a server's address ending in /v1");
-  command->add_option("CANDIDATE", request->candidates, "What to measure against it, likewise")
+  command
+      ->add_option("CANDIDATE", request->candidates,
+                   "What to measure against it; a repository of GGUF files stands for each")
       ->required()
       ->type_name("");
   command->add_flag("--force", request->overwrite, "Let --html replace a file that is not such a page");
@@ -345,6 +352,64 @@ void add_cache(Parser& parser) {
       ->type_name("[KIND]");
 }
 
+constexpr const char* kModelfile = "Also write a Modelfile for Ollama, with the chat template in its form";
+
+void add_edits(CLI::App& command, KeyEdits& edits) {
+  command.add_option("--set", edits.sets, "Give a GGUF's key a value; repeatable")
+      ->allow_extra_args(false)
+      ->type_name("KEY=VALUE");
+  command.add_option("--unset", edits.unsets, "Remove a key; repeatable")
+      ->allow_extra_args(false)
+      ->type_name("KEY");
+  command.add_option("--chat-template", edits.chat_template, "Take the chat template from a file of Jinja")
+      ->type_name("FILE");
+}
+
+void add_edit(Parser& parser) {
+  const auto [command, request] =
+      add_command<EditRequest>(parser, "edit", "Change a GGUF's keys, and keep its tensors",
+                               " model.gguf --chat-template mended.jinja");
+  add_source(parser, *command, request->source)
+      ->required()
+      ->description("A GGUF, or the first part of a split one");
+  add_edits(*command, request->edits);
+  command->add_option("-o,--output", request->output, "File to write (default: replace the source)")
+      ->type_name("OUT");
+  command->add_flag("--force", request->overwrite, "Replace an existing output or Modelfile");
+  command->add_flag("--ollama", request->with_modelfile, kModelfile);
+  add_amount(*command, "-c,--context", "TOKENS", request->context_tokens, parse_tokens,
+             "The context in the Modelfile (default: 8192)");
+}
+
+// What quantize and publish share.
+void add_writing(CLI::App& command, QuantizeRequest& request) {
+  command.add_flag("--force", request.overwrite, "Replace an existing file");
+  command.add_flag("--dry-run", request.dry_run,
+                   "Print the recipe and the exact size, and write no quant. A size is still calibrated for");
+  command.add_option("--imatrix", request.imatrix, "Importance matrix from llama-imatrix")->type_name("FILE");
+  command
+      .add_option("--tensor-type", request.tensor_types,
+                  "Type for the tensors that match a regular expression; repeatable")
+      ->allow_extra_args(false)
+      ->type_name("PATTERN=TYPE");
+  add_amount(command, "--split-size", "SIZE", request.split_bytes, parse_size,
+             "Write files of at most this size, such as 48GB");
+  add_adapter(command, request.adapter);
+  command
+      .add_option("--pre-tokenizer", request.pre_tokenizer,
+                  "llama.cpp's name for how the tokenizer splits text")
+      ->type_name("NAME");
+  command.add_flag("--keep-source", request.keeps_source, "Also put the original in the Hugging Face cache");
+  command.add_flag("--ollama", request.with_modelfile, kModelfile);
+  add_refusal(command, "--no-projector", {&request.with_projector, &request.size.setting.with_projector},
+              kNoProjector);
+  add_refusal(command, "--no-mtp", {&request.keeps_mtp}, kNoMtp);
+  add_amount(command, "--memory", "SIZE", request.run.memory_bytes, parse_size,
+             "Memory for tensor data on its way (default: 192MiB)");
+  add_threads(command, request.run);
+  add_edits(command, request.edits);
+}
+
 void add_quantize(Parser& parser) {
   const auto [command, request] =
       add_command<QuantizeRequest>(parser, "quantize", "Write a quant", " Qwen/Qwen3-8B --to Q4_K_M");
@@ -352,42 +417,16 @@ void add_quantize(Parser& parser) {
   add_source(parser, *command, request->source)->required();
   command
       ->add_option("--to", request->targets,
-                   "What to write, such as Q4_K_M; several, as in Q4_K_M,Q8_0, share one read")
+                   "What to write, such as Q4_K_M; several, as in Q4_K_M,Q8_0 or all, share one read")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("TARGET");
   command
       ->add_option("-o,--output", request->output, "File or folder to write to (default: NAME-TARGET.gguf)")
       ->type_name("OUT");
-  command->add_flag("--force", request->overwrite, "Replace an existing file");
-  command->add_flag(
-      "--dry-run", request->dry_run,
-      "Print the recipe and the exact size, and write no quant. A size is still calibrated for");
-  command->add_option("--imatrix", request->imatrix, "Importance matrix from llama-imatrix")
-      ->type_name("FILE");
-  command
-      ->add_option("--tensor-type", request->tensor_types,
-                   "Type for the tensors that match a regular expression; repeatable")
-      ->allow_extra_args(false)
-      ->type_name("PATTERN=TYPE");
-  add_amount(*command, "--split-size", "SIZE", request->split_bytes, parse_size,
-             "Write files of at most this size, such as 48GB");
   add_amount(*command, "--part", "K/N", request->part, parse_part,
              "Write only the Kth of N shares of those files, as one machine of N");
-  add_adapter(*command, request->adapter);
-  command
-      ->add_option("--pre-tokenizer", request->pre_tokenizer,
-                   "llama.cpp's name for how the tokenizer splits text")
-      ->type_name("NAME");
-  command->add_flag("--keep-source", request->keeps_source,
-                    "Also put the original in the Hugging Face cache");
-  command->add_flag("--ollama", request->with_modelfile, "Also write a Modelfile");
-  add_refusal(*command, "--no-projector", {&request->with_projector, &request->size.setting.with_projector},
-              kNoProjector);
-  add_refusal(*command, "--no-mtp", {&request->keeps_mtp}, kNoMtp);
-  add_amount(*command, "--memory", "SIZE", request->run.memory_bytes, parse_size,
-             "Memory for tensor data on its way (default: 192MiB)");
-  add_threads(*command, request->run);
+  add_writing(*command, *request);
   add_calibration(*command, request->calibration, "--calibrate");
   add_field(*command, {&request->calibration.field});
   add_baseline(*command, request->calibration.baseline);
@@ -404,6 +443,39 @@ void add_quantize(Parser& parser) {
       ->type_name("SOURCE");
 }
 
+void add_publish(Parser& parser) {
+  const auto [command, request] = add_command<PublishRequest>(
+      parser, "publish", "Make a measured ladder of quants with its card, ready to upload",
+      " Qwen/Qwen3-8B -o Qwen3-8B-GGUF --repo me/Qwen3-8B-GGUF");
+  QuantizeRequest& quantize = request->quantize;
+  add_source(parser, *command, quantize.source)->required();
+  command->add_option("-o,--output", quantize.output, "The folder to write to")
+      ->required()
+      ->type_name("FOLDER");
+  command->add_option("--repo", request->repository, "The repository that it will be uploaded to")
+      ->type_name("OWNER/NAME");
+  command
+      ->add_option("--base-model", request->base_model,
+                   "The source's name on the Hub, if it is read from elsewhere")
+      ->type_name("OWNER/NAME");
+  command->add_option("--to", quantize.targets, "The GGUF targets (default: all, the usual ladder)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("TARGET");
+  command
+      ->add_option("--cards", request->card_gib,
+                   "A file sized for each of these memories in GiB, as in 12,16,24")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::Range(1, 100'000).description(""))
+      ->type_name("N");
+  add_writing(*command, quantize);
+  add_calibration(*command, quantize.calibration, "--calibrate");
+  add_field(*command, {&request->measure.field, &quantize.calibration.field});
+  add_sizing(*command, quantize);
+  add_measure(*command, request->measure, "--window");
+}
+
 void add_everything(Parser& parser) {
   CLI::App& app = parser.app;
   app.add_flag_callback(
@@ -414,9 +486,9 @@ void add_everything(Parser& parser) {
          "Print the man page (man), or completions for bash, zsh or fish")
       ->type_name("KIND");
   app.require_subcommand(0, 1);
-  app.footer("`weigh SOURCE` is short for `weigh inspect SOURCE`. Try: weigh fit qwen3-8b --gpu rtx4090");
+  app.footer("`weigh SOURCE` is short for `weigh inspect SOURCE`. Try: weigh fit --gpu 4090");
   for (const auto add : {add_inspect, add_check, add_diff, add_view, add_fit, add_quantize, add_calibrate,
-                         add_eval, add_pick, add_cache})
+                         add_eval, add_pick, add_edit, add_publish, add_cache})
     add(parser);
   add_command<GpusRequest>(parser, "gpus", "List the devices that --gpu knows", "");
   add_command<ProfilesRequest>(parser, "profiles", "List the models that are built in", "");
@@ -461,6 +533,11 @@ Invocation parse_command_line(std::vector<std::string> words, const Monitor& mon
     if (implies_inspect(parser.app, words.front())) words.erase(words.begin());
   }
   if (words.front() == "--version") words.resize(1);
+  // CLI11 would keep the sign of "-o=x" in the value.
+  for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
+    if (word->starts_with("-o=") || word->starts_with("-c="))
+      *word = (word->starts_with("-o") ? "--output" : "--context") + word->substr(2);
+  }
   std::vector<std::string> reversed(words.rbegin(), words.rend());  // as CLI11 takes them
   if (implies_inspect(parser.app, words.front())) reversed.emplace_back("inspect");
   try {

@@ -12,11 +12,13 @@
 #include "report/calibrate.h"
 #include "report/check.h"
 #include "report/diff.h"
+#include "report/edit.h"
 #include "report/eval.h"
 #include "report/fit.h"
 #include "report/inspect.h"
 #include "report/pick.h"
 #include "report/profiles.h"
+#include "report/publish.h"
 #include "report/quantize.h"
 
 namespace weigh {
@@ -29,9 +31,10 @@ struct GenerateRequest {
   std::string kind;  // "man", or a shell
 };
 
-using AnyRequest = std::variant<HelpRequest, VersionRequest, GenerateRequest, InspectRequest, CheckRequest,
-                                DiffRequest, ViewRequest, FitRequest, QuantizeRequest, CalibrateRequest,
-                                EvalRequest, PickRequest, CacheRequest, GpusRequest, ProfilesRequest>;
+using AnyRequest =
+    std::variant<HelpRequest, VersionRequest, GenerateRequest, InspectRequest, CheckRequest, DiffRequest,
+                 ViewRequest, FitRequest, QuantizeRequest, CalibrateRequest, EvalRequest, PickRequest,
+                 CacheRequest, GpusRequest, ProfilesRequest, EditRequest, PublishRequest>;
 
 struct Invocation {
   AnyRequest request;

@@ -12,12 +12,12 @@
 
 #include "core/sizes.h"
 #include "core/text.h"
-#include "fit/advice.h"
 #include "fit/commands.h"
 #include "fit/devices.h"
 #include "fit/overhead.h"
 #include "fit/plan.h"
 #include "fit/quants.h"
+#include "fit/serving.h"
 #include "fit/workload.h"
 #include "model/architecture.h"
 #include "page/view.h"
@@ -43,7 +43,8 @@ struct RuntimeOffer {
 };
 
 bool runs_on(Runtime runtime, const Device& device) {
-  return runtime == Runtime::kLlamaCpp || (runtime == Runtime::kMlx) == (device.kind == MemoryKind::kUnified);
+  return runtime == Runtime::kLlamaCpp ||
+         (runtime == Runtime::kMlx ? device.is_mac() : device.kind == MemoryKind::kCard);
 }
 
 std::size_t class_of(const Setting& setting, std::vector<Setting>& classes) {

@@ -21,9 +21,9 @@
 #include "core/text.h"
 #include "core/units.h"
 #include "eval/judge.h"
-#include "fit/advice.h"
 #include "fit/plan.h"
 #include "fit/quants.h"
+#include "fit/serving.h"
 #include "io/local_file.h"
 #include "io/output_file.h"
 #include "io/stream.h"
@@ -74,8 +74,10 @@ class Picker {
       : request_(request),
         judge_(request.measure, request.run, request.monitor),
         baseline_{open_weights(request.source, {.adapter = request.adapter, .monitor = request.monitor})},
-        setting_(setting_for(*baseline_.source, request.setting, warnings_)),
-        targets_(request.targets.empty() && !generates() ? uncalibrated_targets(setting_) : request.targets),
+        setting_(with_runnable_cache(setting_for(*baseline_.source, request.setting, warnings_),
+                                     model().architecture)),
+        targets_(request.targets.empty() && !generates() ? uncalibrated_targets(setting_)
+                                                         : with_ladder(request.targets)),
         names_file_(!request.output.empty() && fs::path(request.output).has_filename() &&
                     (!fs::is_directory(request.output) || is_written_by_weigh(request.output))),
         folder_(names_file_ ? fs::path(request.output).parent_path() : fs::path(request.output)) {}
@@ -255,8 +257,11 @@ class Picker {
           *baseline_.source, warnings_);
     const Source chosen = open_source({path});
     warn_of_slow_types(chosen.model.checkpoint);
-    report.command = serve_command(
-        path, plan_option(stored_weights(chosen.model), chosen.model.architecture, setting_), setting_);
+    const Architecture& architecture = chosen.model.architecture;
+    report.command =
+        join(run_commands({.path = path}, plan_option(stored_weights(chosen.model), architecture, setting_),
+                          architecture, setting_),
+             " && ");
   }
 
   static std::string explain_failure(std::span<const Candidate> candidates) {

@@ -11,20 +11,28 @@ namespace weigh {
 namespace {
 
 template <typename Request, typename Report>
-std::string measure(Report (*command)(const Request&), const Request& request) {
+std::string measure(Report (*command)(const Request&), const Request& request, bool overwrite) {
   const std::string& page = request.measure.page;
-  if (!page.empty()) require_place_for_page(page, request.overwrite);
+  if (!page.empty()) require_place_for_page(page, overwrite);
   std::string json = to_json(command(request));
-  if (!page.empty()) write_page(page, results_page(json), request.overwrite);
+  if (!page.empty()) write_page(page, results_page(json), overwrite);
   return json;
 }
 
 std::string answer(const InspectRequest& request) { return to_json(inspect(request)); }
+std::string answer(const CheckRequest& request) { return to_json(check(request)); }
+std::string answer(const DiffRequest& request) { return to_json(diff(request)); }
+std::string answer(const CalibrateRequest& request) { return to_json(calibrate(request)); }
+std::string answer(const ProfilesRequest& request) { return to_json(list_profiles(request)); }
 std::string answer(const FitRequest& request) { return to_json(fit(request)); }
 std::string answer(const ViewRequest& request) { return to_json(view(request)); }
 std::string answer(const QuantizeRequest& request) { return to_json(quantize(request)); }
-std::string answer(const EvalRequest& request) { return measure(evaluate, request); }
-std::string answer(const PickRequest& request) { return measure(pick, request); }
+std::string answer(const EvalRequest& request) { return measure(evaluate, request, request.overwrite); }
+std::string answer(const PickRequest& request) { return measure(pick, request, request.overwrite); }
+std::string answer(const EditRequest& request) { return to_json(edit(request)); }
+std::string answer(const PublishRequest& request) {
+  return measure(publish, request, request.quantize.overwrite);
+}
 std::string answer(const auto& /*request*/) {
   fail_usage("only the program has that command. Run it there.");
 }

@@ -18,8 +18,9 @@
 #include "quantize/projectors.h"
 #include "quantize/provenance.h"
 #include "quantize/tunings.h"
-#include "recipe/gguf_output.h"
+#include "recipe/modelfile.h"
 #include "recipe/mtp_head.h"
+#include "recipe/names.h"
 #include "rounding/channel_scales.h"
 #include "rounding/global_scales.h"
 #include "search/contest.h"
@@ -139,6 +140,19 @@ class Driver {
                 : 0};
   }
 
+  // Its context is the one that a size for a card was planned with.
+  void add_modelfile(Output& output, const SideData& side) {
+    const Output* projector = projectors_.of(output.recipe.target);
+    const std::string& model = output.files.front().path;
+    const std::uint64_t context =
+        resolve_setting(request_.size.setting, source_.model.architecture, report_.warnings)
+            .workload.context_tokens;
+    output.small_files[modelfile_path(model)] =
+        memory_source(modelfile_path(model),
+                      modelfile_text(ollama_settings(side.metadata, report_.warnings), model,
+                                     projector != nullptr ? projector->files.front().path : "", context));
+  }
+
   PlannedOutput plan_early(const Draft& draft) {
     const Recipe& recipe = draft.recipe;
     const Target& target = recipe.target;
@@ -159,7 +173,7 @@ class Driver {
     } else {
       require_convertible(source_.model, recipe, 0, recipe.encodings.size());
       Output output = plan_output(recipe, *draft.side, {}, planned.path, request_.split_bytes);
-      if (request_.with_modelfile) add_modelfile(output);
+      if (request_.with_modelfile) add_modelfile(output, *draft.side);
       planned.bytes = recipe.bytes();
       for (const TensorFile& file : output.files) planned.files.emplace_back(file.path);
       for (const auto& [name, file] : output.small_files) planned.files.emplace_back(name);
@@ -275,9 +289,7 @@ class Driver {
                          output_path(request_, source_, output.recipe.target, output.recipe.name()),
                          request_.split_bytes);
     output.part = request_.part;
-    const Output* projector = projectors_.of(output.recipe.target);
-    if (request_.with_modelfile)
-      add_modelfile(output, projector != nullptr ? projector->files.front().path : "");
+    if (request_.with_modelfile) add_modelfile(output, side);
     if (!output.folder.empty()) require_folder_apart_from(source_, output.folder);
     for (const TensorFile& file : output.own_files()) {
       require_convertible(conversion.source->model, output.recipe, file.first_tensor, file.end_tensor);

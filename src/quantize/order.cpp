@@ -102,6 +102,8 @@ std::vector<Target> find_targets(const std::vector<std::string>& names) {
 
 void check_folder_options(const QuantizeRequest& request, const Target& target) {
   if (request.with_modelfile) fail_usage("--ollama is for GGUF. Leave it out for {}.", target.name);
+  if (request.edits.changes_keys())
+    fail_usage("--set and --unset are for GGUF. Leave them out for {}.", target.name);
   if (!request.tensor_types.empty() && target.method != Method::kMlx)
     fail_usage("--tensor-type is for GGUF and MLX. Leave it out for {}.", target.name);
   if (request.size.is_given() && target.method != Method::kMlx)
@@ -142,7 +144,9 @@ DraftOptions draft_options(const QuantizeRequest& request, std::span<const Targe
                        .original = request.original,
                        .network = request.source.network,
                        .keeps_mtp = request.keeps_mtp,
-                       .with_card_keys = true};
+                       .with_card_keys = true,
+                       .edits = request.edits,
+                       .chat_template = read_chat_template(request.edits.chat_template)};
   for (const std::string& text : request.tensor_types) {
     const TypeOverride& wish = options.mix.overrides.emplace_back(parse_type_override(text));
     if (std::ranges::none_of(targets, [&](const Target& target) { return wish.suits(target); }))

@@ -40,6 +40,10 @@ Provenance provenance_of(const QuantizeRequest& request, const Source& source, c
   if (!source.adapter.empty())
     provenance.options += " --lora " + shell_quote(short_name({.label = source.adapter}));
   if (!request.pre_tokenizer.empty()) provenance.options += " --pre-tokenizer " + request.pre_tokenizer;
+  for (const std::string& edit : request.edits.sets) provenance.options += " --set " + shell_quote(edit);
+  for (const std::string& key : request.edits.unsets) provenance.options += " --unset " + shell_quote(key);
+  if (!request.edits.chat_template.empty())
+    provenance.options += " --chat-template " + quoted_name(request.edits.chat_template);
   return provenance;
 }
 

@@ -13,6 +13,7 @@
 #include "formats/checkpoint.h"
 #include "formats/metadata.h"
 #include "io/file_set.h"
+#include "recipe/key_edits.h"
 #include "recipe/layout.h"
 #include "recipe/part.h"
 #include "recipe/pooling.h"
@@ -50,6 +51,7 @@ struct QuantizeRequest {
   std::optional<Part> part;  // write only this share of the files
   bool with_projector = true;
   bool keeps_mtp = true;
+  KeyEdits edits;
 };
 
 struct QuantizeFile {

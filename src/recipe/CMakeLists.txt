@@ -1,1 +1,1 @@
-weigh_layer(recipe USES source LIBS JsonCpp::JsonCpp)
+weigh_layer(recipe USES source chat LIBS JsonCpp::JsonCpp)

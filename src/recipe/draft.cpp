@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "formats/side_files.h"
 #include "hub/locate.h"
+#include "io/memory_source.h"
 #include "recipe/card_keys.h"
 #include "recipe/carried_files.h"
 #include "recipe/family_layout.h"
@@ -77,6 +78,9 @@ Draft draft_folder(const Source& source, const Target& target, const DraftOption
   const Origin origin = find_origin(source, target, options);
   SmallFiles files = carried_files(*origin.files, origin.folder, origin.config);
   origin.files->refuse_damage();
+  // Loaders take this file before a template in any other.
+  if (!options.chat_template.empty())
+    files["chat_template.jinja"] = memory_source("chat_template.jinja", options.chat_template);
   require_loadable(source, target, files, options, warnings);
   const auto layout = std::make_shared<const Layout>(
       model.checkpoint.format == Format::kGguf ? restored_layout(model, origin.config)
@@ -103,6 +107,7 @@ Draft draft_gguf(const Source& source, const Target& target, const DraftOptions&
     add_pooling(source, *layout, side.metadata);
     if (options.with_card_keys) add_card_keys(source, side.metadata, warnings);
   }
+  apply_edits(options.edits, options.chat_template, side.metadata, warnings);
   return {make_recipe(layout, target, options.mix), std::make_shared<const SideData>(std::move(side))};
 }
 

@@ -8,6 +8,7 @@
 
 #include "io/network_hooks.h"
 #include "recipe/folder_recipe.h"
+#include "recipe/key_edits.h"
 #include "recipe/output.h"
 #include "recipe/recipe.h"
 #include "source/source.h"
@@ -24,6 +25,8 @@ struct DraftOptions {
   bool keeps_mtp = true;
   bool marks_mtp = true;  // false only to finish a file that was begun without that
   bool with_card_keys = false;
+  KeyEdits edits;
+  std::string chat_template;  // read from the file that `edits` names
 };
 
 // Calibration or a search may still change its recipe.

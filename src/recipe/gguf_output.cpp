@@ -5,9 +5,7 @@
 #include <utility>
 
 #include "core/error.h"
-#include "core/text.h"
 #include "formats/gguf.h"
-#include "io/memory_source.h"
 
 namespace weigh {
 namespace {
@@ -73,18 +71,6 @@ std::vector<TensorFile> plan_gguf_files(const Recipe& recipe, const Metadata& me
                with_split_keys(i == 0 ? metadata : Metadata(), i, files.size(), recipe.encodings.size()));
   }
   return files;
-}
-
-void add_modelfile(Output& output, const std::string& projector) {
-  std::filesystem::path path = output.files.front().path;
-  std::string text = "# Ollama takes the chat template and stop tokens from the file.\n";
-  for (const std::string name : {path.filename(), std::filesystem::path(projector).filename()}) {
-    if (contains(name, "\"") || printable(name) != name)
-      fail_usage("a Modelfile cannot name '{}'. Choose a name without quotes or control characters.", name);
-    if (!name.empty()) text += fmt::format("FROM {0}./{1}{0}\n", contains(name, " ") ? "\"" : "", name);
-  }
-  path.replace_extension(".Modelfile");
-  output.small_files[path] = memory_source(path, text);
 }
 
 }  // namespace weigh

@@ -14,7 +14,4 @@ namespace weigh {
 std::vector<TensorFile> plan_gguf_files(const Recipe& recipe, const Metadata& metadata,
                                         const std::string& path, std::uint64_t split_bytes);
 
-// Adds the file from which Ollama creates a model of `output` and the projector beside it, if any.
-void add_modelfile(Output& output, const std::string& projector = {});
-
 }  // namespace weigh

@@ -163,6 +163,9 @@ std::vector<DType> mix_types(const Layout& layout, const Target& target, bool ha
     // Sixteen bits would only make four-bit experts four times as large.
     const bool stays_packed = tensor.is_mxfp4 && bits_per_value(target.base) == 16;
     types.push_back(tensor.fixed_type ? *tensor.fixed_type : stays_packed ? kMXFP4 : rules.type_of(tensor));
+    const bool is_end =
+        tensor.category == TensorCategory::kEmbedding || tensor.category == TensorCategory::kHead;
+    if (target.has_precise_ends && is_end && !tensor.fixed_type) types.back() = kQ8_0;
     const bool needs_statistics =
         has_codebook(types.back()) ||
         ((has_importance || target.needs_importance) && bits_per_value(types.back()) < 4);

@@ -1,5 +1,8 @@
 #include "recipe/names.h"
 
+#include <algorithm>
+#include <filesystem>
+
 #include "core/text.h"
 #include "recipe/targets.h"
 
@@ -15,6 +18,18 @@ std::string base_name(const Source& source) {
     }
   }
   return name;
+}
+
+std::string modelfile_path(const std::string& gguf_path) {
+  return std::filesystem::path(gguf_path).replace_extension(".Modelfile");
+}
+
+std::string ollama_name(const std::string& path) {
+  constexpr std::size_t kLongest = 80;
+  std::string name = to_lower(std::filesystem::path(path).stem().string());
+  std::erase_if(name, [](char c) { return !contains("abcdefghijklmnopqrstuvwxyz0123456789._-", {&c, 1}); });
+  name.erase(0, name.find_first_not_of(".-", name.size() - std::min(name.size(), kLongest)));
+  return name.empty() ? "model" : name;
 }
 
 }  // namespace weigh

@@ -11,4 +11,9 @@ std::string_view runtime_name(Runtime runtime);
 // In any letter case. Throws a usage Error that lists the runtimes.
 Runtime parse_runtime(std::string_view name);
 
+// What starts llama.cpp, and so has its own defaults and commands. Their names are runtimes to the user.
+enum class Launcher : std::uint8_t { kNone, kOllama, kLmStudio };
+Launcher parse_launcher(std::string_view runtime);
+std::string_view runtime_name(Runtime runtime, Launcher launcher);
+
 }  // namespace weigh

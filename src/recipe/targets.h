@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/dtype.h"
 #include "recipe/encoding.h"
@@ -32,6 +34,7 @@ struct Target {
   std::uint32_t usual_group = 0;
   bool is_common = true;          // shown by default in `fit`
   bool needs_importance = false;  // an imatrix or a calibration, as llama-quantize demands
+  bool has_precise_ends = false;  // the embedding and the head are in Q8_0
 
   bool is_folder() const { return runtime != Runtime::kLlamaCpp; }
   bool is_lossy() const { return method != Method::kPlain || is_block_quantized(base); }
@@ -47,8 +50,10 @@ struct Target {
 std::span<const Target> all_targets();
 std::span<const Target> all_folder_targets();
 
-// Either kind, in any letter case. Throws a usage Error that lists the targets.
+// Either kind, in any letter case and with any separators. Throws a usage Error that lists the targets.
 const Target& find_target(std::string_view name);
+// With "all" replaced by the usual ladder, from Q8_0 to Q2_K.
+std::vector<std::string> with_ladder(const std::vector<std::string>& names);
 // Null when no folder target has that name.
 const Target* find_folder_target(std::string_view name);
 

@@ -10,6 +10,7 @@
 #include "core/error.h"
 #include "eval/chat_api.h"
 #include "eval/judge.h"
+#include "io/url.h"
 #include "model/census.h"
 #include "report/job_scope.h"
 #include "report/progress.h"
@@ -41,6 +42,26 @@ void stream_unless_room(Source& candidate) {
       obstacle_to_slicing(model.architecture).empty() && bytes > std::min(free_cache_bytes(), cache_room());
 }
 
+// Each GGUF model of a repository or a folder that has several, the largest first. Otherwise none.
+std::vector<std::string> ladder_in(const Source& source) {
+  const Checkpoint& checkpoint = source.model.checkpoint;
+  std::vector<WeightSet> sets = checkpoint.other_sets;
+  sets.push_back(checkpoint.set);
+  std::erase_if(sets, [](const WeightSet& set) { return set.is_companion || !set.path.ends_with(".gguf"); });
+  if (source.is_picked || !is_gguf(source.model) || sets.size() < 2) return {};
+  std::ranges::stable_sort(sets, std::greater(), &WeightSet::file_bytes);
+  std::string folder = source.files->name();
+  if (!source.revision.empty())
+    folder = "hf://" + folder.insert(std::min(folder.find('/', folder.find('/') + 1), folder.size()),
+                                     "@" + source.revision);
+  std::vector<std::string> names(sets.size());
+  std::ranges::transform(sets, names.begin(), [&](const WeightSet& set) {
+    return folder + (folder.ends_with('/') ? "" : "/") +
+           (source.revision.empty() ? set.path : percent_encode_path(set.path));
+  });
+  return names;
+}
+
 }  // namespace
 
 EvalReport evaluate(const EvalRequest& asked) {
@@ -59,8 +80,14 @@ EvalReport evaluate(const EvalRequest& asked) {
   Subject baseline = open(request.baseline, request.adapter);
   std::vector<Subject> candidates;
   candidates.reserve(request.candidates.size());
-  for (const std::string& name : request.candidates)
-    candidates.push_back(open({name, "", request.baseline.network}, ""));
+  for (const std::string& name : request.candidates) {
+    Subject named = open({name, "", request.baseline.network}, "");
+    const std::vector<std::string> files =
+        named.source ? ladder_in(*named.source) : std::vector<std::string>();
+    if (files.empty()) candidates.push_back(std::move(named));
+    for (const std::string& file : files)
+      candidates.emplace_back(open({file, "", request.baseline.network}, "")).is_passing = true;
+  }
 
   const std::uint64_t models =
       std::ranges::count_if(candidates, [](const Subject& subject) { return subject.source.has_value(); });

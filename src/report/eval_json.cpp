@@ -105,6 +105,8 @@ Json::Value candidate_json(const Candidate& candidate) {
   return object;
 }
 
+}  // namespace
+
 Json::Value results_json(const EvalReport& report) {
   Json::Value root;
   root["baseline"] = identity_json(report.baseline);
@@ -126,8 +128,6 @@ Json::Value results_json(const EvalReport& report) {
   root["chosen"] = report.chosen ? Json::Value(report.candidates[*report.chosen].source) : Json::Value();
   return root;
 }
-
-}  // namespace
 
 std::string to_json(const EvalReport& report) { return finish_json(results_json(report), report.warnings); }
 

@@ -1,6 +1,10 @@
 #include "report/fit.h"
 
+#include <tuple>
+
 #include "core/error.h"
+#include "core/text.h"
+#include "source/profiles.h"
 
 namespace weigh {
 namespace {
@@ -14,18 +18,47 @@ Source open_model(const SourceRequest& request) {
   return *std::move(base);
 }
 
+// Those that fit well come first, then those that fit at all, and the larger before the smaller.
+FitReport fit_profiles(const FitRequest& request) {
+  FitReport report{request};
+  const Setting setting = resolve_setting(request.setting, {}, report.warnings);
+  const bool is_own_card = request.setting.gpu.empty() && !request.setting.vram_bytes &&
+                           setting.device.kind == MemoryKind::kCard &&
+                           setting.workload.runtime == Runtime::kLlamaCpp;
+  for (const Profile& profile : all_profiles()) {
+    const Source source{.label = std::string(profile.name), .model = model_from_profile(profile)};
+    SettingRequest own = request.setting;
+    own.context_tokens = std::min(setting.workload.context_tokens, source.model.architecture.context);
+    if (is_own_card && own.ram_bytes == 0) own.ram_bytes = system_memory_bytes();
+    std::vector<std::string> unshown_warnings;
+    // Of two that are alike, the later is the newer.
+    report.models.insert(report.models.begin(), fit_model(source, own, unshown_warnings));
+  }
+  std::ranges::stable_sort(report.models, std::greater(), [](const ModelFit& model) {
+    return std::tuple(model.choice && model.choice->fits_well(), model.choice.has_value(), model.parameters);
+  });
+  if (const std::optional<Choice>& first = report.models.front().choice; first && first->fits_well())
+    report.largest = 0;
+  return report;
+}
+
 }  // namespace
 
 FitReport fit(const FitRequest& request) {
-  if (request.source.name.empty() != request.parameters.has_value()) {
+  if (request.lists_profiles() && request.rivals.empty()) return fit_profiles(request);
+  if (request.source.name.empty() != request.parameters.has_value())
     fail_usage(
-        "give either a model or --params, as in `weigh fit qwen3-8b --gpu rtx4090` or `weigh fit --params "
+        "give a model or --params, not both, as in `weigh fit qwen3-8b --gpu rtx4090` or `weigh fit --params "
         "27B`.");
-  }
   FitReport report{request};
-  report.models.push_back(request.parameters
-                              ? fit_parameters(*request.parameters, request.setting, report.warnings)
-                              : fit_model(open_model(request.source), request.setting, report.warnings));
+  if (request.parameters) {
+    report.models.push_back(fit_parameters(*request.parameters, request.setting, report.warnings));
+  } else {
+    const Source source = open_model(request.source);
+    report.models.push_back(fit_model(source, request.setting, report.warnings));
+    if (request.rivals.empty())
+      add_ready_made(source, request.setting, request.source.network, report.models.front());
+  }
   for (const std::string& rival : request.rivals)
     report.models.push_back(
         fit_model(open_model({rival, "", request.source.network}), request.setting, report.warnings));
@@ -35,6 +68,7 @@ FitReport fit(const FitRequest& request) {
         (!report.largest || model.parameters > report.models[*report.largest].parameters))
       report.largest = i;
   }
+  remove_repeats(report.warnings);
   return report;
 }
 

@@ -15,13 +15,15 @@
 namespace weigh {
 
 struct FitRequest {
-  // One of these two.
+  // One of these two. With neither, every profile is planned.
   SourceRequest source;
   std::optional<std::uint64_t> parameters;
   std::vector<std::string> rivals;  // more models, to compare with the first
   SettingRequest setting;
   bool lists_all = false;  // in the text; the JSON always has every quant, and the terms
   bool explains = false;
+
+  bool lists_profiles() const { return source.name.empty() && !parameters; }
 };
 
 struct FitReport {

@@ -1,4 +1,7 @@
 
+#include <fmt/format.h>
+
+#include "fit/typical_loss.h"
 #include "report/fit.h"
 #include "report/json_output.h"
 
@@ -28,11 +31,24 @@ Json::Value option_json(const FitOption& option) {
   object["max_context"] = json(option.max_context);
   object["max_requests"] = json(option.max_requests);
   object["tokens_per_second_bound"] = option.speed_bound ? Json::Value(*option.speed_bound) : Json::Value();
+  object["tokens_per_second_bound_at_context"] =
+      option.full_speed_bound ? Json::Value(*option.full_speed_bound) : Json::Value();
+  object["typical_kld"] = typical_loss(weights);
+  object["tensor_split"] = option.card_layers.empty() ? Json::Value() : json(option.card_layers);
   object["offload"] = Json::Value();
   if (option.offload) {
     object["offload"]["gpu_layers"] = json(option.offload->gpu_layers);
     object["offload"]["cpu_expert_layers"] = json(option.offload->cpu_expert_layers);
   }
+  return object;
+}
+
+Json::Value choice_json(const Choice& choice) {
+  const Workload& workload = choice.setting.workload;
+  Json::Value object = option_json(choice.option);
+  object["typical_kld"] = choice.typical_loss;
+  object["runtime"] = json(runtime_name(workload.runtime, workload.launcher));
+  object["kv_type"] = workload.cache.name();
   return object;
 }
 
@@ -45,6 +61,10 @@ Json::Value device_json(const Device& device) {
   object["bandwidth_bytes_per_second"] =
       device.bandwidth > 0 ? json(static_cast<std::uint64_t>(device.bandwidth)) : Json::Value();
   object["fp8"] = device.has_fp8;
+  object["compute_capability"] =
+      device.capability > 0
+          ? Json::Value(fmt::format("{}.{}", device.capability / 10, device.capability % 10))
+          : Json::Value();
   object["unified"] = device.kind == MemoryKind::kUnified;
   return object;
 }
@@ -59,14 +79,24 @@ Json::Value model_json(const ModelFit& model) {
   const Setting setting = model.setting.value_or(Setting());
   object["device"] = model.setting ? device_json(setting.device) : Json::Value();
   if (model.setting) object["device"]["usable_bytes"] = json(setting.usable_bytes());
-  object["runtime"] = json(runtime_name(setting.workload.runtime));
+  object["runtime"] = json(runtime_name(setting.workload.runtime, setting.workload.launcher));
   object["context"] = model.weights_only ? Json::Value() : json(setting.workload.context_tokens);
   object["sequences"] = json(setting.workload.sequences);
   object["kv_type"] = setting.workload.cache.name();
   object["options"] = json_list(model.options, option_json);
   object["recommended"] = text_or_null(model.recommended);
   object["reason"] = text_or_null(model.reason);
+  object["recommendation"] = model.choice ? choice_json(*model.choice) : Json::Value();
+  object["runner_up"] = model.runner_up ? choice_json(*model.runner_up) : Json::Value();
   object["commands"] = json(model.commands);
+  object["requirements"] = json(model.requirements);
+  object["ready_made"] = json_list(model.ready_made, [](const ReadyMade& made) {
+    Json::Value row = choice_json(made.choice);
+    row["repository"] = made.repository;
+    row["downloads"] = json(made.downloads);
+    row["commands"] = json(made.commands);
+    return row;
+  });
   object["remedies"] = json(model.remedies);
   object["assumptions"] = json(model.assumptions);
   object["explained"] = text_or_null(model.explained);

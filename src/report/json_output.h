@@ -49,4 +49,10 @@ std::string finish_json(Json::Value root, const std::vector<std::string>& warnin
 
 Json::Value text_json(const TextUse& use);
 
+struct EvalReport;
+struct QuantizeReport;
+Json::Value results_json(const EvalReport& report);
+// One entry for each GGUF file or folder, so that its path and bytes belong together.
+Json::Value outputs_json(const QuantizeReport& report);
+
 }  // namespace weigh

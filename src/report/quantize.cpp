@@ -12,7 +12,8 @@ namespace weigh {
 
 QuantizeReport quantize(const QuantizeRequest& asked) {
   const auto start = std::chrono::steady_clock::now();
-  const QuantizeRequest request = with_one_monitor(asked);
+  QuantizeRequest request = with_one_monitor(asked);
+  request.targets = with_ladder(request.targets);
   const Order order = read_order(request);
   Source source = open_weights(
       request.source,

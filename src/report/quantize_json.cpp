@@ -47,7 +47,8 @@ Json::Value output_json(const QuantizeOutput& output, const std::string& path,
   return object;
 }
 
-// One entry for each GGUF file or folder, so that its path and bytes belong together.
+}  // namespace
+
 Json::Value outputs_json(const QuantizeReport& report) {
   Json::Value list(Json::arrayValue);
   for (const QuantizeOutput& output : report.outputs) {
@@ -60,8 +61,6 @@ Json::Value outputs_json(const QuantizeReport& report) {
   }
   return list;
 }
-
-}  // namespace
 
 std::vector<NamedTally> tally_types(std::span<const QuantizeFile> files) {
   std::map<DType, Tally> tallies;

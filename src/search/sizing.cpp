@@ -28,14 +28,7 @@ std::uint64_t weights_limit(const Model& model, const Setting& setting) {
     fail("the memory that this model needs is not known: {}. Give --size instead of a device.", obstacle);
   const QuantWeights stored = stored_weights(model);
   const auto fits = [&](std::uint64_t bytes) {
-    QuantWeights weights = stored;
-    const auto scale = [&](std::uint64_t& part) {
-      part = static_cast<std::uint64_t>(static_cast<double>(part) * static_cast<double>(bytes) /
-                                        static_cast<double>(stored.bytes));
-    };
-    std::ranges::for_each(weights.layer_bytes, scale);
-    std::ranges::for_each(weights.expert_bytes, scale);
-    weights.bytes = bytes;
+    QuantWeights weights = scaled_weights(stored, bytes);
     // A mix may give the embedding next to nothing, so that its staying on the host gains nothing either.
     weights.lookup_bytes = weights.idle_bytes = 0;
     return plan_option(std::move(weights), architecture, setting).fits();

@@ -10,9 +10,13 @@ namespace weigh {
 
 struct Profile {
   std::string_view name;
-  std::string_view repository;  // whose config.json the figures are from
-  std::string_view checked;     // when they were last compared with it
+  std::string_view repository;  // of the chat model
+  std::string_view checked;     // when the figures were last compared with a release's
   std::string_view figures;     // in the form of a config.json
+  // What the repository has, and the figures do not tell.
+  bool has_tower = false;
+  bool has_mtp = false;
+  std::string_view released_as;  // the quant, unless it has 16 bits
 };
 
 std::span<const Profile> all_profiles();

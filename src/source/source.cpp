@@ -64,6 +64,8 @@ Source open_source(const SourceRequest& request) {
 Source open_located(Location location) {
   Source source{location.label, location.revision, location.files};
   source.warnings = std::move(location.warnings);
+  source.ollama_name = location.ollama_name;
+  source.is_revision_named = location.is_revision_named;
   source.is_picked = !location.file.empty() || !location.quant.empty();
   try {
     read_model(location, source);

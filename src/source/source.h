@@ -36,6 +36,8 @@ struct Source {
   // same.
   std::int64_t opened_at = std::chrono::system_clock::now().time_since_epoch().count();
   bool is_streamed = false;  // the cache has no room for the GGUF that is run, so each slice is read anew
+  std::string ollama_name;   // of a model in Ollama's store or registry
+  bool is_revision_named = false;
 };
 
 Source open_source(const SourceRequest& request);

@@ -16,7 +16,7 @@ def test_a_profile_answers_without_the_hub(weigh):
     assert [options[quant]["verdict"] for quant in ("F32", "BF16", "Q4_K_M")] == ["no", "yes", "yes"]
     assert round(options["Q4_K_M"]["bits_per_weight"], 2) == 4.90  # llama-quantize's figure
     assert options["Q8_0"]["kv_bytes"] == 36 * 8 * 256 * 2 * 8192
-    assert report["recommended"] == "BF16"
+    assert report["recommended"] == "Q8_0"
 
 
 def test_the_longest_context_is_the_last_that_fits(weigh):

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from chat_templates import EVERY_CONSTRUCT, STYLES
 from checkpoints import (
     ROOT,
     TINY_LLAMA,
@@ -44,6 +45,7 @@ PACKED = [
 ]
 TYPED = [
     "4.2GB", "1,024MiB", "32k", "2.4T", "90%", "3/8", "q8_0/f16", r"blk\.\d+\.attn=Q5_K", "m3-max-64",
+    "2x3090,3060 8GB", "4.5bpw", 'general.tags=["a"]', "tokenizer.ggml.eos_token_id=b",
     "owner/name@refs/pr/1:Q4_K_M", "hf://datasets/owner/name@main/a%20b", "bytes 0-9/100", '"api";r=0;t=12',
     "https://huggingface.co/owner/name/blob/main/m.gguf?download=true", '<https://hub.example/x>; rel="next"',
 ]  # fmt: skip
@@ -194,6 +196,7 @@ def small_files(work: Path) -> Seeds:
     )
     quantization = b'{"quantization_config": {"bits": 4, "group_size": 32}}'
     yield from (("weights", folder(f"m.{lines}".encode(), {"config.json": quantization})) for lines in PACKED)
+    yield from (("template", text.encode()) for text in (*STYLES.values(), EVERY_CONSTRUCT))
     yield from (("typed", text.encode()) for text in TYPED)
     yield "config", json.dumps(TINY_LLAMA | {"rope_scaling": {"rope_type": "yarn", "factor": 4}}).encode()
     checks = '{"prompt": "2 + 2", "regex": "^4$", "slice": 1}\r\n'
@@ -208,7 +211,7 @@ def dictionary() -> str:
     """The words that the parsers compare with, which the fuzzer cannot learn from inside a library."""
     sources = [
         path
-        for layer in ("formats", "dataset", "model", "tokenizer", "families", "recipe")
+        for layer in ("chat", "formats", "dataset", "model", "tokenizer", "families", "recipe")
         for path in (ROOT / "src" / layer).rglob("*.cpp")
     ]
     words = {word for path in sources for word in re.findall(r'"([\w.]{3,40})"', path.read_text(), re.ASCII)}

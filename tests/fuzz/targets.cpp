@@ -1,4 +1,6 @@
 // The fuzzer's targets, one for each parser. --target=NAME picks one; seeds.py writes their first inputs.
+#include "recipe/targets.h"
+
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -7,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "chat/ollama_template.h"
 #include "core/text.h"
 #include "core/units.h"
 #include "dataset/dataset.h"
@@ -26,6 +29,7 @@
 #include "io/url.h"
 #include "memory_folder.h"
 #include "recipe/gguf_metadata.h"
+#include "recipe/key_edits.h"
 #include "recipe/part.h"
 #include "recipe/recipe.h"
 #include "recipe/saved_recipe.h"
@@ -97,6 +101,13 @@ void fuzz_typed(std::string_view input) {
   allow_refusal([&] { parse_cache_type(text); });
   allow_refusal([&] { parse_type_override(text); });
   allow_refusal([&] { find_device(text); });
+  allow_refusal([&] { find_target(text); });
+  allow_refusal([&] {
+    Metadata keys;
+    keys.set("tokenizer.ggml.tokens", MetadataValue::array(std::vector<std::string>{"a", "b"}));
+    std::vector<std::string> warnings;
+    apply_edits({.sets = {text}}, "", keys, warnings);
+  });
   allow_refusal([&] { parse_hub_address(text, {"https://hub.example"}); });
   follow_link("https://hub.example/a/b?c", text);
   const HttpReply reply{
@@ -148,7 +159,9 @@ const std::map<std::string, FuzzTarget>& all_fuzz_targets() {
       {"config", fuzz_config},
       {"typed", fuzz_typed},
       {"dataset", fuzz_dataset},
-      {"saved", fuzz_saved}};
+      {"saved", fuzz_saved},
+      {"template",
+       [](std::string_view input) { derive_ollama_template({std::string(input), "<s>", "</s>"}); }}};
   return kTargets;
 }
 

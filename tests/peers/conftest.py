@@ -3,6 +3,7 @@ import os
 import pytest
 
 import llama_cpp
+from ollama_server import running_ollama
 
 
 @pytest.fixture(scope="session")
@@ -19,3 +20,9 @@ def real_hub():
         if key.startswith("HF_") or key.upper().endswith("_PROXY")
     }
     return {"HF_ENDPOINT": "https://huggingface.co"} | inherited
+
+
+@pytest.fixture(scope="module")
+def ollama(tmp_path_factory):
+    with running_ollama(tmp_path_factory.mktemp("ollama")) as server:
+        yield server

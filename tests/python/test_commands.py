@@ -48,6 +48,29 @@ def test_inspect_and_fit_equal_the_programs_json(program, model):
     assert weigh.fit(params="405B", vram=8)["recommended"] is None
 
 
+def test_the_other_commands_equal_the_programs_json(program, model):
+    for report, words, kind in (
+        (weigh.check(model, data=True), ["check", model, "--data"], results.Check),
+        (weigh.diff(model, model, data=True), ["diff", model, model, "--data"], results.Diff),
+        (weigh.profiles(), ["profiles"], results.Profiles),
+        (weigh.fit(gpu="4090,3060"), ["fit", "--gpu", "4090,3060"], results.Fit),
+    ):
+        assert report == program.json(*words)
+        assert conforms(report, kind)
+
+
+@pytest.mark.filterwarnings("ignore::weigh.WeighWarning")
+def test_calibrate_publish_and_edit(model):
+    report = weigh.calibrate(model, Path("m.imatrix"), effort="fast")
+    assert conforms(report, results.Calibration) and Path("m.imatrix").is_file()
+    published = weigh.publish(model, Path("repo"), to="Q8_0", effort="fast", window=64, **SHORT)
+    assert conforms(published, results.Publication)
+    values = {"general.name": "Mine", "general.tags": ["a"], "tokenizer.ggml.add_bos_token": True}
+    edited = weigh.edit(published["outputs"][0]["path"], set=values)
+    assert conforms(edited, results.Edit)
+    assert values.items() <= weigh.inspect(edited["path"], metadata=True)["metadata"].items()
+
+
 def test_quantize_writes_the_programs_bytes(program, model):
     name = Path(os.fsdecode("-é 模型".encode() + b"\xff.gguf"))
     report = weigh.quantize(model, "Q4_K_M", name, tensor_type={"ffn_up": "Q8_0"}, memory=2**25)

@@ -327,7 +327,7 @@ void use_fit() {
   typed<bool>(model.weights_only, model.is_estimate);
   typed<Text>(model.terms.at(0).name, model.terms.at(0).formula);
   typed<Count>(model.parameters, model.terms.at(0).bytes);
-  EXPECT(model.parameters == 8190735360 && model.recommended == "BF16" && !model.nothing_fits());
+  EXPECT(model.parameters == 8190735360 && model.recommended == "Q8_0" && !model.nothing_fits());
   EXPECT(model.options.size() > 10 && model.best_from_4_to_8_bits() != nullptr);
   read_option(*model.best_from_4_to_8_bits());
   read_setting(model.setting.value());

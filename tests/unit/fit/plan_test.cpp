@@ -23,14 +23,5 @@ TEST(Plan, VerdictChangesAtNineTenthsAndAtTheLimit) {
   EXPECT_EQ(verdict_for(101, 100), Verdict::kNo);
 }
 
-TEST(Devices, MatchForgivingly) {
-  EXPECT_EQ(find_device("NVIDIA GeForce RTX-4090").name, "RTX 4090");
-  EXPECT_EQ(find_device("m3-max-64").name, "M3 Max 64GB");
-  EXPECT_EQ(find_device("h100 80gb").name, "H100");
-  EXPECT_TRUE(fails_with([] { find_device("a100"); }, {"A100 40GB, A100 80GB"}));
-  EXPECT_TRUE(fails_with([] { find_device("voodoo2"); }, {"--vram"}));
-  for (const Device& device : all_devices()) EXPECT_EQ(find_device(device.name).name, device.name);
-}
-
 }  // namespace
 }  // namespace weigh

@@ -1,0 +1,1 @@
+weigh_layer(chat USES core)

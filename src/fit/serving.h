@@ -1,0 +1,32 @@
+// The commands with which each runtime runs a quant as planned.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fit/plan.h"
+
+namespace weigh {
+
+// Where a quant is, or will be.
+struct QuantPlace {
+  std::string source;        // as `weigh quantize` takes it
+  std::string path;          // that is served
+  bool is_on_hub = false;    // `path` is "owner/name:quant", for llama-server's -hf
+  bool is_to_write = false;  // `path` does not exist until the quant is written
+  std::string ollama_name;   // if Ollama has it already, or can pull it
+  std::string revision;      // of a folder on the Hub, if it is not the latest
+};
+
+// For llama.cpp itself, vLLM or MLX.
+std::string serve_command(const std::string& path, const FitOption& option, const Setting& setting);
+
+// For any runtime, in the order in which they are run.
+std::vector<std::string> run_commands(const QuantPlace& place, const FitOption& option,
+                                      const Architecture& architecture, const Setting& setting);
+
+// What those commands need and cannot see to, a sentence each.
+std::vector<std::string> requirements_of(const FitOption& option, const Architecture& architecture,
+                                         const Setting& setting, bool is_gguf);
+
+}  // namespace weigh

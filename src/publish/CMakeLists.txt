@@ -1,0 +1,1 @@
+weigh_layer(publish USES quantize eval LIBS JsonCpp::JsonCpp)
