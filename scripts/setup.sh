@@ -57,6 +57,8 @@ install_peers() {
   "$conda" env create --yes --quiet --prefix "$WEIGH_PEERS" --file "$ROOT/tests/peers.yml" >&2
   # Its loader needs none of what its server and its audio do.
   "$WEIGH_PEERS/bin/python" -m pip install --quiet --no-deps mlx-vlm==0.8.6 >&2
+  # Apart, since its ggml and llama.cpp's have libraries of one name.
+  "$conda" create --yes --quiet --prefix "$WEIGH_PEERS/ollama" --channel conda-forge 'ollama=0.24.0=cpu*' >&2
   # vLLM needs a GPU, so tests only take its rules from its source.
   "$WEIGH_PEERS/bin/python" -m pip download --quiet --no-deps --only-binary :all: --dest "$WEIGH_PEERS" \
     --platform manylinux_2_28_x86_64 vllm==0.36.0 >&2

@@ -1,15 +1,18 @@
 """Runs a real Ollama on loopback, from the prefix in WEIGH_PEERS."""
 
-import json
 import os
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import llama_cpp
+
+
+def program() -> Path:
+    return Path(os.environ["WEIGH_PEERS"]) / "ollama/bin/ollama"
 
 
 @dataclass
@@ -23,7 +26,7 @@ class Ollama:
         )
 
     def create(self, name: str, modelfile: Path) -> None:
-        command = [llama_cpp.program("ollama"), "create", name, "-f", str(modelfile)]
+        command = [str(program()), "create", name, "-f", str(modelfile)]
         done = subprocess.run(
             command, env=os.environ | self.variables, capture_output=True, text=True, check=False
         )
@@ -43,17 +46,15 @@ def running_ollama(home: Path) -> Iterator[Ollama]:
         "OLLAMA_NO_CLOUD": "1",
     }
     variables["OLLAMA_MODELS"] = str(home / "models")
-    command = [llama_cpp.program("ollama"), "serve"]
+    command = [str(program()), "serve"]
     with (
         (home / "log").open("w") as log,
         subprocess.Popen(command, env=os.environ | variables, stdout=log, stderr=log) as process,
     ):
         ollama = Ollama(process, variables)
         try:
-            try:
-                ollama.ask("show", {"model": "none"})
-            except RuntimeError as answer:
-                json.loads(answer.args[0])  # the refusal shows that it is up
+            with suppress(RuntimeError):
+                ollama.ask("show", {"model": "none"})  # a refusal shows that it is up
             yield ollama
         finally:
             process.terminate()

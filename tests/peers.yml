@@ -1,8 +1,7 @@
-# The programs that tests and benchmarks judge weigh against. scripts/setup.sh adds mlx-vlm and vLLM's source.
+# The programs that tests and benchmarks judge weigh against. scripts/setup.sh adds mlx-vlm, Ollama and vLLM.
 channels: [conda-forge]
 dependencies:
   - llama.cpp=9222=cpu*
-  - ollama=0.24.0=cpu*
   - python=3.12
   - numpy=2.2.6  # the one that gptqmodel pins
   - pytorch-cpu=2.13

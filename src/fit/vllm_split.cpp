@@ -1,6 +1,7 @@
 #include "fit/vllm_split.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "core/text.h"
@@ -14,9 +15,12 @@ constexpr std::uint64_t kVocabularyStep = 64;
 
 // The last matrix of attention or of an MLP, whose columns are dealt out to the cards. Zero for any other.
 std::uint64_t split_columns(const Model& model, const Role& role, std::string_view name, const Shape& shape) {
-  const bool is_last = std::ranges::any_of(split("o_proj out_proj down_proj .w2. c_proj", ' '),
-                                           [&](std::string_view part) { return contains(name, part); });
-  if (!is_last || shape.size() < 2 || contains(name, "bias") || !is_backbone(role.group)) return 0;
+  constexpr auto kLastMatrices =
+      std::to_array<std::string_view>({"down_proj", "o_proj", "out_proj", ".w2.", "c_proj"});
+  if (shape.size() < 2 || !is_backbone(role.group) ||
+      std::ranges::none_of(kLastMatrices, [&](std::string_view part) { return contains(name, part); }) ||
+      contains(name, "bias"))
+    return 0;
   return shape.size() == 3 ? model.architecture.expert_width : shape.back();
 }
 

@@ -343,9 +343,39 @@ class Driver {
   bool is_begun_ = false;  // a GGUF of this run has a partial file
 };
 
+// No search improves visibly on Q8_0, or on the form that a model was trained for. Where the device has room
+// for that, the request names it instead, and nothing is calibrated unless that was asked for.
+std::optional<QuantizeRequest> without_needless_search(const QuantizeRequest& request, const Order& order,
+                                                       const Source& source) {
+  const Model& model = source.model;
+  if (!request.size.names_device() || order.targets.front().is_folder() || !request.tensor_types.empty() ||
+      is_quantized(model) != model.architecture.traits.is_released_in_mxfp4 ||
+      !obstacle_to_planning(model.architecture).empty())
+    return std::nullopt;
+  std::vector<std::string> unshown_warnings;
+  const Setting setting = setting_for(model, request.size.setting, unshown_warnings);
+  QuantizeRequest named = request;
+  named.targets = {is_quantized(model) ? "MXFP4_MOE" : "Q8_0"};
+  named.size = {.setting = {.context_tokens = setting.workload.context_tokens}};
+  const Recipe recipe =
+      make_recipe(std::make_shared<const Layout>(gguf_layout(model)), find_target(named.targets.front()));
+  const FitOption option = plan_option(recipe_weights(model, recipe), model.architecture, setting);
+  return option.verdict == Verdict::kYes && !option.offload ? std::optional(named) : std::nullopt;
+}
+
 }  // namespace
 
 QuantizeReport quantize_source(const QuantizeRequest& request, const Order& order, Source& source) {
+  if (const std::optional<QuantizeRequest> named = without_needless_search(request, order, source)) {
+    Order own = order;
+    own.targets = {find_target(named->targets.front())};
+    own.warnings.push_back(
+        fmt::format("{} fits, and more bits would gain nothing visible, so no mix is searched for.",
+                    named->targets.front()));
+    Driver direct(*named, own, source);
+    direct.plan();
+    if (!direct.finds_other_work()) return direct.run();
+  }
   Driver driver(request, order, source);
   driver.plan();
   if (!driver.finds_other_work()) return driver.run();

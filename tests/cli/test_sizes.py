@@ -130,3 +130,12 @@ def test_no_output_replaces_an_input_or_the_other(weigh, source, tmp_path):
     for flag in ("--save-recipe", "--imatrix"):
         assert "two files" in weigh.error(*command, flag, out, status=2)
     assert weights.read_bytes() == before and not out.exists()
+
+
+def test_a_card_with_room_gets_q8_0_at_once(weigh, tmp_path):
+    report = weigh.json(
+        "quantize", write_tiny_model(tmp_path / "m"), "--gpu", "4090", "--ollama", "-c", 256, cwd=tmp_path
+    )
+    assert [output["path"] for output in report["outputs"]] == ["m-Q8_0.gguf"]
+    assert report["calibration_tokens"] == 0
+    assert "num_ctx 256" in (tmp_path / "m-Q8_0.Modelfile").read_text()

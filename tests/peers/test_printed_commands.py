@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import llama_cpp
+import ollama_server
 from mock_hub import MockHub
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -23,7 +24,14 @@ def hub(download):
 
 
 def shell(weigh, hub, folder, variables=None):
-    path = os.pathsep.join([str(Path(weigh.binary).parent), llama_cpp.program(""), os.environ["PATH"]])
+    path = os.pathsep.join(
+        [
+            str(Path(weigh.binary).parent),
+            llama_cpp.program(""),
+            str(ollama_server.program().parent),
+            os.environ["PATH"],
+        ]
+    )
     return {
         "shell": True,
         "cwd": folder,
@@ -43,7 +51,9 @@ def run_all(commands, options):
 )
 def test_a_server_answers(weigh, hub, tmp_path, machine, port):
     port = port or llama_cpp.free_port()
-    options = shell(weigh, hub, tmp_path, {"LLAMA_ARG_PORT": str(port)})
+    # MLX would load the system's C++ library, which is too old for this PyTorch.
+    library = Path(os.environ["WEIGH_PEERS"]) / "lib/libstdc++.so.6"
+    options = shell(weigh, hub, tmp_path, {"LLAMA_ARG_PORT": str(port), "LD_PRELOAD": str(library)})
     *making, serving = weigh.json("fit", NAME, *machine.split(), env=options["env"])["commands"]
     run_all(making, options)
     body = {"messages": [{"role": "user", "content": QUESTION}], "temperature": 0, "max_tokens": 8}

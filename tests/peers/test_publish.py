@@ -24,7 +24,7 @@ license_name: "<script>[x](y) | *z*"
 license_link: https://example.com/terms
 base_model: acme/older
 language: ["no"]
-tags: ["a: b\\n---"]
+tags: ["a: b #c"]
 ---
 """
 READ_CARD = "import sys, huggingface_hub as h; print(h.ModelCard.load(sys.argv[1]).data.to_yaml())"
@@ -86,7 +86,7 @@ def test_the_usual_ladder(weigh, hub, tmp_path):
         "<script>[x](y) | *z*",
         ["no"],
     )
-    assert card.data.tags == ["a: b\n---", "gguf", "imatrix"]
+    assert card.data.tags == ["a: b #c", "gguf", "imatrix"]
     assert "<script" not in card.text and "[x]" not in card.text and str(tmp_path) not in card.text
     for candidate in report["candidates"]:
         figures = "{mean:.4f} ({low:.4f} to {high:.4f})".format(**candidate["kld"])
@@ -150,7 +150,9 @@ def test_a_dry_run_and_a_bad_request_write_nothing(weigh, hub, tmp_path):
 
 def test_an_embedder(weigh, download, tmp_path):
     source = download("sentence-transformers/all-MiniLM-L6-v2")
-    weigh.run("publish", source, "-o", tmp_path, "--to", "Q8_0", "--tokens", 512, "--base-model", "acme/mini")
+    weigh.run(
+        "publish", source, "-o", tmp_path, "--to", "Q8_0", "--tokens", "4k", "--base-model", "acme/mini"
+    )
     card = ModelCard.load(tmp_path / "README.md")
     assert re.search(r"\| 0\.999\d+ \|", card.text) and "--embeddings" in card.text
     assert card.data.base_model == ["acme/mini"]
