@@ -72,6 +72,8 @@ EVERY_CONSTRUCT = r"""
 {% for key, value in {'a': 1, 'b': 2}.items() %}{{ key }}{{ value }}{{ loop.revindex }}{% endfor +%}
 {% for i in [] %}x{% else %}empty{% endfor %} {% for i in range(9) %}{% if i > 1 %}{% break %}{% endif %}
     {{ i }}{% endfor %}
+{{ '{}: {}'.format('a', 1) }} {{ '%s=%d' % ('a', 2) }} {% filter upper | trim %} up {% endfilter +%}
+{{ {'b': 1, 'a': 2} | dictsort | map('first') | list }} {{ '2' | float }} {{ none | select | list }}
 {% set kept = 1 %}{% for i in [1] %}{% set kept = 2 %}{% endfor %}{{ kept }}
 {% set block | trim %}  b {{ kept }}  {% endset %}[{{ block }}]
 {% macro down(n, by=1) %}{{ n }}{{ down(n - by) if n > 0 }}{% endmacro %}{{ down(4, by=2) }}

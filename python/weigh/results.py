@@ -122,6 +122,7 @@ class FitOption(TypedDict):
 class Choice(FitOption):
     runtime: str
     kv_type: str
+    context: int
 
 
 class ReadyMade(Choice):

@@ -76,6 +76,15 @@ Value capitalised(std::string_view text, bool each_word) {
   return Value::of_text(out);
 }
 
+// Fills each `hole` in turn. Python's other forms of a hole are refused.
+Value filled(const std::string& text, std::string_view hole, const std::vector<Value>& values) {
+  const std::vector<Value> pieces = pieces_of(text, Value::of_text(hole), {});
+  if (pieces.size() != values.size() + 1) fail("it formats '{:.40}' in a way that weigh lacks", text);
+  std::string out = pieces.front().text;
+  for (std::size_t i = 0; i < values.size(); ++i) grow(out, values[i].printed() + pieces[i + 1].text);
+  return Value::of_text(out);
+}
+
 // The methods of a text, most of which are filters too.
 std::optional<Value> text_method(std::string_view name, const std::string& text, const Arguments& arguments) {
   const Value first = arguments.get(0);
@@ -121,7 +130,8 @@ Value selected(std::string_view name, std::vector<Value> items, const Arguments&
 std::optional<Value> list_filter(std::string_view name, const Value& subject, const Arguments& arguments) {
   if (!is_among(name, "list length count first last reverse join map select reject selectattr rejectattr"))
     return std::nullopt;
-  std::vector<Value> items = subject.items();
+  const bool takes_none = name == "map" || name.starts_with("select") || name.starts_with("reject");
+  std::vector<Value> items = takes_none && !subject.is_true() ? std::vector<Value>() : subject.items();
   if (name == "length" || name == "count") return Value::of_count(items.size());
   if (name == "first" || name == "last")
     return items.empty() ? Value() : name == "first" ? items.front() : items.back();
@@ -154,6 +164,8 @@ Value operate(std::string_view sign, const Value& a, const Value& b) {
     items.insert(items.end(), b.parts->begin(), b.parts->end());
     return list_of(std::move(items));
   }
+  if (sign == "%" && a.kind == Kind::kText)
+    return filled(replace_all(a.text, "%d", "%s"), "%s", b.kind == Kind::kList ? b.items() : std::vector{b});
   if (sign != "*" || a.kind != Kind::kText)
     fail("it computes '{:.40}' {} '{:.40}'", a.printed(), sign, b.printed());
   std::string text;
@@ -223,7 +235,15 @@ Value apply_filter(std::string_view name, const Value& subject, const Arguments&
   }
   if (name == "string" || name == "safe") return Value::of_text(subject.printed());
   if (name == "tojson") return Value::of_text(subject.json());
-  if (name == "items") return entries_of(subject, /*with_keys=*/true);
+  if (name == "format") return operate("%", subject, list_of(arguments.listed));
+  if (name == "items" || name == "dictsort") {
+    std::vector<Value> entries = entries_of(subject, /*with_keys=*/true).items();
+    if (name == "dictsort")
+      std::ranges::stable_sort(entries, is_less, [](const Value& entry) { return entry.parts->front(); });
+    return list_of(std::move(entries));
+  }
+  if (name == "float")
+    return {Kind::kReal, subject.is_number() ? subject.number : parse_real(trim(subject.text)).value_or(0)};
   if (name == "int")
     return {Kind::kInteger,
             std::trunc(subject.is_number() ? subject.number : parse_real(trim(subject.text)).value_or(0))};
@@ -244,6 +264,7 @@ Value call_method(std::string_view name, const Value& owner, const Arguments& ar
   }
   if (owner.kind == Kind::kText) {
     if (name == "join") return joined(arguments.get(0).items(), owner.text);
+    if (name == "format") return filled(owner.text, "{}", arguments.listed);
     if (std::optional<Value> result = text_method(name, owner.text, arguments)) return *std::move(result);
   }
   fail("it uses the method '{:.40}', which weigh lacks", name);

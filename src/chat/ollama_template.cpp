@@ -239,7 +239,7 @@ std::vector<std::string> stops_after(std::string_view gap, const std::string& eo
   }
   if (stops.size() == 1) stops.emplace_back(trim(split(trim(gap), '\n').front()));
   std::erase_if(stops, [](const std::string& stop) {
-    return stop.size() < 3 || contains(stop, "\"") || printable(stop) != stop;
+    return stop.size() < 2 || contains(stop, "\"") || printable(stop) != stop;
   });
   remove_repeats(stops);
   return stops;

@@ -112,7 +112,9 @@ class Parser {
     if (skip("macro")) return macro();
     if (sees("break continue")) return node(Form::kJump, take());
     if (sees("raw generation")) return block("end" + take());
-    if (!sees("filter call with do block")) refuse("a statement");
+    if (skip("filter"))
+      return filtered_block(with_arguments(node(Form::kFilter, name(), Node())), "endfilter");
+    if (!sees("call with do block")) refuse("a statement");
     const std::string kind = take();
     while (peek().word != Word::kClose && peek().word != Word::kEnd) take();
     if (kind != "do") block("end" + kind);
@@ -157,16 +159,21 @@ class Parser {
     return made;
   }
 
+  // Its filters come before the text that they work on.
+  Node filtered_block(Node first, std::string_view end) {
+    Node value = suffixes(std::move(first), /*with_filters=*/true);
+    Node* subject = &value;
+    while (!subject->children.empty()) subject = &subject->children.front();
+    Node text = block(end);
+    value.height += text.height;
+    *subject = std::move(text);
+    return value;
+  }
+
   Node assignment() {
     Node made = node(Form::kSet, "", target());
     if (skip("=")) return adopt(made, tuple()), made;
-    // Filters come before the text that they work on.
-    Node value = suffixes(Node(), /*with_filters=*/true);
-    Node* subject = &value;
-    while (!subject->children.empty()) subject = &subject->children.front();
-    *subject = block("endset");
-    value.height += subject->height;
-    adopt(made, std::move(value));
+    adopt(made, filtered_block(Node(), "endset"));
     return made;
   }
 

@@ -132,6 +132,8 @@ std::string manner_of(const Choice& choice, const Setting& asked) {
         fmt::format("+{:.0f} GiB RAM", std::ceil(static_cast<double>(choice.option.host_bytes) / kGiB)));
   if (workload.cache.name() != asked.workload.cache.name())
     changes.push_back(workload.cache.name() + " cache");
+  if (workload.context_tokens < asked.workload.context_tokens && workload.launcher == Launcher::kOllama)
+    changes.push_back(fmt::format("-c {}", workload.context_tokens));
   if (workload.runtime != asked.workload.runtime) changes.emplace_back(runtime_name(workload.runtime));
   if (choice.option.verdict == Verdict::kTight && changes.empty()) changes.emplace_back("tight");
   return join(changes, ", ");
@@ -256,7 +258,7 @@ void print_profiles(const FitReport& report) {
     const FitOption& option = model.choice->option;
     if (std::exchange(were_good, model.choice->fits_well()) && !were_good && &model != &first)
       table.add_row({});
-    const std::string manner = manner_of(*model.choice, setting);
+    const std::string manner = manner_of(*model.choice, model.setting.value_or(setting));
     table.add_row({model.source, format_count(model.parameters), model.recommended,
                    gib(option.device_bytes()), context_text(option), speed_text(option),
                    loss_text(model.choice->typical_loss),

@@ -31,6 +31,10 @@ std::string part_path(const std::string& output, std::size_t part, std::size_t p
   return fmt::format("{}{:05}-of-{:05}.gguf", stem, part + 1, parts);
 }
 
+std::string behind_link(const std::string& path) {
+  return std::filesystem::is_symlink(path) ? std::filesystem::canonical(path).string() : path;
+}
+
 void copy_tensors(const FileCopy& copy, const OutputFile& file, const Monitor& monitor) {
   constexpr std::uint64_t kStepBytes = 8 * kMiB;
   const CheckedFile* checked = as_checkable(*copy.source);
@@ -66,9 +70,10 @@ std::vector<RewrittenFile> rewrite_header(const Checkpoint& gguf, const Metadata
           "{} has tensors of a type that weigh does not know, so it cannot copy them. Use llama.cpp's "
           "gguf-new-metadata.",
           name);
-    FileCopy& copy = copies.emplace_back(FileCopy{
-        gguf.files[part].source.get(), output.empty() ? name : part_path(output, part, gguf.files.size()),
-        own.tensors, own.tensors});
+    FileCopy& copy = copies.emplace_back(
+        FileCopy{gguf.files[part].source.get(),
+                 output.empty() ? behind_link(name) : part_path(output, part, gguf.files.size()), own.tensors,
+                 own.tensors});
     copy.header = write_gguf_header(part == 0 ? metadata : own.metadata, copy.to);
     planned.push_back({copy.path, copy.header.file_bytes});
   }
@@ -79,7 +84,7 @@ std::vector<RewrittenFile> rewrite_header(const Checkpoint& gguf, const Metadata
   for (const FileCopy& copy : copies) {
     const OutputFile& file = files.emplace_back(copy.path, copy.header.file_bytes, overwrite);
     if (output.empty())
-      fs::permissions(partial_path_of(name), fs::status(name).permissions() | fs::perms::owner_write);
+      fs::permissions(partial_path_of(copy.path), fs::status(name).permissions() | fs::perms::owner_write);
     copy_tensors(copy, file, monitor);
     written.push_back({copy.path, copy.header.file_bytes});
   }

@@ -1,14 +1,14 @@
 #include "fit/advice.h"
 
 #include <functional>
+#include <tuple>
 
 #include "core/text.h"
 #include "core/units.h"
+#include "fit/choice.h"
 
 namespace weigh {
 namespace {
-
-bool is_candidate(const FitOption& option) { return option.weights.is_common && option.weights.is_runnable; }
 
 // Empty for a model with no sliding layer.
 std::string window_assumption(const Architecture& architecture, Setting setting) {
@@ -29,12 +29,19 @@ std::string window_assumption(const Architecture& architecture, Setting setting)
 
 std::vector<std::string> remedies(std::span<const FitOption> options, const Architecture& architecture,
                                   const Setting& setting) {
-  const FitOption* base = &options.front();
-  for (const FitOption& option : options) {
-    if (is_candidate(option) && option.weights.bits_per_weight() >= 4 &&
-        option.weights.bytes < base->weights.bytes)
-      base = &option;
+  const std::vector<Merit> merits = merits_of(options, setting.workload.runtime);
+  const FitOption* base = nullptr;
+  const auto rank = [](const QuantWeights& weights) {
+    const bool is_low = weights.bits_per_weight() < 4 && !weights.is_native;
+    return std::tuple(!weights.is_written && !weights.is_stored, is_low,
+                      is_low ? UINT64_MAX - weights.bytes : weights.bytes);
+  };
+  for (std::size_t i = 0; i < options.size(); ++i) {
+    if (is_candidate_on(merits[i], setting.device) &&
+        (base == nullptr || rank(options[i].weights) < rank(base->weights)))
+      base = &options[i];
   }
+  if (base == nullptr) return {};
   if (base->fits()) return {};
   const std::string& quant = base->weights.quant;
   const auto fits_with = [&](const std::function<void(Setting&)>& change) {
@@ -62,7 +69,7 @@ std::vector<std::string> remedies(std::span<const FitOption> options, const Arch
     found.push_back(more_memory);
     return found;
   }
-  for (std::uint64_t count = 2; setting.device.unequal_cards.empty() && count <= 1024;
+  for (std::uint64_t count = 2; !contains(setting.device.name, " + ") && count <= 1024;
        count = is_vllm || count >= 8 ? 2 * count : count + 1) {
     if (!fits_with([&](Setting& changed) { changed.device.count = count; }).fits()) continue;
     found.push_back(fmt::format("More cards: {} fits with --gpus {}.", quant, count));

@@ -5,33 +5,36 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "hub/settings.h"
+#include "io/url.h"
 #include "recipe/names.h"
 #include "recipe/projector_output.h"
 #include "source/profiles.h"
 
 namespace weigh {
-namespace {
 
-// A profile has the language model alone, so what else its repository holds was not planned for.
-std::string left_out(const Source& source, const Workload& workload) {
+// A profile has the language model alone.
+std::vector<std::string> left_out(const Source& source, const Workload& workload) {
   const Profile* profile = source.files ? nullptr : find_profile(source.label);
-  if (workload.runtime != Runtime::kLlamaCpp) return {};
-  return fmt::format(
-      "{}{}", !workload.with_projector || (profile != nullptr && profile->has_tower) ? " --no-projector" : "",
-      !workload.keeps_mtp || (profile != nullptr && profile->has_mtp) ? " --no-mtp" : "");
+  std::vector<std::string> options;
+  if (workload.runtime != Runtime::kLlamaCpp) return options;
+  if (!workload.with_projector || (profile != nullptr && profile->has_tower))
+    options.emplace_back("no-projector");
+  if (!workload.keeps_mtp || (profile != nullptr && profile->has_mtp)) options.emplace_back("no-mtp");
+  return options;
 }
 
-}  // namespace
-
-QuantPlace place_of(const Source& source, const QuantWeights& weights, Runtime runtime) {
+QuantPlace place_of(const Source& source, const QuantWeights& weights, Runtime runtime, Launcher launcher) {
   const std::string name = source.files ? source.label : std::string(find_profile(source.label)->repository);
   const bool is_gguf = runtime == Runtime::kLlamaCpp;
   const std::string revision = source.is_revision_named ? source.revision : "";
-  if (weights.is_stored && is_gguf && !source.revision.empty()) {
-    const std::string& folder = source.files->name();
-    return {.source = name,
-            .path = folder.substr(0, folder.find('/', folder.find('/') + 1)) + ":" + weights.quant,
-            .is_on_hub = true};
+  if (weights.is_stored && weights.path.ends_with(".gguf") && !source.revision.empty()) {
+    const std::size_t end = weights.path.find('/', weights.path.find('/') + 1);
+    const std::string repository = weights.path.substr(0, end);
+    if (revision.empty()) return place_on_hub(repository, weights.path, launcher);
+    // A tag stands for the latest file.
+    return {.path = fmt::format("{}{}/{}/resolve/{}{}", hub_endpoint().origin, hub_endpoint().path,
+                                repository, revision, percent_encode_path(weights.path.substr(end)))};
   }
   if (weights.is_stored)
     return {.source = name,
@@ -52,7 +55,10 @@ std::vector<std::string> commands_for(const Source& source, const FitOption& opt
                                       bool is_estimate) {
   const QuantWeights& weights = option.weights;
   const Workload& workload = setting.workload;
-  const QuantPlace place = place_of(source, weights, workload.runtime);
+  QuantPlace place = place_of(source, weights, workload.runtime, workload.launcher);
+  place.is_text_only = !source.files && find_profile(source.label)->has_tower;
+  std::string refusals;
+  for (const std::string& refusal : left_out(source, workload)) refusals += " --" + refusal;
   const std::string name = base_name({.label = place.source});
   const bool is_gguf = workload.runtime == Runtime::kLlamaCpp;
   Setting served = setting;
@@ -68,7 +74,7 @@ std::vector<std::string> commands_for(const Source& source, const FitOption& opt
     }
     commands.push_back(fmt::format(
         "weigh quantize {} --to {}{}{}", input,
-        !is_gguf && weights.quant == "BF16" ? "safetensors" : weights.quant, left_out(source, workload),
+        !is_gguf && weights.quant == "BF16" ? "safetensors" : weights.quant, refusals,
         workload.launcher == Launcher::kOllama ? fmt::format(" --ollama -c {}", workload.context_tokens)
                                                : ""));
     if (workload.projector.bytes > 0 && workload.projector.path.empty())

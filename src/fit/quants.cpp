@@ -80,6 +80,10 @@ void add_gguf_quants(const Model& model, bool keeps_mtp, PossibleQuants& possibl
   try {
     Layout whole = gguf_layout(model);
     if (!keeps_mtp) drop_mtp(model, whole);
+    // A formula does not tell that the release holds its experts packed.
+    for (OutputTensor& tensor : whole.tensors)
+      tensor.is_mxfp4 |= model.checkpoint.format == Format::kFormula &&
+                         model.config.traits.is_released_in_mxfp4 && tensor.name.ends_with("_exps.weight");
     layout = std::make_shared<const Layout>(std::move(whole));
   } catch (const Error& error) {
     const std::string_view message = error.what();

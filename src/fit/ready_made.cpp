@@ -54,6 +54,7 @@ std::vector<FitOption> options_in(const QuantRepository& repository, std::span<c
               })->weights;
     QuantWeights weights = scaled_weights(*like, set.file_bytes);
     if (is_gguf) weights.quant = set.name;
+    weights.path = set.path;
     weights.is_stored = weights.is_common = weights.is_runnable = true;
     weights.is_native =
         contains(weights.quant, "MXFP4") &&
@@ -92,9 +93,10 @@ std::vector<ReadyMade> find_ready_made(const Source& source, std::span<const Fit
     const std::vector<Choice> choices = ranked_choices(options, source.model.architecture, served, latitude);
     if (choices.empty()) continue;
     const Choice& best = choices.front();
-    const bool is_file = runtime == Runtime::kLlamaCpp;
-    const QuantPlace place{.path = repository.name + (is_file ? ":" + best.option.weights.quant : ""),
-                           .is_on_hub = is_file};
+    const QuantPlace place =
+        runtime == Runtime::kLlamaCpp
+            ? place_on_hub(repository.name, best.option.weights.path, setting.workload.launcher)
+            : QuantPlace{.path = repository.name, .is_text_only = !served.workload.with_projector};
     found.push_back({repository.name, repository.downloads, best,
                      run_commands(place, best.option, source.model.architecture, best.setting)});
   }

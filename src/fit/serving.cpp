@@ -8,6 +8,7 @@
 
 #include "core/text.h"
 #include "fit/setting.h"
+#include "formats/weight_sets.h"
 #include "recipe/names.h"
 
 namespace weigh {
@@ -23,6 +24,8 @@ bool is_address(const std::string& path) {
 std::string operand(const std::string& path) {
   return shell_quote(path.starts_with('-') ? "./" + path : path);
 }
+
+bool has_own_tokenizer(const Architecture& architecture) { return architecture.name == "kimi_k2"; }
 
 std::string cache_flag_value(DType type) { return to_lower(dtype_name(type)); }
 
@@ -101,7 +104,7 @@ std::vector<std::string> lm_studio_commands(const QuantPlace& place, const FitOp
   std::string key = ollama_name(place.path);
   std::vector<std::string> commands;
   if (place.is_on_hub) {
-    const std::string quant = to_lower(option.weights.quant);
+    const std::string quant = to_lower(place.path.substr(place.path.find(':') + 1));
     commands.push_back(fmt::format("lms get {} -y", shell_quote(fmt::format("https://huggingface.co/{}@{}",
                                                                             repository_of(place), quant))));
     key = replace_all(to_lower(split(repository_of(place), '/').back()), "-gguf", "");
@@ -126,6 +129,17 @@ std::vector<std::string> lm_studio_commands(const QuantPlace& place, const FitOp
 }
 
 }  // namespace
+
+QuantPlace place_on_hub(const std::string& repository, const std::string& path, Launcher launcher) {
+  return {.path = repository + ":" + hub_tag(path, launcher == Launcher::kOllama), .is_on_hub = true};
+}
+
+std::string serve_flags(const FitOption& option, const Setting& setting) {
+  const Runtime runtime = setting.workload.runtime;
+  return runtime == Runtime::kMlx    ? ""
+         : runtime == Runtime::kVllm ? vllm_flags(option, setting)
+                                     : llama_cpp_flags(option, setting);
+}
 
 std::string serve_command(const std::string& path, const FitOption& option, const Setting& setting) {
   const Workload& workload = setting.workload;
@@ -160,7 +174,10 @@ std::vector<std::string> run_commands(const QuantPlace& place, const FitOption& 
   // -hf fetches it by itself.
   if (place.is_on_hub) served.workload.projector.path.clear();
   std::string command = serve_command(place.path, option, served);
-  if (place.is_on_hub)
+  if (setting.workload.runtime == Runtime::kVllm)
+    command += fmt::format("{}{}", place.is_text_only ? " --language-model-only" : "",
+                           has_own_tokenizer(architecture) ? " --trust-remote-code" : "");
+  else if (place.is_on_hub)
     command = replace_all(command, "llama-server -m", "llama-server -hf") +
               (setting.workload.with_projector ? "" : " --no-mmproj");
   if (!place.revision.empty() && setting.workload.runtime == Runtime::kVllm)
@@ -175,6 +192,8 @@ std::vector<std::string> requirements_of(const FitOption& option, const Architec
   const bool is_f16 = workload.cache.name() == "f16";
   std::vector<std::string> lines;
   if (workload.runtime == Runtime::kVllm) {
+    if (has_own_tokenizer(architecture))
+      lines.emplace_back("--trust-remote-code lets vLLM run the tokenizer's code from the repository.");
     if (is_gguf && weights.is_stored) lines.emplace_back("vLLM loads GGUF only with vllm-gguf-plugin.");
     if (weights.scheme == Scheme::kBitsandbytes4 || weights.scheme == Scheme::kBitsandbytes8)
       lines.emplace_back("vLLM loads bitsandbytes only with vllm-bnb-plugin.");

@@ -49,7 +49,7 @@ Device requested_device(const SettingRequest& request) {
   if (request.gpus.value_or(1) > 1 && device.kind != MemoryKind::kCard)
     fail_usage("--gpus counts cards, and {} is none. Name one with --gpu or --vram.", device.name);
   if (request.gpus && request.gpus != device.count) {
-    if (!request.gpu.empty() && device.count > 1)
+    if (!request.gpu.empty() && !device.unequal_cards.empty())
       fail_usage("--gpu names {} cards already. Leave out --gpus.", device.count);
     device.unequal_cards.clear();
     device.count = *request.gpus;
@@ -57,10 +57,14 @@ Device requested_device(const SettingRequest& request) {
   return device;
 }
 
+}  // namespace
+
 bool can_quantize_cache(const Architecture& architecture) {
   return std::ranges::all_of(architecture.layers,
                              [](const LayerFigures& layer) { return layer.key_length % 32 == 0; });
 }
+
+namespace {
 
 void check_cache(const Workload& workload, const Architecture& architecture,
                  std::vector<std::string>& warnings) {

@@ -37,6 +37,8 @@ struct SettingRequest {
 Setting resolve_setting(const SettingRequest& request, const Architecture& architecture,
                         std::vector<std::string>& warnings);
 
+bool can_quantize_cache(const Architecture& architecture);
+
 // The context of a runtime that is not told one.
 std::uint64_t default_context(const Architecture& architecture, Launcher launcher, const Device& device);
 

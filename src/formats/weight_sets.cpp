@@ -269,6 +269,15 @@ const ListedSet& pick_weight_set(std::span<const ListedSet> sets, std::string_vi
        printable(join(names, ", ")), sets.size() > names.size() ? " and others" : "");
 }
 
+std::string hub_tag(const std::string& path, bool is_for_ollama) {
+  const std::string file(split(path, '/').back());
+  const std::optional<PartName> part = parse_part_name(file);
+  const std::string stem =
+      part ? part->prefix.substr(0, part->prefix.size() - 1) : file.substr(0, file.rfind('.'));
+  const std::string label = quant_label({.stem = stem});
+  return !label.empty() ? label : is_for_ollama ? file : stem;
+}
+
 bool is_index_name(std::string_view path) {
   return path.ends_with(".json") && contains(path.substr(folder_of(path).size()), ".index.");
 }

@@ -27,6 +27,10 @@ std::vector<ListedSet> find_weight_sets(std::span<const FileEntry> listing);
 const ListedSet& pick_weight_set(std::span<const ListedSet> sets, std::string_view name,
                                  std::string_view where);
 
+// What picks the GGUF at `path` after a colon: the quant in its name, or else that name. Ollama takes the
+// latter with its ending, and llama.cpp without.
+std::string hub_tag(const std::string& path, bool is_for_ollama);
+
 // Whether `path` is named as an index of shards is.
 bool is_index_name(std::string_view path);
 

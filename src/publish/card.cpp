@@ -7,6 +7,7 @@
 
 #include "core/text.h"
 #include "core/units.h"
+#include "formats/weight_sets.h"
 #include "io/url.h"
 
 namespace weigh {
@@ -72,11 +73,9 @@ std::vector<std::string> commands_of(const CardContents& card, const CardRow& ro
                         card.server_flag)};
   std::vector<std::string> commands = {
       fmt::format("llama-server -hf {}:{}{}", card.repository, row.tag, card.server_flag)};
-  // The Hub gives Ollama a file by a quant's usual name, or else by its own.
   if (row.parts == 1 && card.server_flag.empty())
     commands.push_back(
-        fmt::format("ollama run hf.co/{}:{}", card.repository,
-                    row.tag.starts_with("for") || row.tag.ends_with("bpw") ? row.file : row.tag));
+        fmt::format("ollama run hf.co/{}:{}", card.repository, hub_tag(row.file, /*is_for_ollama=*/true)));
   commands.push_back(fmt::format("weigh fit {}", card.repository));
   return commands;
 }
@@ -99,7 +98,7 @@ std::string card_text(const CardContents& card) {
           : fmt::format("[{}](https://huggingface.co/{})", as_text(front.base_models.front()),
                         percent_encode_path(front.base_models.front()));
   std::string text = quant_front_matter(front);
-  text += fmt::format("\n# {} in GGUF\n\nThese are quants of {}. Each was measured against the original.",
+  text += fmt::format("\n# {} in GGUF\n\nThese are quants of {}. Each was measured against it.",
                       as_text(card.name), base);
   if (!front.license.empty())
     text += fmt::format(" The original's licence applies: {}.",

@@ -49,6 +49,7 @@ std::optional<std::vector<QuantizeOutput>> finished_outputs(const std::string& k
                                                                  .bits_per_weight = entry["bits"].real(),
                                                                  .modelfile = entry["modelfile"].text()});
     for (const JsonNode& stamp : entry["files"].items()) output.files.push_back(unchanged_file(stamp));
+    if (!output.modelfile.empty() && !is_present(output.modelfile)) return std::nullopt;
     if (entry["projector"]) output.projector = unchanged_file(entry["projector"]);
   }
   return outputs.empty() ? std::nullopt : std::optional(outputs);

@@ -18,6 +18,7 @@
 #include "fit/setting.h"
 #include "formats/gguf.h"
 #include "formats/side_files.h"
+#include "io/local_file.h"
 #include "io/output_file.h"
 #include "publish/card.h"
 #include "publish/ledger.h"
@@ -91,9 +92,10 @@ class Publisher {
         .source = source().label, .revision = source().revision, .dry_run = request_.quantize.dry_run};
     if (!written.dry_run) make_folder(folder_);
     for (const QuantizeRequest& step : steps_) {
-      if (!written.dry_run || !step.size.is_given())
-        std::ranges::move(write(step, written), std::back_inserter(written.outputs));
+      if (!written.dry_run || !step.size.is_given()) write(step, written);
     }
+    written.resumed_share =
+        resumed_outputs_ / static_cast<double>(std::max<std::size_t>(written.outputs.size(), 1));
     PublishReport report{written.dry_run ? EvalReport() : measure(written.outputs), written, folder_};
     if (!written.dry_run) describe(report);
     std::ranges::copy(warnings_, std::back_inserter(report.warnings));
@@ -104,7 +106,11 @@ class Publisher {
  private:
   Source& source() { return *baseline_.source; }
   bool is_calibrated() const { return steps_.front().calibration.text.has_value(); }
-  std::string imatrix_name() { return is_calibrated() ? published_name(source()) + "-imatrix.gguf" : ""; }
+  bool has_imatrix() const { return is_calibrated() || fs::is_regular_file(request_.quantize.imatrix); }
+  std::string imatrix_name() {
+    if (!is_calibrated() && has_imatrix()) return fs::path(request_.quantize.imatrix).filename();
+    return is_calibrated() ? published_name(source()) + "-imatrix.gguf" : "";
+  }
 
   // Whatever can be refused is, before the time and the disk are said.
   void prepare() {
@@ -129,7 +135,7 @@ class Publisher {
     add_ollama_files(ollama_settings(metadata_, warnings_), small_files_);
     add_licences(source(), small_files_);
     small_files_["README.md"] = small_files_[kPlotFile] = "";
-    if (is_calibrated()) small_files_[imatrix_name()] = "";
+    if (has_imatrix()) small_files_[imatrix_name()] = "";
     for (const auto& [name, content] : small_files_)
       require_own_file(folder_ / name, request_.quantize.overwrite);
 
@@ -144,22 +150,40 @@ class Publisher {
       keep_for_rereading(source(), cost.cache_bytes, request_.monitor, warnings_);
   }
 
-  std::vector<QuantizeOutput> write(const QuantizeRequest& step, QuantizeReport& written) {
-    const std::string key = make_key(
-        {identity_of(source()), write_gguf_header(metadata_, {}).bytes, fs::absolute(step.output).string(),
-         step.output, reproducing_command({.quantize = request_.quantize}, source(), {step})});
-    if (std::optional<std::vector<QuantizeOutput>> done =
-            step.overwrite || step.dry_run ? std::nullopt : finished_outputs(key)) {
-      written.resumed_share += 1.0 / static_cast<double>(steps_.size());
-      return *std::move(done);
+  std::string key_of(const QuantizeRequest& step) {
+    std::string inputs;
+    for (const std::string& path : {step.imatrix, step.recipe, step.calibration.text.value_or("")}) {
+      if (const SourcePtr file = fs::is_regular_file(path) ? open_local_file(path) : nullptr)
+        inputs += file->version() + " ";
     }
-    QuantizeReport report = quantize_source(step, read_order(step), source());
+    return make_key({identity_of(source()), write_gguf_header(metadata_, {}).bytes,
+                     fs::absolute(step.output).string(), step.output, inputs,
+                     reproducing_command({.quantize = step}, source(), {step})});
+  }
+
+  // Only what an earlier run has not finished.
+  void write(QuantizeRequest step, QuantizeReport& written) {
+    const auto take_finished = [&](const QuantizeRequest& one) {
+      const std::optional<std::vector<QuantizeOutput>> done =
+          one.overwrite || one.dry_run ? std::nullopt : finished_outputs(key_of(one));
+      if (done) written.outputs.push_back(done->front());
+      resumed_outputs_ += done ? 1 : 0;
+      return done.has_value();
+    };
+    std::vector<std::string> left = step.targets;
+    std::erase_if(left, [&](const std::string& name) { return take_finished(with_targets(step, {name})); });
+    if (step.targets.empty() ? take_finished(step) : left.empty()) return;
+    if (!left.empty()) step = with_targets(step, left);
+    const QuantizeReport report = quantize_source(step, read_order(step), source());
     std::ranges::copy(report.warnings, std::back_inserter(warnings_));
-    written.resumed_share += report.resumed_share / static_cast<double>(steps_.size());
+    resumed_outputs_ += report.resumed_share * static_cast<double>(report.outputs.size());
     written.dropped = report.dropped;
     written.calibration_tokens = report.calibration_tokens;
-    if (!step.dry_run) note_outputs(key, report.outputs);
-    return std::move(report.outputs);
+    for (const QuantizeOutput& output : report.outputs) {
+      written.outputs.push_back(output);
+      if (!step.dry_run)
+        note_outputs(key_of(left.empty() ? step : with_targets(step, {output.target})), {output});
+    }
   }
 
   EvalReport measure(const std::vector<QuantizeOutput>& outputs) {
@@ -179,6 +203,7 @@ class Publisher {
   // The calibration is in the cache by now.
   std::string imatrix_bytes() {
     const QuantizeRequest& step = steps_.front();
+    if (!is_calibrated()) return read_head(*open_local_file(step.imatrix), UINT64_MAX);
     const Tuning tuning(
         source(), step.calibration.options(step.run.threads, request_.monitor),
         {is_reduced_baseline(step.calibration.baseline), step.pre_tokenizer, step.run, request_.monitor},
@@ -216,7 +241,7 @@ class Publisher {
       return contains(" safetensors onnx pytorch transformers transformers.js ", " " + tag + " ");
     });
     card.tags.emplace_back("gguf");
-    if (is_calibrated()) card.tags.emplace_back("imatrix");
+    if (has_imatrix()) card.tags.emplace_back("imatrix");
     remove_repeats(card.tags);
     return card;
   }
@@ -253,7 +278,7 @@ class Publisher {
                              [](const CardRow& row) { return row.measured->bytes; });
     small_files_["README.md"] = card_text(card);
     small_files_[kPlotFile] = plot_svg(card.rows);
-    if (is_calibrated()) small_files_[card.imatrix] = imatrix_bytes();
+    if (has_imatrix()) small_files_[card.imatrix] = imatrix_bytes();
     for (const auto& [name, content] : small_files_) write_own_file(folder_ / name, content);
     for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
       if (entry.path().extension() == ".gguf" && !own.contains(entry.path().filename()))
@@ -262,7 +287,7 @@ class Publisher {
             entry.path().string()));
     }
     report.card = folder_ / "README.md";
-    report.imatrix = is_calibrated() ? (folder_ / card.imatrix).string() : "";
+    report.imatrix = has_imatrix() ? (folder_ / card.imatrix).string() : "";
     // Without an owner, hf takes the user's own name.
     report.upload_command = fmt::format(
         "hf upload {} {} .", request_.repository.empty() ? card.name + "-GGUF" : request_.repository,
@@ -278,6 +303,7 @@ class Publisher {
   std::map<std::string, std::string> small_files_;
   std::vector<std::string> fitting_cards_;  // for each output
   std::vector<std::string> warnings_;
+  double resumed_outputs_ = 0;
 };
 
 }  // namespace

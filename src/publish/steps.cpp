@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "hub/address.h"
+#include "quantize/needless_search.h"
 #include "quantize/provenance.h"
 #include "recipe/names.h"
 #include "recipe/targets.h"
@@ -33,7 +34,14 @@ std::string size_options(const QuantizeRequest& request) {
   if (!setting.gpu.empty()) options += " --gpu " + shell_quote(setting.gpu);
   if (setting.vram_bytes) options += fmt::format(" --vram {}B", *setting.vram_bytes);
   if (setting.context_tokens) options += fmt::format(" -c {}", *setting.context_tokens);
-  if (setting.names_cache_type) options += " --kv-type " + shell_quote(setting.cache_type);
+  const SettingRequest usual;
+  if (setting.gpus) options += fmt::format(" --gpus {}", *setting.gpus);
+  if (setting.ram_bytes > 0) options += fmt::format(" --ram {}B", setting.ram_bytes);
+  if (setting.sequences != usual.sequences) options += fmt::format(" --sequences {}", setting.sequences);
+  if (setting.micro_batch != usual.micro_batch) options += fmt::format(" --ubatch {}", setting.micro_batch);
+  if (!setting.has_flash_attention) options += " --flash-attn off";
+  if (setting.runtime != usual.runtime) options += " --runtime " + shell_quote(setting.runtime);
+  if (setting.cache_type != usual.cache_type) options += " --kv-type " + shell_quote(setting.cache_type);
   if (!request.recipe.empty()) options += " --recipe " + file_name_of(request.recipe);
   if (request.split_bytes > 0) options += fmt::format(" --split-size {}B", request.split_bytes);
   return options;
@@ -43,6 +51,9 @@ std::string measure_options(const MeasureRequest& measure) {
   std::string options = fmt::format(" --tokens {}", measure.scoring.tokens);
   if (measure.scoring.context) options += fmt::format(" --window {}", *measure.scoring.context);
   for (const std::string& text : measure.texts) options += " --text " + file_name_of(text);
+  if (measure.scoring.is_exact) options += " --exact";
+  if (measure.thresholds.max_divergence != Thresholds().max_divergence)
+    options += fmt::format(" --max-kld {}", measure.thresholds.max_divergence);
   if (!measure.baseline.empty()) options += " --baseline " + shell_quote(measure.baseline);
   return options;
 }
@@ -92,30 +103,44 @@ std::vector<QuantizeRequest> publishing_steps(const PublishRequest& request, con
   if (common.calibration.text.value_or("").empty()) common.calibration.field.clear();
 
   std::vector<QuantizeRequest> steps;
-  if (is_sized(common)) {
-    steps.push_back(common);
-    steps.back().output += "/";
-  } else if (!common.targets.empty() || request.card_gib.empty()) {
-    QuantizeRequest& ladder = steps.emplace_back(common);
-    // Any other type would only spoil experts that were trained in four bits.
-    if (ladder.targets.empty())
-      ladder.targets = {source.model.architecture.traits.is_released_in_mxfp4 ? "MXFP4_MOE" : "all"};
-    ladder.targets = with_ladder(ladder.targets);
-    ladder.output = ladder.targets.size() > 1
-                        ? stem + ".gguf"
-                        : fmt::format("{}-{}.gguf", stem, find_target(ladder.targets.front()).name);
-  }
+  if (is_sized(common)) steps.emplace_back(common).output += "/";
+  std::vector<std::string> targets = common.targets;
+  // Any other type would only spoil experts that were trained in four bits.
+  if (targets.empty() && steps.empty() && request.card_gib.empty())
+    targets = {source.model.architecture.traits.is_released_in_mxfp4 ? "MXFP4_MOE" : "all"};
+  targets = with_ladder(targets);
+  for (std::string& name : targets) name = find_target(name).name;
+  common.targets.clear();
+  common.recipe.clear();
+  common.size = {.setting = common.size.setting};
+  common.size.setting.gpu.clear();
+  common.size.setting.vram_bytes.reset();
   for (const std::uint64_t gib : request.card_gib) {
-    QuantizeRequest& step = steps.emplace_back(common);
-    step.targets.clear();
-    step.recipe.clear();
-    step.size = {.setting = common.size.setting};
-    step.size.setting.gpu.clear();
+    QuantizeRequest step = common;
     step.size.setting.vram_bytes = checked_mul(gib, kGiB);
     // llama.cpp would find "8GB" in "48GB" too.
     step.output = fmt::format("{}-for{}GB.gguf", stem, gib);
+    if (const std::optional<QuantizeRequest> named =
+            without_needless_search(step, read_order(step), source)) {
+      targets.push_back(named->targets.front());
+    } else {
+      steps.push_back(std::move(step));
+    }
   }
+  remove_repeats(targets);
+  common.output = stem + ".gguf";
+  if (!targets.empty()) steps.insert(steps.begin(), with_targets(common, targets));
   return steps;
+}
+
+QuantizeRequest with_targets(QuantizeRequest step, const std::vector<std::string>& targets) {
+  // A file's name gets its target by itself only where there are several.
+  const std::size_t ending =
+      std::string_view(".gguf").size() + (step.targets.size() == 1 ? step.targets.front().size() + 1 : 0);
+  step.output.replace(step.output.size() - ending, ending,
+                      targets.size() == 1 ? "-" + targets.front() + ".gguf" : ".gguf");
+  step.targets = targets;
+  return step;
 }
 
 std::string reproducing_command(const PublishRequest& request, const Source& source,

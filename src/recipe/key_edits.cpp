@@ -40,9 +40,10 @@ bool matches_any(std::string_view key, std::string_view patterns) {
 }
 
 void require_changeable(std::string_view key, bool is_removed) {
-  if (matches_any(key,
-                  "split.* general.alignment general.architecture *.block_count *.embedding_length "
-                  "*.expert_count *.feed_forward_length *.head_count*"))
+  if (matches_any(
+          key,
+          "split.* general.alignment general.architecture *.block_count *.embedding_length "
+          "*.expert_count *feed_forward_length *.head_count* *.key_length* *.value_length* *.vocab_size"))
     fail_usage("{} describes the tensors, which stay as they are. Leave it out.", key);
   if (is_removed &&
       matches_any(

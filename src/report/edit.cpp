@@ -29,7 +29,9 @@ std::string edited_path(const EditRequest& request, const Source& source) {
     require_apart_from(source, path);
     return path;
   }
-  if (file.is_remote() || !source.revision.empty() || !source.ollama_name.empty())
+  // The Hugging Face cache and Ollama keep files there under their hashes.
+  const bool is_in_store = fs::weakly_canonical(file.name(), ignored).parent_path().filename() == "blobs";
+  if (file.is_remote() || is_in_store)
     fail_usage("{} is not a file of your own, so it cannot be replaced. Name a new one with -o.",
                source.label);
   if (!source.is_picked && !source.model.checkpoint.other_sets.empty())
@@ -86,7 +88,7 @@ EditReport edit(const EditRequest& request) {
       request.with_modelfile ? modelfile_for(request, source, metadata, report) : "";
   if (!output.empty() || !report.changed.empty() || !report.removed.empty()) {
     report.files = rewrite_header(gguf, metadata, output, request.overwrite, request.monitor);
-    report.path = report.files.front().path;
+    if (!output.empty()) report.path = report.files.front().path;
   }
   if (request.with_modelfile) write_whole_file(report.modelfile, modelfile, /*overwrite=*/true);
   return report;

@@ -22,17 +22,23 @@ Source open_model(const SourceRequest& request) {
 FitReport fit_profiles(const FitRequest& request) {
   FitReport report{request};
   const Setting setting = resolve_setting(request.setting, {}, report.warnings);
-  const bool is_own_card = request.setting.gpu.empty() && !request.setting.vram_bytes &&
-                           setting.device.kind == MemoryKind::kCard &&
-                           setting.workload.runtime == Runtime::kLlamaCpp;
+  const bool may_offload =
+      setting.device.kind == MemoryKind::kCard && setting.workload.runtime == Runtime::kLlamaCpp;
+  const bool is_own_card = may_offload && request.setting.gpu.empty() && !request.setting.vram_bytes;
   for (const Profile& profile : all_profiles()) {
     const Source source{.label = std::string(profile.name), .model = model_from_profile(profile)};
     SettingRequest own = request.setting;
-    own.context_tokens = std::min(setting.workload.context_tokens, source.model.architecture.context);
+    if (own.context_tokens)
+      own.context_tokens = std::min(*own.context_tokens, source.model.architecture.context);
     if (is_own_card && own.ram_bytes == 0) own.ram_bytes = system_memory_bytes();
     std::vector<std::string> unshown_warnings;
+    ModelFit fit = fit_model(source, own, unshown_warnings);
+    if (!fit.choice && may_offload && own.ram_bytes == 0) {
+      own.ram_bytes = kLikelyRamBytes;
+      fit = fit_model(source, own, unshown_warnings);
+    }
     // Of two that are alike, the later is the newer.
-    report.models.insert(report.models.begin(), fit_model(source, own, unshown_warnings));
+    report.models.insert(report.models.begin(), std::move(fit));
   }
   std::ranges::stable_sort(report.models, std::greater(), [](const ModelFit& model) {
     return std::tuple(model.choice && model.choice->fits_well(), model.choice.has_value(), model.parameters);

@@ -49,6 +49,7 @@ Json::Value choice_json(const Choice& choice) {
   object["typical_kld"] = choice.typical_loss;
   object["runtime"] = json(runtime_name(workload.runtime, workload.launcher));
   object["kv_type"] = workload.cache.name();
+  object["context"] = json(workload.context_tokens);
   return object;
 }
 

@@ -51,6 +51,16 @@ def test_the_options_keep_the_setting_that_was_asked_for(weigh):
     assert "-ctk" not in fit(weigh, "qwen3-32b --gpu 4090 -c 32k --kv-type f16")["commands"][-1]
 
 
+def test_a_remedy_is_the_form_that_the_model_was_trained_for(weigh):
+    assert "Offload: MXFP4_MOE fits" in str(fit(weigh, "gpt-oss-20b --gpu 4060", status=1)["remedies"])
+    assert "capability 8.0" in fit(weigh, "gpt-oss-20b --gpu 4xt4 --runtime vllm")["warnings"][0]
+
+
+def test_ollamas_context_gives_way_to_a_good_quant(weigh):
+    report = fit(weigh, "qwen3-32b --gpu 4090 --runtime ollama")
+    assert report["context"] == 32768 and report["commands"][0].endswith("--to Q4_K_M --ollama -c 8192")
+
+
 def test_a_quant_is_run_as_it_is(weigh, corpus, tmp_path):
     source = write_corpus_model("Qwen--Qwen3-32B-AWQ", tmp_path)
     for runtime in ("", "--runtime vllm"):

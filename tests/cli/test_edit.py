@@ -138,6 +138,12 @@ def test_a_modelfile_alone_touches_nothing_else(weigh, gguf):
     assert gguf.stat().st_mtime_ns == written
 
 
+def test_a_link_is_followed(weigh, gguf, tmp_path):
+    (tmp_path / "link.gguf").symlink_to(gguf)
+    weigh.run("edit", tmp_path / "link.gguf", "--set", "general.name=Mine")
+    assert (tmp_path / "link.gguf").is_symlink() and keys_of(weigh, gguf)["general.name"] == "Mine"
+
+
 def test_a_split_set(weigh, tmp_path):
     weigh.run(
         "quantize",

@@ -117,22 +117,41 @@ def test_the_usual_ladder(weigh, hub, tmp_path):
 
 
 def test_it_goes_on_after_a_failure_and_keeps_the_users_changes(weigh, hub, tmp_path):
-    out, options = tmp_path / "out", ["--to", "Q4_K_L", "--cards", "8", "--split-size", "500kB"]
-    out.mkdir()
-    (out / "tiny-for8GB.gguf.weigh-partial").mkdir()
-    publish(weigh, hub, out, *options[:4], status=3)
+    # A context that leaves the smaller card no room to spare, so that a mix is searched for it.
+    context = weigh.json("fit", "acme/tiny", "--vram", 1, "--sequences", 800, "-c", 1, env=hub.environment())[
+        "options"
+    ][0]["max_context"]
+    out, options = tmp_path / "out", ["--to", "Q4_K_L", "--cards", "1,8", "--sequences", 800, "-c", context]
+    (out / "tiny-for1GB.gguf.weigh-partial").mkdir(parents=True)
+    publish(weigh, hub, out, *options, status=3)
     assert not (out / "README.md").exists()
-    (out / "tiny-for8GB.gguf.weigh-partial").rmdir()
+    (out / "tiny-for1GB.gguf.weigh-partial").rmdir()
     written = (out / "tiny-Q4_K_L.gguf").stat().st_mtime_ns
-    assert json.loads(publish(weigh, hub, out, *options[:4]).stdout)["resumed_share"] == 0.5
-    assert (out / "tiny-Q4_K_L.gguf").stat().st_mtime_ns == written
+    report = json.loads(publish(weigh, hub, out, *options, "--to", "Q6_K").stdout)
+    assert [c["label"] for c in report["candidates"]] == [
+        "tiny-Q4_K_L",
+        "tiny-Q8_0",
+        "tiny-Q6_K",
+        "tiny-for1GB",
+    ]
+    assert (report["resumed_share"], (out / "tiny-Q4_K_L.gguf").stat().st_mtime_ns) == (0.5, written)
+    for source, runtime, name in (
+        ("me/tiny-GGUF:Q4_K_L", "llama.cpp", ":Q4_K_L "),
+        ("hf://me/tiny-GGUF/tiny-for1GB.gguf", "ollama", ":tiny-for1GB.gguf"),
+    ):
+        assert (
+            name
+            in weigh.json("fit", source, "--vram", 8, "--runtime", runtime, env=hub.environment())[
+                "commands"
+            ][0]
+        )
     types = {tensor.name: tensor.tensor_type.name for tensor in GGUFReader(out / "tiny-Q4_K_L.gguf").tensors}
     assert (types["token_embd.weight"], types["blk.0.ffn_up.weight"]) == ("Q8_0", "Q4_K")
 
     (out / "README.md").write_text("My own words.")
-    assert "--force" in publish(weigh, hub, out, *options[:4], status=3).stderr
+    assert "--force" in publish(weigh, hub, out, *options, status=3).stderr
     assert (out / "README.md").read_text() == "My own words."
-    publish(weigh, hub, tmp_path / "split", *options[:2], *options[4:])
+    publish(weigh, hub, tmp_path / "split", *options[:2], "--split-size", "500kB")
     assert "(tiny-Q4_K_L-00001-of-" in (tmp_path / "split/README.md").read_text()
 
 
