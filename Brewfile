@@ -1,5 +1,6 @@
 # Untested: weigh has not been built on a Mac. See docs/install.md.
 brew "cli11"
+brew "cpp-httplib"
 brew "cmake"
 brew "fmt"
 brew "highway"

@@ -44,7 +44,7 @@ endif()
 # Each layer uses only some of those before it. The library holds all but the front ends.
 set(WEIGH_LAYERS core codecs chat io hub formats cache dataset model tokenizer families decode adapter source recipe fit
                  rounding convert runner calibrate compare eval search quantize pick publish report page)
-foreach(layer engine ${WEIGH_LAYERS} options cli)
+foreach(layer engine ${WEIGH_LAYERS} options server cli)
   add_subdirectory(src/${layer})
 endforeach()
 

@@ -9,8 +9,8 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "options/call.h"
 #include "page/page.h"
-#include "python/call.h"
 
 namespace nb = nanobind;
 

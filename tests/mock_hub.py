@@ -262,6 +262,8 @@ class MockHub:
         return Reply(404)
 
     def _search(self, request: Request) -> Reply:
+        if text := request.query.get("search"):
+            return json_reply([{"id": repo} for repo in self.repos if text.lower() in repo.lower()])
         found = [
             entry
             for base, entries in self.quants.items()

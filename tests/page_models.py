@@ -1,10 +1,21 @@
 """The models that the page is tested and timed on. As a script, writes the tests' into a folder."""
 
 import json
+import random
+import string
 import sys
 from pathlib import Path
 
-from checkpoints import TINY_LLAMA, Config, Entry, decoder_shapes, write_sharded, write_tiny_model
+from checkpoints import (
+    SHARED,
+    TINY_LLAMA,
+    Config,
+    Entry,
+    decoder_shapes,
+    write_corpus_model,
+    write_sharded,
+    write_tiny_model,
+)
 
 MARKUP = "</script><!--<img src=x onerror=alert(1)>"
 
@@ -89,9 +100,55 @@ def write_faulty(folder: Path) -> Path:
     return write_model(folder, TINY_LLAMA | {"intermediate_size": 640}, [*entries, (MARKUP, "F32", [50])])
 
 
+def write_packed(folder: Path) -> Path:
+    """GPTQ, in seven files."""
+    entries: list[Entry] = []
+    for name, shape in decoder_shapes(TINY_LLAMA | {"num_hidden_layers": 6}).items():
+        module = name.removesuffix(".weight")
+        if module.endswith("_proj"):
+            rows, columns = shape
+            entries += [
+                (f"{module}.qweight", "I32", (columns // 8, rows)),
+                (f"{module}.qzeros", "I32", (columns // 128, rows // 8)),
+                (f"{module}.scales", "F16", (columns // 128, rows)),
+            ]
+        else:
+            entries.append((name, "F16", shape))
+    write_sharded(folder, entries, 7)
+    quantization = {"quant_method": "gptq", "bits": 4, "group_size": 128}
+    config = TINY_LLAMA | {"num_hidden_layers": 6, "quantization_config": quantization}
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+def write_irregular(folder: Path) -> Path:
+    """Each of 200 tensors is in a set of layers of its own, which `sets.json` gives."""
+    chance = random.Random(2)
+    sets = {
+        "".join(chance.choices(string.ascii_lowercase, k=8)): sorted(
+            {
+                *chance.sample(range(52), chance.randrange(1, 12)),
+                *range(chance.randrange(9), chance.randrange(52), chance.randrange(1, 6)),
+            }
+        )
+        for _ in range(200)
+    }
+    entries: list[Entry] = [
+        (f"model.layers.{layer}.{name}", "F32", [2]) for name in sets for layer in sets[name]
+    ]
+    (write_model(folder, {}, entries) / "sets.json").write_text(json.dumps(sets))
+    return folder
+
+
 if __name__ == "__main__":
     root = Path(sys.argv[1])
-    write_tiny_model(root / "dense", num_hidden_layers=8)
-    write_model(root / "hybrid", HYBRID, hybrid_entries(HYBRID))
-    write_faulty(root / "<b>it's faulty")
-    write_model(root / "empty", {}, [("a", "F32", [0]), ("b", "F32", [])])
+    if sys.argv[2:] == ["corpus"]:
+        for model in (SHARED / "corpus/models").iterdir():
+            write_corpus_model(model.name, root / "corpus" / model.name)
+    else:
+        write_tiny_model(root / "dense", num_hidden_layers=8)
+        write_model(root / "hybrid", HYBRID, hybrid_entries(HYBRID))
+        write_faulty(root / "<b>it's faulty")
+        write_model(root / "empty", {}, [("a", "F32", [0]), ("b", "F32", [])])
+        write_packed(root / "gptq")
+        write_irregular(root / "irregular")

@@ -6,6 +6,7 @@
 
 #include "fit/advice.h"
 #include "fit/commands.h"
+#include "fit/phrases.h"
 #include "recipe/card_keys.h"
 
 namespace weigh {
@@ -70,9 +71,8 @@ void warn_of_old_card(const ModelFit& fit, const Setting& setting, std::vector<s
   for (const Merit& merit : merits_of(fit.options, setting.workload.runtime))
     least = merit.is_candidate ? std::min(least, merit.capability) : least;
   if (tenths > 0 && tenths < least && least != UINT32_MAX)
-    warnings.push_back(fmt::format(
-        "vLLM needs compute capability {:.1f} for this model, and {} has {:.1f}. Choose --runtime llama.cpp.",
-        least / 10.0, setting.device.name, tenths / 10.0));
+    warnings.push_back(fmt::format(kOldCardPhrase, fmt::format("{:.1f}", least / 10.0), setting.device.name,
+                                   fmt::format("{:.1f}", tenths / 10.0)));
 }
 
 void warn_of_choice(const Source& source, const ModelFit& fit, const Choice& choice,
@@ -85,9 +85,7 @@ void warn_of_choice(const Source& source, const ModelFit& fit, const Choice& cho
         "The commands use a {} cache, the nearest to {} that runs at full speed here.", cache, asked_cache));
   std::ranges::move(warnings_of_quant(source, fit, weights), std::back_inserter(warnings));
   if (weights.quant == "fp8" && !choice.setting.device.has_fp8)
-    warnings.push_back(
-        fmt::format("{} is not known to compute in FP8. Without it, fp8 saves memory but no time.",
-                    choice.setting.device.name));
+    warnings.push_back(fmt::format(kNoFp8Phrase, choice.setting.device.name));
 }
 
 }  // namespace

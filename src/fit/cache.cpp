@@ -114,8 +114,7 @@ std::string formula_of(const Architecture& architecture, const LayerFigures& lay
 std::uint64_t batch_tokens(const Workload& workload, const Device& device) {
   if (workload.runtime == Runtime::kLlamaCpp)
     return std::min(workload.micro_batch, checked_mul(workload.context_tokens, workload.sequences));
-  const bool is_large = device.memory_bytes >= 70 * kGiB && !contains(device.name, "A100");
-  return workload.runtime == Runtime::kVllm && is_large ? 8192 : 2048;
+  return workload.runtime == Runtime::kVllm && device.is_large() ? 8192 : 2048;
 }
 
 std::uint64_t cached_tokens(const Architecture& architecture, const LayerFigures& layer,

@@ -17,6 +17,8 @@ enum class MemoryKind : std::uint8_t {
   kSystem,   // no GPU
 };
 
+inline constexpr std::uint64_t kLargeCardBytes = std::uint64_t{70} << 30U;
+
 struct Card {
   std::uint64_t memory_bytes = 0;
   double bandwidth = 0;
@@ -37,6 +39,8 @@ struct Device {
   // Of all `count` together.
   std::uint64_t usable_bytes() const;
   std::vector<Card> cards() const;
+  // vLLM takes larger batches on it.
+  bool is_large() const { return memory_bytes >= kLargeCardBytes && name.find("A100") == std::string::npos; }
   bool is_mac() const { return kind == MemoryKind::kUnified && lent_bytes == 0; }
 };
 

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "core/text.h"
+#include "fit/phrases.h"
 #include "fit/setting.h"
 #include "formats/weight_sets.h"
 #include "recipe/names.h"
@@ -50,7 +51,6 @@ std::string llama_cpp_flags(const FitOption& option, const Setting& setting) {
 }
 
 std::string vllm_flags(const FitOption& option, const Setting& setting) {
-  constexpr std::uint64_t kUsualSequences = 256;
   const Workload& workload = setting.workload;
   const Device& device = setting.device;
   // vLLM takes its share of all the memory, of which the system keeps a part.
@@ -221,7 +221,7 @@ std::vector<std::string> requirements_of(const FitOption& option, const Architec
                                 runtime_name(workload.runtime, workload.launcher)));
   if (option.card_layers.size() > 1 && !setting.device.unequal_cards.empty() &&
       workload.launcher == Launcher::kNone && setting.device.environment.empty())
-    lines.emplace_back("`llama-server --list-devices` must show the cards in this order.");
+    lines.emplace_back(kCardOrderPhrase);
   return lines;
 }
 

@@ -8,6 +8,9 @@
 
 namespace weigh {
 
+// What vLLM runs at once unless it is told.
+inline constexpr std::uint64_t kUsualSequences = 256;
+
 // Where a quant is, or will be.
 struct QuantPlace {
   std::string source;         // as `weigh quantize` takes it

@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "core/units.h"
 #include "fit/devices.h"
+#include "fit/phrases.h"
 #include "fit/plan.h"
 #include "fit/projector_load.h"
 #include "fit/workload.h"
@@ -92,12 +93,21 @@ void check_cache(const Workload& workload, const Architecture& architecture,
 
 }  // namespace
 
+std::vector<ContextStep> default_contexts(Launcher launcher) {
+  if (launcher == Launcher::kOllama) return {{0, 4096}, {23 * kGiB, 32'768}, {47 * kGiB, 262'144}};
+  return {{0, launcher == Launcher::kNone ? kDefaultContext : 4096}};
+}
+
+std::uint64_t default_micro_batch(const Architecture& architecture, const Workload& workload) {
+  const bool takes_texts_whole = architecture.is_encoder || workload.use > ModelUse::kEmbed;
+  return std::max(Workload().micro_batch, takes_texts_whole ? workload.context_tokens : 0);
+}
+
 std::uint64_t default_context(const Architecture& architecture, Launcher launcher, const Device& device) {
   const std::uint64_t memory = device.kind == MemoryKind::kSystem ? 0 : device.usable_bytes();
-  const std::uint64_t tokens = launcher == Launcher::kNone                             ? kDefaultContext
-                               : launcher == Launcher::kLmStudio || memory < 23 * kGiB ? 4096
-                               : memory < 47 * kGiB                                    ? 32'768
-                                                                                       : 262'144;
+  std::uint64_t tokens = 0;
+  for (const ContextStep& step : default_contexts(launcher))
+    tokens = memory >= step.memory_bytes ? step.tokens : tokens;
   return architecture.context == 0 ? tokens : std::min(tokens, architecture.context);
 }
 
@@ -157,9 +167,7 @@ Setting resolve_setting(const SettingRequest& request, const Architecture& archi
   check_cache(workload, architecture, warnings);
   if (workload.runtime != Runtime::kLlamaCpp && !device.unequal_cards.empty()) {
     setting.device.unequal_cards.clear();
-    warnings.push_back(fmt::format(
-        "{} gives each card an equal share, so all count as the smallest. llama.cpp can use them in full.",
-        runtime_name(workload.runtime)));
+    warnings.push_back(fmt::format(kEqualSharesPhrase, runtime_name(workload.runtime)));
   }
   setting.workload.keeps_mtp = request.keeps_mtp;
   setting.workload.with_projector = request.with_projector;
@@ -185,10 +193,8 @@ Setting setting_for(const Source& source, const SettingRequest& request, std::ve
   if (workload.runtime != Runtime::kLlamaCpp) return setting;
   if (request.with_projector && source.model.checkpoint.format == Format::kGguf)
     workload.projector = stored_projector(source);
-  // llama.cpp refuses a text that is longer than a micro-batch, unless a decoder only embeds it.
-  const bool takes_texts_whole = source.model.architecture.is_encoder || workload.use > ModelUse::kEmbed;
-  if (takes_texts_whole && request.micro_batch == Workload().micro_batch)
-    workload.micro_batch = std::max(workload.micro_batch, workload.context_tokens);
+  if (request.micro_batch == Workload().micro_batch)
+    workload.micro_batch = default_micro_batch(source.model.architecture, workload);
   return setting;
 }
 

@@ -78,6 +78,18 @@ std::vector<Box> boxes_of(std::span<const Numbers> tuples, std::size_t axis) {
   return boxes;
 }
 
+// Those whose numbers begin with `start`.
+void add_members(const std::map<Numbers, const Weight*>& weights, Numbers& start, FoldedWeights& row) {
+  if (start.size() == row.axes.size()) return row.members.push_back(weights.at(start));
+  for (const NumberRun& run : row.axes[start.size()]) {
+    for (std::uint64_t number = run.first; number <= run.last; number += run.step) {
+      start.push_back(static_cast<std::uint32_t>(number));
+      add_members(weights, start, row);
+      start.pop_back();
+    }
+  }
+}
+
 }  // namespace
 
 NumberRuns runs_of(const std::vector<std::uint32_t>& numbers) {
@@ -97,6 +109,7 @@ std::vector<FoldedWeights> fold_weights(const Model& model) {
   struct Members {
     const Weight* sample = nullptr;
     std::vector<Numbers> tuples;
+    std::map<Numbers, const Weight*> weights;
   };
   std::map<Likeness, Members> alike;
   for (const Weight& weight : model.weights) {
@@ -104,14 +117,19 @@ std::vector<FoldedWeights> fold_weights(const Model& model) {
     Members& members = alike[{weight.role.group, std::move(name.parts), weight.role.layer != kNoLayer,
                               weight.role.standing, storage_name(model, weight), weight.shape, weight.bytes}];
     members.sample = &weight;
+    members.weights.emplace(name.numbers, &weight);
     members.tuples.push_back(std::move(name.numbers));
   }
   std::vector<FoldedWeights> rows;
   for (auto& [likeness, members] : alike) {
     std::ranges::sort(members.tuples);
     const std::vector<std::string_view>& parts = std::get<1>(likeness);
-    for (Box& box : boxes_of(members.tuples, 0))
-      rows.push_back({members.sample, {parts.begin(), parts.end()}, std::move(box)});
+    for (Box& box : boxes_of(members.tuples, 0)) {
+      FoldedWeights& row =
+          rows.emplace_back(FoldedWeights{members.sample, {parts.begin(), parts.end()}, std::move(box)});
+      Numbers start;
+      add_members(members.weights, start, row);
+    }
   }
   return rows;
 }

@@ -27,7 +27,8 @@ NumberRuns runs_of(const std::vector<std::uint32_t>& numbers);
 struct FoldedWeights {
   const Weight* sample = nullptr;  // all have its role, type, shape and size
   std::vector<std::string> parts;
-  std::vector<NumberRuns> axes;  // for weights in layers, the first is the layer
+  std::vector<NumberRuns> axes;        // for weights in layers, the first is the layer
+  std::vector<const Weight*> members;  // in the order of those combinations, the last axis fastest
 };
 
 // Each weight is in exactly one row. The rows are in the order of their groups, and point into `model`.

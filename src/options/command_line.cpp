@@ -108,9 +108,16 @@ void add_view(Parser& parser) {
   command->add_option("SOURCE", request->sources, "Any sources (default: the built-in profiles)")
       ->type_name("");
   command->add_option("--revision", request->revision, "Branch, tag or commit on the Hub")->type_name("REV");
-  command->add_option("-o,--output", request->output, "Only write the page, to this file")
-      ->type_name("PAGE.html");
+  CLI::Option* output =
+      command->add_option("-o,--output", request->output, "Only write the page, to this file")
+          ->type_name("PAGE.html");
   command->add_flag("--force", request->overwrite, "Replace a file that is not such a page");
+  CLI::Option* serve =
+      command->add_flag("--serve", request->serves, "Serve a page that opens any model and writes quants")
+          ->excludes(output);
+  command->add_option("--port", request->port, "Its port on 127.0.0.1 (default: any free one)")
+      ->type_name("N")
+      ->needs(serve);
 }
 
 void add_diff(Parser& parser) {

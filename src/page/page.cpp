@@ -20,10 +20,10 @@ constexpr std::string_view kSignature =
     "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"generator\" "
     "content=\"weigh\">\n";
 
-// The policy lets the page reach no network, whatever its data holds.
+// The policy lets the page reach no network but its own server, whatever its data holds.
 constexpr std::string_view kBody = R"(<meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; script-src 'unsafe-inline' data:; style-src 'unsafe-inline'; img-src data:">
+  content="default-src 'none'; script-src 'unsafe-inline' data:; style-src 'unsafe-inline'; img-src data:{connections}">
 <link rel="icon" href="data:,">
 <title>weigh</title>
 <style>
@@ -50,9 +50,11 @@ std::string module_url(std::string_view source) {
 
 // Relative imports fail in a local file, so an import map gives each module a name.
 std::string assemble(std::string_view entry, std::string_view json) {
+  const bool is_live = entry.starts_with("live");
   std::string styles;
   std::vector<std::string> imports;
   for (const EmbeddedFile& file : web_files()) {
+    if (file.name.starts_with("live") && !is_live) continue;
     if (file.name.ends_with(".css")) {
       styles += file.content;
     } else {
@@ -62,7 +64,8 @@ std::string assemble(std::string_view entry, std::string_view json) {
   // JSON has '<' only in strings, and without one nothing can end the element.
   return std::string(kSignature) +
          fmt::format(kBody, fmt::arg("styles", styles), fmt::arg("imports", join(imports, ",\n")),
-                     fmt::arg("data", replace_all(json, "<", "\\u003c")), fmt::arg("entry", entry));
+                     fmt::arg("data", replace_all(json, "<", "\\u003c")), fmt::arg("entry", entry),
+                     fmt::arg("connections", is_live ? "; connect-src 'self'" : ""));
 }
 
 bool is_page_or_empty(const std::filesystem::path& path) {
@@ -76,6 +79,8 @@ bool is_page_or_empty(const std::filesystem::path& path) {
 }  // namespace
 
 std::string models_page(std::string_view json) { return assemble("models-page.js", json); }
+
+std::string live_page(std::string_view json) { return assemble("live-page.js", json); }
 
 std::string results_page(std::string_view json) { return assemble("results-page.js", json); }
 

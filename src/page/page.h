@@ -9,6 +9,8 @@ namespace weigh {
 
 // `json` is what `view --json` prints.
 std::string models_page(std::string_view json);
+// The same page with the modules that talk to `view --serve`.
+std::string live_page(std::string_view json);
 // `json` is what `eval --json` or `pick --json` prints.
 std::string results_page(std::string_view json);
 

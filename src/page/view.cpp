@@ -20,19 +20,37 @@
 namespace weigh {
 namespace {
 
+// Any card will do, since the quants do not depend on it.
+ModelFit quants_in(const Source& source, Runtime runtime, Launcher launcher = Launcher::kNone) {
+  std::vector<std::string> unshown_warnings;
+  return fit_model(
+      source,
+      {.vram_bytes = kGiB, .runtime = std::string(runtime_name(runtime, launcher)), .names_runtime = true},
+      unshown_warnings);
+}
+
+void add_launchers(ViewedModel& viewed) {
+  const Source& source = viewed.contents.source;
+  for (const Launcher launcher : {Launcher::kOllama, Launcher::kLmStudio}) {
+    // They have llama.cpp's quants, but for split files, which Ollama does not load.
+    const bool differs = is_gguf(source.model) && launcher == Launcher::kOllama;
+    ModelFit& fit = viewed.launched_fits.emplace_back(
+        differs ? quants_in(source, Runtime::kLlamaCpp, launcher) : viewed.fits.front());
+    if (fit.setting) fit.setting->workload.launcher = launcher;
+  }
+}
+
 void add_fits(ViewedModel& viewed) {
-  const Model& model = viewed.contents.source.model;
-  if (const std::string obstacle = obstacle_to_planning(model.architecture); !obstacle.empty()) {
+  const Source& source = viewed.contents.source;
+  if (const std::string obstacle = obstacle_to_planning(source.model.architecture); !obstacle.empty()) {
     viewed.fit_obstacle = fmt::format("No estimate of the cache and buffers is possible: {}.", obstacle);
     return;
   }
-  std::vector<std::string> unshown_warnings;
   for (const Runtime runtime : {Runtime::kLlamaCpp, Runtime::kVllm, Runtime::kMlx}) {
-    if (model.checkpoint.format == Format::kGguf && runtime != Runtime::kLlamaCpp) continue;
-    // Any card will do, since the quants do not depend on it.
-    const SettingRequest setting{.vram_bytes = kGiB, .runtime = std::string(runtime_name(runtime))};
+    if (is_gguf(source.model) && runtime != Runtime::kLlamaCpp) continue;
     try {
-      viewed.fits.push_back(fit_model(viewed.contents.source, setting, unshown_warnings));
+      viewed.fits.push_back(quants_in(source, runtime));
+      if (runtime == Runtime::kLlamaCpp) add_launchers(viewed);
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::kCancelled) throw;
       viewed.fit_obstacle = error.what();  // the other views are still of use
@@ -59,8 +77,10 @@ ViewReport view(const ViewRequest& request) {
   }
   ViewReport report{.date = fmt::format("{:%F}", fmt::gmtime(std::time(nullptr))), .output = request.output};
   for (const std::string& name : names) {
-    const SourceRequest source{name, request.revision, request.network};
-    ViewedModel viewed{.contents = inspect({.source = source})};
+    const InspectRequest asked{.source = {name, request.revision, request.network}};
+    ViewedModel viewed{.contents =
+                           inspect_opened(asked, request.sources.empty() ? open_profile(*find_profile(name))
+                                                                         : open_source(asked.source))};
     viewed.name = distinct_name(short_name(viewed.contents.source), report.models);
     require_apart_from(viewed.contents.source, request.output);
     add_fits(viewed);

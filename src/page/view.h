@@ -1,6 +1,7 @@
-// weigh view: all that the page shows of some models. The page only adds and compares these terms.
+// weigh view: all that the page shows of some models.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -16,13 +17,16 @@ struct ViewRequest {
   NetworkHooks network;
   std::string output;  // optional
   bool overwrite = false;
+  bool serves = false;     // only the program does
+  std::uint16_t port = 0;  // zero for any free one
 };
 
 struct ViewedModel {
   std::string name;  // short, and unlike the others'
   InspectReport contents;
-  std::vector<ModelFit> fits;  // for each runtime that can load it; only their quants are of use
-  std::string fit_obstacle;    // why there are none, as a sentence
+  std::vector<ModelFit> fits;           // for each runtime that can load it; only their quants are of use
+  std::string fit_obstacle;             // why there are none, as a sentence
+  std::vector<ModelFit> launched_fits;  // for Ollama and LM Studio
 };
 
 struct ViewReport {
@@ -33,7 +37,9 @@ struct ViewReport {
 };
 
 ViewReport view(const ViewRequest& request);
-// On one line, as it goes into the page. src/page/web/types.js describes it.
+// On one line. src/page/web/types.js describes what the page reads of it.
 std::string to_json(const ViewReport& report);
+// That part alone.
+std::string page_data(const ViewReport& report);
 
 }  // namespace weigh

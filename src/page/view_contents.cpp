@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -27,10 +28,6 @@ constexpr std::size_t kMostProducts = 12;  // a longer sum explains nothing
 
 using WeightsByGroup = std::map<Group, std::vector<const Weight*>>;
 
-Json::Value runs_json(const NumberRuns& runs) {
-  return json_list(runs, [](const NumberRun& run) { return json(Shape{run.first, run.last, run.step}); });
-}
-
 // A routed expert's weights are used by only some tokens, so its share of them may be a fraction.
 Json::Value active_json(const Weight& weight, const Architecture& architecture) {
   const std::uint64_t parameters = is_backbone(weight.role.group) ? parameters_of(weight) : 0;
@@ -39,6 +36,38 @@ Json::Value active_json(const Weight& weight, const Architecture& architecture) 
   if (!is_routed) return json(parameters);
   return static_cast<double>(parameters) * static_cast<double>(architecture.experts_used) /
          static_cast<double>(architecture.experts);
+}
+
+std::vector<std::uint32_t> tensors_of(const Weight& weight) {
+  std::vector<std::uint32_t> indices = weight.packing.companions;
+  indices.insert(indices.begin(), weight.tensor);
+  return indices;
+}
+
+// The ends of the names that a packed weight has in its files.
+Json::Value stored_names_json(const Model& model, const Weight& weight) {
+  const std::string module = weight.name.substr(0, weight.name.rfind('.') + 1);
+  return json_list(tensors_of(weight), [&](std::uint32_t index) {
+    const std::string& name = model.checkpoint.tensors[index].name;
+    return printable(name.substr(name.starts_with(module) ? module.size() : 0));
+  });
+}
+
+// For each stretch of members that lie in the same files: its length, then those files.
+Json::Value files_json(const Model& model, const FoldedWeights& row) {
+  std::vector<std::pair<std::uint64_t, std::set<std::uint64_t>>> stretches;
+  for (const Weight* weight : row.members) {
+    std::set<std::uint64_t> files;
+    for (const std::uint32_t index : tensors_of(*weight)) files.insert(model.checkpoint.tensors[index].file);
+    if (stretches.empty() || stretches.back().second != files) stretches.emplace_back(0, std::move(files));
+    ++stretches.back().first;
+  }
+  return json_list(stretches, [](const auto& stretch) {
+    Json::Value list;
+    list.append(json(stretch.first));
+    for (const std::uint64_t file : stretch.second) list.append(json(file));
+    return list;
+  });
 }
 
 Json::Value tensors_json(const Model& model, const FoldedWeights& row) {
@@ -55,6 +84,9 @@ Json::Value tensors_json(const Model& model, const FoldedWeights& row) {
   object["parameters"] = json(parameters_of(weight));
   object["active"] = active_json(weight, model.architecture);
   object["bytes"] = json(weight.bytes);
+  if (!weight.packing.companions.empty() || model.checkpoint.tensors[weight.tensor].name != weight.name)
+    object["stored"] = stored_names_json(model, weight);
+  if (model.checkpoint.files.size() > 1) object["files"] = files_json(model, row);
   if (weight.role.standing != Standing::kParameter)
     object["standing"] = kStandings[static_cast<std::size_t>(weight.role.standing)];
   return object;
@@ -94,10 +126,17 @@ Json::Value layer_kind_json(const LayerCensus& layer, const WeightsByGroup& grou
 
 }  // namespace
 
+Json::Value runs_json(const NumberRuns& runs) {
+  return json_list(runs, [](const NumberRun& run) { return json(Shape{run.first, run.last, run.step}); });
+}
+
 void add_contents(const InspectReport& contents, Json::Value& model) {
   const Model& stored = contents.source.model;
   model["tensors"] =
       json_list(fold_weights(stored), [&](const FoldedWeights& row) { return tensors_json(stored, row); });
+
+  model["files"] =
+      json_list(stored.checkpoint.files, [](const WeightFile& file) { return printable(file.path); });
 
   WeightsByGroup outside_layers;
   std::map<std::pair<std::string_view, std::int32_t>, WeightsByGroup> in_layers;

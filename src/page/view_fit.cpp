@@ -1,4 +1,4 @@
-// The terms of every plan that the page offers: each machine, runtime, context, cache type and quant.
+// Memory by machine, runtime, context, cache type and quant, as `view --json` gives it to programs.
 
 #include <fmt/format.h>
 
@@ -30,8 +30,6 @@
 namespace weigh {
 namespace {
 
-constexpr std::uint64_t kShortestContext = 2048;
-constexpr std::uint64_t kLongestContext = kMiB;
 constexpr std::uint64_t kMostCards = 8;
 constexpr std::string_view kPathMark = "PATH";
 
@@ -41,11 +39,6 @@ struct RuntimeOffer {
   std::vector<Setting> classes;
   Json::Value machines{Json::arrayValue};
 };
-
-bool runs_on(Runtime runtime, const Device& device) {
-  return runtime == Runtime::kLlamaCpp ||
-         (runtime == Runtime::kMlx ? device.is_mac() : device.kind == MemoryKind::kCard);
-}
 
 std::size_t class_of(const Setting& setting, std::vector<Setting>& classes) {
   const auto traits = [](const Setting& of) {
@@ -72,12 +65,11 @@ std::uint64_t roomy_bytes(std::uint64_t usable_bytes) {
 }
 
 RuntimeOffer offer_of(Runtime runtime) {
-  RuntimeOffer offer{{"f16", "q8_0", "q4_0"}};
-  if (runtime == Runtime::kVllm) offer.cache_types = {"f16", "fp8"};
+  RuntimeOffer offer{offered_cache_types(runtime)};
   for (Device device : all_devices()) {
     const std::uint64_t most = device.kind == MemoryKind::kCard ? kMostCards : 1;
-    for (; device.count <= most && runs_on(runtime, device); device.count *= 2) {
-      const Setting setting{{.context_tokens = kShortestContext, .runtime = runtime}, device};
+    for (; device.count <= most && is_offered_on(runtime, device); device.count *= 2) {
+      const Setting setting{{.context_tokens = offered_contexts({}).front(), .runtime = runtime}, device};
       Json::Value& machine = offer.machines.append(Json::objectValue);
       machine["device"] = device.name;
       machine["count"] = json(device.count);
@@ -88,15 +80,6 @@ RuntimeOffer offer_of(Runtime runtime) {
     }
   }
   return offer;
-}
-
-std::vector<std::uint64_t> contexts_of(const Architecture& architecture) {
-  const std::uint64_t limit =
-      architecture.context == 0 ? kLongestContext : std::min(architecture.context, kLongestContext);
-  std::vector<std::uint64_t> contexts;
-  for (std::uint64_t tokens = kShortestContext; tokens < limit; tokens *= 2) contexts.push_back(tokens);
-  contexts.push_back(limit);
-  return contexts;
 }
 
 // The command that serves a quant, cut in two: up to the path it depends on the quant, and then on the plan.
@@ -123,13 +106,8 @@ void add_commands(const Source& source, const ModelFit& fit, const FitOption& op
 class FitTerms {
  public:
   Json::Value of_model(const ViewedModel& viewed) {
-    const Source& source = viewed.contents.source;
-    Json::Value object;
-    object["obstacle"] = text_or_null(printable(viewed.fit_obstacle));
-    object["command"] = printable("weigh fit " + shell_quote(source.label));
-    object["contexts"] = json(contexts_of(source.model.architecture));
-    object["runtimes"] = json_list(viewed.fits, [&](const ModelFit& fit) { return of_runtime(source, fit); });
-    return object;
+    return json_list(viewed.fits,
+                     [&](const ModelFit& fit) { return of_runtime(viewed.contents.source, fit); });
   }
 
   void add_shared(Json::Value& root) const {
@@ -172,7 +150,7 @@ class FitTerms {
     object["overheads"] = json_list(offer.classes, [&](Setting setting) {
       return json_list(offer.cache_types, [&](const std::string& type) {
         setting.workload.cache = parse_cache_type(type);
-        return json_list(contexts_of(architecture), [&](std::uint64_t tokens) {
+        return json_list(offered_contexts(architecture), [&](std::uint64_t tokens) {
           setting.workload.context_tokens = tokens;
           return overhead_json(architecture, fit.options.front(), setting);
         });
@@ -198,7 +176,7 @@ class FitTerms {
 void add_fit_terms(const ViewReport& report, Json::Value& root) {
   FitTerms terms;
   for (Json::ArrayIndex i = 0; i < report.models.size(); ++i)
-    root["models"][i]["fit"] = terms.of_model(report.models[i]);
+    root["models"][i]["fit"]["runtimes"] = terms.of_model(report.models[i]);
   terms.add_shared(root);
 }
 

@@ -44,6 +44,19 @@ Json::Value architecture_json(const Architecture& architecture) {
   return object;
 }
 
+// Null for a profile whose repository has 16 bits.
+Json::Value release_json(const ViewedModel& viewed) {
+  Json::Value object;
+  for (const ModelFit& fit : viewed.fits) {
+    const QuantWeights& first = fit.options.front().weights;
+    if (!first.is_stored) continue;
+    object["quant"] = first.quant;
+    object["bytes"] = json(first.bytes);
+    break;
+  }
+  return object;
+}
+
 Json::Value model_json(const ViewedModel& viewed) {
   const InspectReport& contents = viewed.contents;
   const Source& source = contents.source;
@@ -56,6 +69,7 @@ Json::Value model_json(const ViewedModel& viewed) {
   if (const Profile* profile = source.files ? nullptr : find_profile(source.label)) {
     object["profile"]["repository"] = json(profile->repository);
     object["profile"]["checked"] = json(profile->checked);
+    object["profile"]["release"] = release_json(viewed);
   }
   object["format"] = json(format_name(checkpoint.format));
   object["estimate"] = checkpoint.format == Format::kFormula;
@@ -68,22 +82,38 @@ Json::Value model_json(const ViewedModel& viewed) {
   object["formula"] = formula_json(contents.formula);
   object["warnings"] = json_list(contents.warnings, printable);
   add_contents(contents, object);
+  object["fit"]["obstacle"] = text_or_null(printable(viewed.fit_obstacle));
+  object["fit"]["command"] = printable("weigh fit " + shell_quote(source.label));
+  object["fit"]["contexts"] = json(offered_contexts(source.model.architecture));
+  object["plans"] = plans_json(viewed);
   return object;
 }
 
-}  // namespace
-
-std::string to_json(const ViewReport& report) {
+Json::Value catalogue_json(const ViewReport& report) {
   Json::Value root;
   root["schema"] = 1;
   root["warnings"] = json(report.warnings);
   root["date"] = report.date;
   root["models"] = json_list(report.models, model_json);
-  add_fit_terms(report, root);
-  // Not finish_json: the page needs every digit of a fraction, and no indentation.
+  root["rule"] = rule_json();
+  return root;
+}
+
+// Not finish_json: the page needs every digit of a fraction, and no indentation.
+std::string one_line(const Json::Value& root) {
   Json::StreamWriterBuilder builder;
   builder["indentation"] = "";
   return Json::writeString(builder, root) + '\n';
+}
+
+}  // namespace
+
+std::string page_data(const ViewReport& report) { return one_line(catalogue_json(report)); }
+
+std::string to_json(const ViewReport& report) {
+  Json::Value root = catalogue_json(report);
+  add_fit_terms(report, root);
+  return one_line(root);
 }
 
 }  // namespace weigh

@@ -26,7 +26,7 @@ FitReport fit_profiles(const FitRequest& request) {
       setting.device.kind == MemoryKind::kCard && setting.workload.runtime == Runtime::kLlamaCpp;
   const bool is_own_card = may_offload && request.setting.gpu.empty() && !request.setting.vram_bytes;
   for (const Profile& profile : all_profiles()) {
-    const Source source{.label = std::string(profile.name), .model = model_from_profile(profile)};
+    const Source source = open_profile(profile);
     SettingRequest own = request.setting;
     if (own.context_tokens)
       own.context_tokens = std::min(*own.context_tokens, source.model.architecture.context);

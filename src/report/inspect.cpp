@@ -1,6 +1,7 @@
 #include "report/inspect.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.h"
 
@@ -19,7 +20,11 @@ void require_layer(const InspectReport& report, std::int32_t index) {
 }  // namespace
 
 InspectReport inspect(const InspectRequest& request) {
-  InspectReport report{request, open_source(request.source)};
+  return inspect_opened(request, open_source(request.source));
+}
+
+InspectReport inspect_opened(const InspectRequest& request, Source source) {
+  InspectReport report{request, std::move(source)};
   report.census = take_census(report.source.model);
   if (request.layer) require_layer(report, *request.layer);
   for (const WeightFile& file : report.source.model.checkpoint.files)

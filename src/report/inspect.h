@@ -34,6 +34,7 @@ struct InspectReport {
 };
 
 InspectReport inspect(const InspectRequest& request);
+InspectReport inspect_opened(const InspectRequest& request, Source source);
 std::string to_json(const InspectReport& report);
 
 }  // namespace weigh

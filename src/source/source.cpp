@@ -47,6 +47,10 @@ void read_model(const Location& location, Source& source) {
 
 }  // namespace
 
+Source open_profile(const Profile& profile) {
+  return {.label = std::string(profile.name), .model = model_from_profile(profile)};
+}
+
 Source open_source(const SourceRequest& request) {
   std::error_code ignored;
   const Profile* profile =
@@ -56,7 +60,7 @@ Source open_source(const SourceRequest& request) {
       fail_usage("{} is a built-in profile and has no revisions. Name {} instead.", profile->name,
                  profile->repository);
     }
-    return {.label = std::string(profile->name), .model = model_from_profile(*profile)};
+    return open_profile(*profile);
   }
   return open_located(locate(request.name, request.revision, request.network));
 }

@@ -41,6 +41,8 @@ struct Source {
 };
 
 Source open_source(const SourceRequest& request);
+struct Profile;
+Source open_profile(const Profile& profile);
 struct Location;
 Source open_located(Location location);
 

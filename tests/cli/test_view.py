@@ -50,11 +50,27 @@ def opened(tmp_path):
 
 def test_the_page_holds_what_json_prints(weigh, tmp_path):
     data = weigh.json("view", "-o", tmp_path / "page.html")
+    for model in data["models"]:
+        assert model["fit"].pop("runtimes")
+    assert data.pop("serve_flags") and data.pop("runtimes")["mlx"]["cache_types"] == ["f16"]
     assert data == page_data(tmp_path / "page.html")
+    assert "fetch(" not in (tmp_path / "page.html").read_text()
     assert data["schema"] == 1
     assert [model["name"] for model in data["models"]] == [
         row["name"] for row in weigh.json("profiles")["profiles"]
     ]
+
+
+def test_a_folder_does_not_stand_in_for_a_profile_of_its_name(weigh, tmp_path):
+    write_tiny_model(tmp_path / "phi-4")
+    assert all(model["profile"] for model in weigh.json("view", cwd=tmp_path)["models"])
+    assert weigh.json("view", "phi-4", cwd=tmp_path)["models"][0]["profile"] is None
+
+
+def test_serving_takes_no_output(weigh):
+    for options in (["--serve", "-o", "a.html"], ["--serve", "--json"], ["--port", 80]):
+        assert "--serve" in weigh.error("view", *options, status=2)
+    assert "--port" in weigh.error("view", "--serve", "--port", 70000, status=2)
 
 
 def test_the_page_is_opened_by_a_program_that_is_not_waited_for(weigh, tmp_path, opened):

@@ -1,7 +1,13 @@
-// Starts the system's Chromium.
+// Starts the system's browsers.
 
 import { execSync } from "node:child_process";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
-export const launchChromium = () =>
-  chromium.launch({ executablePath: execSync("command -v chromium", { encoding: "utf8" }).trim() });
+const pathOf = (names) =>
+  execSync(names.map((name) => `command -v ${name}`).join(" || "), { encoding: "utf8" }).trim();
+
+export const launchChromium = () => chromium.launch({ executablePath: pathOf(["chromium"]) });
+
+/** This channel drives a stock Firefox. */
+export const launchFirefox = () =>
+  firefox.launch({ channel: "moz-firefox", executablePath: pathOf(["firefox-esr", "firefox"]) });

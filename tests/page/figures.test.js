@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { assertShort, goTo, json, open, press, readTable, weigh, whole, writePage } from "./harness.js";
+import { assertShort, goTo, json, open, press, readTable, show, weigh, whole, writePage } from "./harness.js";
 
 weigh("quantize", "dense", "--to", "Q4_K_M", "-o", "quantized.gguf");
 const SOURCES = ["dense", "hybrid", "quantized.gguf"];
@@ -155,56 +155,39 @@ test("two models stand side by side", async (t) => {
   }
 });
 
-const PLANS = [
-  ["qwen3-8b", "llama.cpp", "RTX 3060", "1", "32768", "f16"],
-  ["qwen3-8b", "mlx", "M1 16GB", "1", "8192", "q8_0"],
-  ["gemma-3-27b", "vllm", "H100", "1", "131072", "fp8"],
-  ["gemma-3-27b", "vllm", "A100 80GB", "1", "131072", "f16"],
-  ["qwen3-next-80b-a3b", "vllm", "L40S", "4", "65536", "f16"],
-  ["qwen3.6-35b-a3b", "llama.cpp", "M3 Max 36GB", "1", "262144", "q4_0"],
-  ["llama-3.1-405b", "llama.cpp", "T4", "2", "2048", "f16"],
-  ["hybrid", "llama.cpp", "RTX 4060", "1", "131072", "q8_0"],
-  ["quantized.gguf", "llama.cpp", "RTX 4090", "1", "512", "f16"],
-];
+test("both models are drawn on one scale", async (t) => {
+  const page = await open(t, path, "view=compare&with=hybrid");
+  const widths = (selector) =>
+    page.locator(selector).evaluateAll((all) => all.map((one) => one.getBoundingClientRect().width));
+  const [small, large] = ["dense", "hybrid"].map(
+    (source) => json("inspect", source).groups.attention.parameters,
+  );
+  const bars = await page
+    .getByRole("row", { name: /^Attention/ })
+    .locator(".bar i")
+    .evaluateAll((all) => all.map((bar) => parseFloat(bar.style.width)));
+  assert.ok(Math.abs(bars[0] / bars[1] / (small / large) - 1) < 1e-3, String(bars));
+  const layers = await widths(".portraits .layer");
+  assert.equal(layers.length, 8 + 12);
+  assert.ok(Math.max(...layers) - Math.min(...layers) < 1, String(layers));
+});
 
-for (const [source, runtime, gpu, gpus, context, cache] of PLANS) {
-  test(`fit: ${source} on ${gpus} x ${gpu} in ${runtime}`, async (t) => {
-    const page = await open(t, writePage(source), "view=fit");
-    await press(page, runtime);
-    await page.getByLabel("Card").selectOption(gpu);
-    if (gpus !== "1") await press(page, gpus);
-    await page.getByLabel("Context").selectOption(context);
-    await press(page, cache);
-
-    const plan = json(
-      "fit",
-      source,
-      "--runtime",
-      runtime,
-      "--gpu",
-      gpu,
-      "--gpus",
-      gpus,
-      "-c",
-      context,
-      "--kv-type",
-      cache,
-    );
-    const shown = await page
-      .locator(".plan")
-      .evaluateAll((all) => all.map((row) => [...row.children].map((cell) => cell.textContent)));
-    assert.ok(shown.length > 0);
-    for (const [quant, , , used, verdict] of shown) {
-      const option = plan.options.find((other) => other.quant === quant);
-      assert.equal(used, `${(option.device_bytes / 2 ** 30).toFixed(2)} GiB`);
-      assert.equal(verdict, { yes: "fits", tight: "tight", no: "too big" }[option.verdict]);
-    }
-    const commands = await page.locator(".command code").allTextContents();
-    assert.deepEqual(json(...commands.pop().split(" ").slice(1)), plan);
-    assert.deepEqual(commands, plan.commands);
-    assert.equal(
-      await page.locator("h2").last().textContent(),
-      plan.recommended ? `Recommended: ${plan.recommended}` : "Nothing fits",
-    );
-  });
-}
+test("the experts' share of the backbone is on the first screen, and each share says of what", async (t) => {
+  const name = "qwen3.8-2.4t-a95b";
+  const page = await open(t, writePage(name, "hybrid"));
+  for (const model of [name, "hybrid"]) {
+    const { groups, parameters } = json("inspect", model);
+    const share = `${((100 * groups.experts.parameters) / parameters.backbone).toFixed(1)}%`;
+    await show(page, { model });
+    const figure = page.locator(".figures > div").last();
+    assert.equal(await figure.textContent(), `In experts${share}of the backbone`);
+    assert.ok((await figure.boundingBox()).y < 300);
+    assert.ok("Of this layer" in (await readTable(page, "Groups"))[0]);
+    await goTo(page, "Shares");
+    assert.equal((await readTable(page, "Shares"))[0]["Of the backbone"], share);
+  }
+  assert.equal(
+    (await readTable(page, "Shares")).find((line) => line.Part === "MTP")["Of the backbone"],
+    "apart",
+  );
+});

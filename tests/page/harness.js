@@ -8,24 +8,26 @@ import { join } from "node:path";
 import { after } from "node:test";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
-import { launchChromium } from "./browser.js";
+import { launchChromium, launchFirefox } from "./browser.js";
 
-const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-const BINARY = process.env.WEIGH_BINARY ?? join(ROOT, "build/release/bin/weigh");
+export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+export const BINARY = process.env.WEIGH_BINARY ?? join(ROOT, "build/release/bin/weigh");
 
+export const IS_FIREFOX = process.env.WEIGH_BROWSER === "firefox";
 export const PHONE = { viewport: { width: 360, height: 740 } };
 
-const folder = mkdtempSync(join(tmpdir(), "weigh-page-"));
+export const folder = mkdtempSync(join(tmpdir(), "weigh-page-"));
 execFileSync("/usr/bin/python3", [join(ROOT, "tests/page_models.py"), folder]);
-const browser = await launchChromium();
+const browser = await (IS_FIREFOX ? launchFirefox() : launchChromium());
 after(async () => {
   await browser.close();
   rmSync(folder, { recursive: true });
 });
 
+export const env = { HOME: folder, HF_ENDPOINT: "http://127.0.0.1:1" };
+
 /** What a command prints, run among the test models. "The answer is no" is no failure. */
 export function weigh(...words) {
-  const env = { HOME: folder, HF_ENDPOINT: "http://127.0.0.1:1" };
   const result = spawnSync(BINARY, words, { cwd: folder, env, encoding: "utf8", maxBuffer: 2 ** 28 });
   assert.ok(result.status === 0 || result.status === 1, result.error ?? result.stderr);
   return result.stdout;
@@ -42,17 +44,18 @@ export function writePage(...sources) {
 
 export async function open(test, path, fragment = "", options = {}) {
   const context = await browser.newContext({
-    permissions: ["clipboard-read", "clipboard-write"],
+    permissions: IS_FIREFOX ? [] : ["clipboard-read", "clipboard-write"],
     ...options,
   });
   const page = await context.newPage();
-  const address = pathToFileURL(path).href;
+  const address = path.startsWith("http:") ? path : pathToFileURL(path).href;
+  const own = path.startsWith("http:") ? `${new URL(path).origin}/` : address;
   const faults = [];
   page.setDefaultTimeout(15_000);
   page.on("console", (message) => faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("request", (request) => {
-    if (![address, "data:"].some((start) => request.url().startsWith(start))) faults.push(request.url());
+    if (![own, "data:"].some((start) => request.url().startsWith(start))) faults.push(request.url());
   });
   test.after(async () => {
     await context.close();
@@ -61,6 +64,16 @@ export async function open(test, path, fragment = "", options = {}) {
   await page.goto(`${address}#${fragment}`);
   return page;
 }
+
+/** As following a link to it does. */
+export const show = (page, selection) =>
+  page.evaluate(
+    (fragment) => {
+      history.replaceState(null, "", `#${fragment}`);
+      dispatchEvent(new PopStateEvent("popstate"));
+    },
+    String(new URLSearchParams(selection)),
+  );
 
 export const goTo = (page, view) => page.getByRole("link", { name: view, exact: true }).click();
 

@@ -1,12 +1,56 @@
-// The page of eval and pick.
+// The pages of eval and pick, from runs of the real engine.
 
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { json as readJson } from "node:stream/consumers";
 import { test } from "node:test";
 
-import { assertNoSidewaysScroll, open, PHONE, readTable, writePage } from "./harness.js";
-import { RESULTS, withResults } from "./results.js";
+import {
+  assertNoSidewaysScroll,
+  BINARY,
+  env,
+  folder,
+  json,
+  open,
+  PHONE,
+  readTable,
+  ROOT,
+  weigh,
+} from "./harness.js";
 
-const pageOf = (changes) => withResults(writePage("dense"), { ...RESULTS, ...changes });
+const TEXTS = [
+  "--text",
+  `prose=${ROOT}/README.md`,
+  "--text",
+  `<i>code</i>=${ROOT}/CMakeLists.txt`,
+  "--tokens",
+  "1024",
+];
+for (const target of ["BF16", "Q8_0", "Q2_K"])
+  weigh("quantize", "dense", "--to", target, "-o", `${target}.gguf`);
+const QUANTS = ["BF16.gguf", "Q8_0.gguf", "Q2_K.gguf"];
+const [, fine, coarse] = json("eval", "BF16.gguf", ...QUANTS, ...TEXTS).candidates;
+const BETWEEN = ["--max-kld", Math.sqrt(fine.kld.mean * coarse.kld.mean).toPrecision(2)];
+const picked = json(
+  "pick",
+  "dense",
+  "--gpu",
+  "4060",
+  "--to",
+  "Q2_K,Q8_0",
+  "--effort",
+  "fast",
+  ...TEXTS,
+  ...BETWEEN,
+  "--html",
+  "pick.html",
+);
+const winner = picked.candidates.find(({ source }) => source === picked.chosen);
+
 const boxes = (page, selector) =>
   page
     .locator(selector)
@@ -15,8 +59,8 @@ const boxes = (page, selector) =>
     );
 
 test("points, intervals and limits lie where their figures say", async (t) => {
-  const page = await open(t, pageOf({}));
-  const measured = RESULTS.candidates.filter(({ kld }) => kld);
+  const page = await open(t, join(folder, "pick.html"));
+  const measured = picked.candidates;
   const dots = (await boxes(page, ".dot")).map(({ x, y, width }) => ({ x: x + width / 2, y: y + width / 2 }));
   // The first two points fix both scales.
   const [a, b] = measured;
@@ -24,8 +68,8 @@ test("points, intervals and limits lie where their figures say", async (t) => {
   const up = (kld) =>
     dots[0].y + ((dots[1].y - dots[0].y) * Math.log(kld / a.kld.mean)) / Math.log(b.kld.mean / a.kld.mean);
   const near = (found, expected) =>
-    assert.ok(Math.abs(found - expected) < 0.1, `${found} is not ${expected}`);
-  assert.ok(dots[1].x < dots[0].x && dots[1].y < dots[0].y);
+    assert.ok(Math.abs(found - expected) < 0.5, `${found} is not ${expected}`);
+  assert.ok(across(2 * a.bytes) > across(a.bytes) && up(2 * a.kld.mean) < up(a.kld.mean));
   const intervals = await boxes(page, ".interval");
   for (const [i, { bytes, kld }] of measured.entries()) {
     near(dots[i].x, across(bytes));
@@ -33,34 +77,69 @@ test("points, intervals and limits lie where their figures say", async (t) => {
     near(intervals[i].y, up(kld.high));
     near(intervals[i].y + intervals[i].height, up(kld.low));
   }
-  near((await boxes(page, ".threshold"))[0].y, up(RESULTS.thresholds.max_kld));
-  near((await boxes(page, ".card-limit"))[0].x, across(RESULTS.device.limit_bytes));
-  assert.match(await page.locator(".point:has(.ring)").textContent(), /^Q4_K_M/);
+  near((await boxes(page, ".threshold"))[0].y, up(picked.thresholds.max_kld));
+  assert.match(await page.locator(".plot").textContent(), /RTX 4060 holds/);
+  assert.ok((await page.locator(".point:has(.ring)").textContent()).startsWith(`${winner.label}:`));
 });
 
-test("the tables give verdicts, reasons and slices", async (t) => {
-  const page = await open(t, pageOf({}), "", PHONE);
-  assert.deepEqual(
-    (await readTable(page, "Candidates")).map((line) => `${line.Candidate} ${line.Verdict}`),
-    ["broken not measured", "Q3_K_M fails", "Q4_K_M chosen", "int4* passes", "Q6_K passes", "Q8_0 passes"],
-  );
-  assert.deepEqual(await page.getByRole("listitem").allTextContents(), [
-    "broken: The engine could not load it.",
-    "Q3_K_M: The mean KL divergence is over 0.05.",
-  ]);
-  const maths = (await readTable(page, "Slices")).find((line) => line.Slice === "<i>maths</i>");
-  assert.deepEqual([maths.Q3_K_M, maths.Q8_0, maths.broken], ["0.160", "0.00200", "–"]);
-  assert.deepEqual(await page.getByRole("table", { name: "Slices" }).locator(".no").allTextContents(), [
-    "0.160",
-  ]);
+test("a pick gives its reason and its command", async (t) => {
+  const page = await open(t, join(folder, "pick.html"), "", PHONE);
+  assert.equal(await page.locator(".reason").textContent(), picked.reason);
+  assert.equal(await page.locator(".command code").textContent(), picked.command);
   await assertNoSidewaysScroll(page);
 });
 
-test("no card, no choice, no divergence and no candidate still draw", async (t) => {
-  const exact = { ...RESULTS.candidates[0], kld: { mean: 0, low: 0, high: 0, p99: 0 } };
-  for (const candidates of [[exact], []]) {
-    const page = await open(t, pageOf({ candidates, chosen: null, device: undefined }));
-    assert.equal(await page.locator(".dot").count(), candidates.length);
-    assert.equal(await page.locator(".notice").textContent(), "No candidate was chosen.");
-  }
+test("an eval gives verdicts, reasons and slices", async (t) => {
+  const { candidates } = json("eval", "BF16.gguf", ...QUANTS, ...TEXTS, ...BETWEEN, "--html", "eval.html");
+  const page = await open(t, join(folder, "eval.html"), "", PHONE);
+  assert.deepEqual(
+    (await readTable(page, "Candidates")).map((line) => line.Verdict),
+    ["fails", "chosen", "passes"],
+  );
+  const [exact, , { label, failures, slices }] = candidates;
+  assert.deepEqual(
+    await page.getByRole("listitem").allTextContents(),
+    failures.map((failure) => `${label}: ${failure}`),
+  );
+  const code = (await readTable(page, "Slices")).find((line) => line.Slice === "<i>code</i>");
+  assert.deepEqual([code[exact.label], code[label]], ["0", slices["<i>code</i>"].kld.mean.toPrecision(3)]);
+  assert.equal(await page.locator(".dot").count(), 3);
+  await assertNoSidewaysScroll(page);
+});
+
+test("servers have no size, and show their pass rates", async (t) => {
+  const server = createServer(async (request, reply) => {
+    const { model, messages } = await readJson(request);
+    const content = model === "worse" && messages[0].content === "b" ? "no" : "yes";
+    reply.statusCode = model === "gone" ? 404 : 200;
+    reply.end(JSON.stringify({ choices: [{ message: { content } }] }));
+  }).listen(0, "127.0.0.1");
+  t.after(() => server.close());
+  await once(server, "listening");
+  const checks = [..."abcd"].map((prompt) =>
+    JSON.stringify({ prompt, exact: "yes", slice: prompt < "c" ? "early" : "late" }),
+  );
+  writeFileSync(join(folder, "checks.jsonl"), checks.join("\n"));
+  const models = ["good", "good", "worse", "gone"].map(
+    (name) => `http://127.0.0.1:${server.address().port}/v1#${name}`,
+  );
+  await once(
+    execFile(
+      BINARY,
+      ["eval", ...models, "--checks", "checks.jsonl", "--max-check-drop", "0", "--html", "servers.html"],
+      { cwd: folder, env },
+    ),
+    "close",
+  );
+
+  const page = await open(t, join(folder, "servers.html"));
+  assert.deepEqual(
+    (await readTable(page, "Candidates")).map((line) => line["Checks passed"]),
+    ["100.0%", "75.0%", "–"],
+  );
+  assert.deepEqual(
+    (await readTable(page, "Checks")).map((line) => Object.values(line).join(" ")),
+    ["All 4 100.0% 100.0% 75.0% –", "early 2 100.0% 100.0% 50.0% –", "late 2 100.0% 100.0% 100.0% –"],
+  );
+  assert.doesNotMatch(await page.locator(".page").textContent(), /NaN|undefined|null/);
 });

@@ -6,6 +6,7 @@ import { test } from "node:test";
 import {
   assertNoSidewaysScroll,
   goTo,
+  IS_FIREFOX,
   json,
   open,
   PHONE,
@@ -62,6 +63,9 @@ test("a fragment that names nothing real falls back", async (t) => {
     "runtime",
     "gpu",
     "gpus",
+    "second",
+    "vram",
+    "ram",
     "context",
     "cache",
     "sort",
@@ -121,11 +125,11 @@ test("markup stays text, and what is amiss is prominent", async (t) => {
   await goTo(page, "Fit");
   await page.getByRole("button", { name: "Copy" }).last().click();
   await page.getByText("Copied").waitFor();
-  assert.ok(
-    (await page.evaluate(() => navigator.clipboard.readText())).startsWith(
-      String.raw`weigh fit '<b>it'\''s faulty' `,
-    ),
-  );
+  // Firefox lets no page read the clipboard unasked.
+  const copied = await (IS_FIREFOX
+    ? page.locator(".command code").last().textContent()
+    : page.evaluate(() => navigator.clipboard.readText()));
+  assert.ok(copied.startsWith(String.raw`weigh fit '<b>it'\''s faulty' `));
 });
 
 test("the theme follows the system until it is chosen", async (t) => {
@@ -138,6 +142,45 @@ test("the theme follows the system until it is chosen", async (t) => {
   assert.ok((await red()) > 200);
 });
 
+test("arrow keys leave the history alone, and an opened layer is in sight", async (t) => {
+  for (const options of [PHONE, { viewport: { width: 1280, height: 600 } }]) {
+    const page = await open(t, path, "view=shares", options);
+    await goTo(page, "Stack");
+    await page.getByRole("button", { name: "Layer 3:" }).click();
+    for (let step = 0; step < 3; step++) await page.keyboard.press("ArrowRight");
+    assert.equal(await lastTitle(page), "Layer 6");
+    for (const part of [page.locator("h2").last(), page.getByRole("row").nth(1)]) {
+      const { y, height } = await part.boundingBox();
+      assert.ok(y >= 0 && y + height <= options.viewport.height, String(y));
+    }
+    await page.goBack();
+    assert.equal(await lastTitle(page), "Layer 0");
+  }
+});
+
+test("a whole name can be typed into a dropdown", async (t) => {
+  const page = await open(t, path, "view=fit");
+  await page.getByLabel("Card").pressSequentially("H200");
+  assert.match(await page.locator(".limit").textContent(), /^H200/);
+});
+
+/** Runs in the page: the numbers, with their units, that lie on more than one line. */
+function brokenNumbers() {
+  const broken = [];
+  const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  for (let text; (text = texts.nextNode());) {
+    if (text.parentElement.closest("code, .stored")) continue;
+    for (const { 0: number, index } of text.data.matchAll(/\d[\d,.]*( ?([kMGT]|Gi)?B\b|[KMT%×])?/g)) {
+      const range = new Range();
+      range.setStart(text, index);
+      range.setEnd(text, index + number.length);
+      if (new Set([...range.getClientRects()].map(({ top }) => Math.round(top))).size > 1)
+        broken.push(number);
+    }
+  }
+  return broken;
+}
+
 test("every view of every model fits a phone, and has no holes in its figures", async (t) => {
   const page = await open(t, path, "", PHONE);
   for (let index = 0; index < 4; index++) {
@@ -145,6 +188,7 @@ test("every view of every model fits a phone, and has no holes in its figures", 
     for (const view of VIEWS) {
       await goTo(page, view);
       await assertNoSidewaysScroll(page);
+      assert.deepEqual(await page.evaluate(brokenNumbers), [], page.url());
       assert.doesNotMatch(
         await page.locator(".page").textContent(),
         /NaN|undefined|Infinity|\[object/,

@@ -4,7 +4,7 @@ import { html } from "weigh/dom.js";
 import { bytes, capitalised, count, exact, percent } from "weigh/format.js";
 import { groupLook } from "weigh/palette.js";
 import { byGroup, tally } from "weigh/rows.js";
-import { tensorTable } from "weigh/tensor-table.js";
+import { columnsOf, tensorTable } from "weigh/tensor-table.js";
 import { bar, card, swatch, table } from "weigh/widgets.js";
 
 /** @import { Block } from "weigh/blocks.js" */
@@ -46,7 +46,7 @@ function groupTable(block) {
     { title: "Arithmetic", class: "arithmetic" },
     { title: "Parameters", class: "number" },
     { title: "Bytes", class: "number" },
-    { title: "Share", class: "number optional" },
+    { title: block.kind ? "Of this layer" : "Of this block", class: "number optional" },
     { title: "", class: "gauge optional" },
   ];
   return table("Groups", columns, rows, ["Total", "", exact(whole.parameters), bytes(whole.bytes), "", ""]);
@@ -99,6 +99,6 @@ export function blockPanel(model, block) {
     describe(block),
     html("div", { class: "anatomy" }, groupTable(block), expertGrid(model, block)),
     html("h3", {}, "Tensors"),
-    tensorTable(ordered),
+    tensorTable(columnsOf(model), ordered),
   );
 }

@@ -5,7 +5,7 @@ import { html } from "weigh/dom.js";
 import { bytes, count, exact } from "weigh/format.js";
 import { layerLegend, layerPaint, layerStrip } from "weigh/layer-strip.js";
 import { currentMeasure, measureSwitcher } from "weigh/measures.js";
-import { layerCount } from "weigh/model-header.js";
+import { layerCount, sizeOfModel } from "weigh/model-header.js";
 import { groupLook } from "weigh/palette.js";
 import { byGroup, tally } from "weigh/rows.js";
 import { chosen } from "weigh/state.js";
@@ -17,7 +17,7 @@ import { bar, card, command, dropdown, legend, swatch, table } from "weigh/widge
 const FACTS = [
   ["Backbone parameters", (model) => model.parameters.backbone, count],
   ["Active for each token", (model) => model.parameters.active, count],
-  ["Size", (model) => model.bytes, bytes],
+  ["Size", sizeOfModel, bytes],
   ["Layers", layerCount, exact],
   ["Hidden size", (model) => model.architecture.hidden_size, exact],
   ["Vocabulary", (model) => model.architecture.vocabulary, exact],
@@ -32,11 +32,11 @@ function ratio([a, b]) {
   return a === b ? "same" : `${b / a >= 100 ? exact(b / a) : (b / a).toPrecision(3)}×`;
 }
 
-/** @param {Model} model */
-function portrait(model) {
+/** @param {Model} model @param {number} places */
+function portrait(model, places) {
   const { stacks } = blocksOf(model);
   const strips = stacks.map((stack) =>
-    layerStrip(stack, (layer) => html("span", { class: "layer" }, layerPaint(layer, false))),
+    layerStrip(stack, (layer) => html("span", { class: "layer" }, layerPaint(layer, false)), places),
   );
   return html("figure", {}, html("h3", {}, model.name), strips, legend(layerLegend(stacks.flat())));
 }
@@ -48,7 +48,7 @@ function groupTable(pair) {
     ...groupLook(group),
     values: pair.map(({ tensors }) => tally(tensors.filter((row) => row.group === group))[measure.id]),
   }));
-  const wholes = pair.map(({ tensors }) => tally(tensors)[measure.id]);
+  const largest = Math.max(...groups.flatMap(({ values }) => values));
   const columns = [
     { title: "Group" },
     ...pair.flatMap(({ name }) => [
@@ -59,10 +59,7 @@ function groupTable(pair) {
   ];
   const lines = groups.map(({ label, colour, values }) => [
     swatch(colour, label),
-    ...values.flatMap((value, i) => [
-      value === 0 ? "–" : measure.short(value),
-      bar(value, wholes[i], colour),
-    ]),
+    ...values.flatMap((value) => [value === 0 ? "–" : measure.short(value), bar(value, largest, colour)]),
     ratio(values),
   ]);
   return table("Groups", columns, lines);
@@ -102,7 +99,7 @@ export function compareView(model, { models }) {
   ];
   return card(
     "Side by side",
-    "A coloured bar is a group's share of its own model. The ratio is the second figure over the first.",
+    "Both models are drawn on one scale. The ratio is the second figure over the first.",
     html(
       "div",
       { class: "controls" },
@@ -114,7 +111,11 @@ export function compareView(model, { models }) {
       ),
       measureSwitcher(),
     ),
-    html("div", { class: "portraits" }, pair.map(portrait)),
+    html(
+      "div",
+      { class: "portraits" },
+      pair.map((one) => portrait(one, Math.max(...pair.map(layerCount)))),
+    ),
     html("div", { class: "comparison" }, groupTable(pair), factTable(pair)),
   );
 }

@@ -1,13 +1,20 @@
 // Each quant's memory against a card's line.
 
+import { recommendation } from "weigh/choice.js";
 import { html } from "weigh/dom.js";
-import { bytes, gibibytes, tokens } from "weigh/format.js";
-import { bestOf, currentSetting, plansOf } from "weigh/plans.js";
+import { fitControls } from "weigh/fit-controls.js";
+import { bytes, capitalised, exact, gibibytes, tokens } from "weigh/format.js";
+import { planOf, tokenSeconds } from "weigh/plans.js";
+import { currentSetting } from "weigh/setting.js";
 import { chosen, select } from "weigh/state.js";
-import { card, command, dropdown, legend, notices, switcher, verdict } from "weigh/widgets.js";
+import { commandsOf, requirementsOf, warningsOfPlan, warningsOfSetting } from "weigh/steps.js";
+import { card, command, legend, notices, verdict } from "weigh/widgets.js";
 
-/** @import { Plan, Setting } from "weigh/plans.js" */
+/** @import { Child } from "weigh/dom.js" */
+/** @import { Plan } from "weigh/plans.js" */
+/** @import { Setting } from "weigh/setting.js" */
 /** @import { Catalogue, Model } from "weigh/types.js" */
+/** @typedef {(model: Model, plan: Plan) => Child} Actions what a served page offers to do with a plan */
 
 const LONGEST_BAR = 1.6; // of the usable memory; a longer one fades out
 const VERDICTS = { yes: "fits", tight: "tight", no: "too big" };
@@ -18,51 +25,8 @@ const PARTS = [
   { part: "rest", label: "Buffers and reserve", colour: "grey" },
 ];
 
-/** @param {Model} model @param {Setting} setting */
-function controls(model, { runtime, devices, sizes, machine, cacheTypes, cacheType, context }) {
-  /** @param {Setting["machine"]} single */
-  const named = ({ device, memory_bytes: memory }) =>
-    device.endsWith("GB") ? device : `${device} · ${Math.round(memory / 2 ** 30)} GiB`;
-  return html(
-    "div",
-    { class: "controls" },
-    switcher(
-      "Runtime",
-      "runtime",
-      model.fit.runtimes.map(({ name }) => [name, name]),
-      runtime.name,
-    ),
-    dropdown(
-      "Card",
-      "gpu",
-      devices.map((single) => [single.device, named(single)]),
-      machine.device,
-      { quant: null },
-    ),
-    sizes.length > 1 &&
-      switcher(
-        "How many",
-        "gpus",
-        sizes.map(({ count }) => [count, String(count)]),
-        machine.count,
-      ),
-    dropdown(
-      "Context",
-      "context",
-      model.fit.contexts.map((length) => [length, `${tokens(length)} tokens`]),
-      context,
-    ),
-    switcher(
-      "Cache type",
-      "cache",
-      cacheTypes.map((type) => [type, type]),
-      cacheType,
-    ),
-  );
-}
-
-/** @param {Plan} plan @param {number} scale the bytes of a full bar @param {boolean} isOpen */
-function planButton(plan, scale, isOpen) {
+/** @param {Plan} plan @param {number} scale the bytes of a full bar @param {boolean} isOpen @param {boolean} isBest */
+function planButton(plan, scale, isOpen, isBest) {
   const { name, bits, bytes: size, is_stored: isStored } = plan.quant;
   const segments = PARTS.map(({ part, colour, label }) =>
     html("i", {
@@ -79,7 +43,7 @@ function planButton(plan, scale, isOpen) {
       "data-focus": `quant=${name}`,
       click: () => select({ quant: name }),
     },
-    html("b", {}, name),
+    html("b", { class: isBest && "best", title: isBest && "Recommended" }, name),
     html("small", {}, `${bytes(size)} · ${isStored ? "as stored" : `${bits.toFixed(2)} bits`}`),
     html(
       "span",
@@ -87,80 +51,86 @@ function planButton(plan, scale, isOpen) {
       html("span", { class: plan.total > scale ? "segments cut" : "segments" }, segments),
     ),
     html("span", { class: "number" }, gibibytes(plan.total)),
-    verdict(plan.verdict, VERDICTS[plan.verdict]),
+    verdict(plan.verdict, plan.offload ? "with RAM" : VERDICTS[plan.verdict]),
   );
 }
 
-/** @param {Model} model @param {Setting} setting */
-function fitCommand(model, { runtime, machine, context, cacheType }) {
-  const gpus = machine.count > 1 ? ` --gpus ${machine.count}` : "";
-  const gpu = machine.device.toLowerCase().replaceAll(" ", "-");
-  return `${model.fit.command} --gpu ${gpu}${gpus} -c ${context} --kv-type ${cacheType} --runtime ${runtime.name}`;
-}
-
-/** @param {Plan} plan @param {Catalogue} catalogue */
-function instructions({ quant, serveFlags }, catalogue) {
-  if (!quant.serve)
-    return html(
-      "p",
-      { class: "remark" },
-      "weigh alone does not write this one. For the quant that it recommends, the command below lists the steps.",
-    );
-  return [quant.write && command(quant.write), command(quant.serve + catalogue.serve_flags[serveFlags])];
-}
-
-/** @param {Plan} plan @param {boolean} isBest */
-function explanation(plan, isBest) {
-  const sum = PARTS.map(({ part, label }) => `${gibibytes(plan[part])} of ${label.toLowerCase()}`).join(
-    " + ",
-  );
-  const onHost = plan.quant.bytes - plan.weights;
+/** @param {Plan} plan @param {Setting} asked */
+function explanation(plan, asked) {
+  const { setting, onHost } = plan;
+  const sum = PARTS.map(({ part, label }) => `${gibibytes(plan[part])} of ${label.toLowerCase()}`);
+  const hasSpeed = setting.machine.bandwidth > 0 && setting.terms.generates && plan.verdict !== "no";
   return [
-    isBest &&
-      (plan.verdict === "yes"
-        ? "The highest precision that leaves a tenth of the memory free. "
-        : "The lightest that fits, with under a tenth of the memory free. "),
-    `It takes ${sum}.`,
-    onHost > 0 && ` The embedding's ${gibibytes(onHost)} stay in system memory.`,
-    plan.quant.bits < 4 && " Below 4 bits quality falls fast: measure it with weigh eval.",
+    `With ${tokens(setting.context)} tokens it takes ${sum.join(" + ")}.`,
+    onHost > 0 && ` Another ${gibibytes(onHost)} stay in system memory`,
+    onHost > 0 && (setting.ramBytes > asked.ramBytes ? `, if that has ${gibibytes(setting.ramBytes)}.` : "."),
+    hasSpeed && ` It gives at most ${exact(1 / tokenSeconds(plan))} tokens a second.`,
   ];
 }
 
-/** @param {Model} model @param {Catalogue} catalogue */
-export function fitView(model, catalogue) {
-  if (model.fit.runtimes.length === 0) return card("What fits", model.fit.obstacle);
-  const setting = currentSetting(model, catalogue);
-  const { device, count, usable_bytes: usable } = setting.machine;
-  const plans = plansOf(model, setting);
-  const best = bestOf(plans);
+/** @param {Model} model @param {Plan} plan @param {Setting} asked @param {Actions} [actions] */
+const instructions = (model, plan, asked, actions) => [
+  html("p", { class: "remark" }, explanation(plan, asked)),
+  ...notices(warningsOfPlan(model, plan)),
+  ...commandsOf(plan).map(command),
+  ...requirementsOf(model, plan).map((line) => html("p", { class: "remark requirement" }, line)),
+  html("div", {}, actions?.(model, plan)),
+];
+
+/** @param {Model} model @param {Setting} setting @param {ReturnType<typeof recommendation>} advice @param {Actions} [actions] */
+function adviceCard(model, setting, advice, actions) {
+  const options = Object.entries(setting.options).map(([name, value]) => ` --${name} ${value}`);
+  const inTerminal = [
+    html("h3", {}, "The same plan in a terminal"),
+    command(model.fit.command + options.join("")),
+  ];
+  if (!advice)
+    return card(
+      "Nothing fits",
+      "Try system RAM, more cards or a shorter context. The command below also finds what would fit.",
+      inTerminal,
+    );
+  const { best, reason, runnerUp } = advice;
+  return card(
+    `Recommended: ${best.quant.name}`,
+    `${capitalised(reason)}.${runnerUp ? ` The runner-up is ${runnerUp.quant.name}.` : ""}`,
+    instructions(model, best, setting, actions),
+    inTerminal,
+  );
+}
+
+/** @param {Model} model @param {Catalogue} catalogue @param {Actions} [actions] */
+export function fitView(model, catalogue, actions) {
+  if (model.plans.runtimes.length === 0) return card("What fits", model.fit.obstacle);
+  const setting = currentSetting(model, catalogue.rule);
+  const { usable, machine, second } = setting;
+  const plans = setting.terms.quants.map((offer) => planOf(model, offer, setting));
+  const advice = recommendation(model, setting);
+  const best = plans.find(({ offer }) => offer === advice?.best.offer);
   const open = chosen("quant", plans, ({ quant }) => quant.name) ?? best;
   const scale = Math.min(LONGEST_BAR * usable, Math.max(1.04 * usable, ...plans.map(({ total }) => total)));
+  const name = `${machine.count > 1 && !second ? `${machine.count} × ` : ""}${capitalised(machine.name)}`;
+  /** Another than the recommended one opens in place. @param {Plan} plan */
+  const row = (plan) => [
+    planButton(plan, scale, plan === open, plan === best),
+    plan === open &&
+      plan !== best &&
+      html("div", { class: "opened" }, instructions(model, plan, setting, actions)),
+  ];
   return [
     card(
       "What fits",
       "Memory on the card for one sequence. The reserve is an allowance for the driver, not a measurement.",
-      controls(model, setting),
-      notices([setting.runtime.estimate && "These sizes are estimated from the weights' roles."]),
+      fitControls(model, setting),
+      notices(warningsOfSetting(setting, plans)),
       html(
         "div",
         { class: "plans", style: `--line:${(100 * usable) / scale}%` },
-        html(
-          "p",
-          { class: "limit" },
-          html("span", {}, `${count > 1 ? `${count} × ` : ""}${device}: ${gibibytes(usable)} usable`),
-        ),
-        plans.map((plan) => planButton(plan, scale, plan === open)),
+        html("p", { class: "limit" }, html("span", {}, `${name}: ${gibibytes(usable)} usable`)),
+        plans.map(row),
       ),
       legend(PARTS),
     ),
-    card(
-      open ? `${open === best ? "Recommended: " : ""}${open.quant.name}` : "Nothing fits",
-      open
-        ? explanation(open, open === best)
-        : "Try more cards, a shorter context or a smaller cache type. The command below also finds what would fit.",
-      open && instructions(open, catalogue),
-      html("h3", {}, "The same plan in a terminal"),
-      command(fitCommand(model, setting)),
-    ),
+    adviceCard(model, setting, advice, actions),
   ];
 }

@@ -52,9 +52,9 @@ export function layerLegend(layers) {
   return [...kinds].map(([label, kind]) => ({ label: `${label} × ${kind.layers}`, colour: kind.colour }));
 }
 
-/** @param {Layer[]} layers @param {(layer: Layer) => HTMLElement} draw */
-export function layerStrip(layers, draw) {
-  const columns = Math.min(layers.length, MOST_COLUMNS);
+/** @param {Layer[]} layers @param {(layer: Layer) => HTMLElement} draw @param {number} places for which there is room */
+export function layerStrip(layers, draw, places = layers.length) {
+  const columns = Math.min(places, MOST_COLUMNS);
   const tickEvery = columns <= MOST_TICKS ? 1 : 4 * Math.ceil(columns / MOST_TICKS / 4);
   const cells = layers.map((layer) => {
     const cell = draw(layer);

@@ -4,13 +4,13 @@ import { bytes, count, exact } from "weigh/format.js";
 import { chosen } from "weigh/state.js";
 import { switcher } from "weigh/widgets.js";
 
-/** @typedef {{id: "parameters" | "active" | "bytes", label: string, short: (value: number) => string, long: (value: number) => string}} Measure */
+/** @typedef {{id: "parameters" | "active" | "bytes", label: string, whole: string, short: (value: number) => string, long: (value: number) => string}} Measure */
 
 /** @type {Measure[]} */
 const MEASURES = [
-  { id: "parameters", label: "Parameters", short: count, long: exact },
-  { id: "active", label: "Active", short: count, long: exact },
-  { id: "bytes", label: "Bytes", short: bytes, long: bytes },
+  { id: "parameters", label: "Parameters", whole: "Of the backbone", short: count, long: exact },
+  { id: "active", label: "Active", whole: "Of the active", short: count, long: exact },
+  { id: "bytes", label: "Bytes", whole: "Of all bytes", short: bytes, long: bytes },
 ];
 
 export const currentMeasure = () => chosen("measure", MEASURES, ({ id }) => id) ?? MEASURES[0];

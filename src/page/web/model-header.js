@@ -11,10 +11,18 @@ import { figures, link, notices } from "weigh/widgets.js";
 /** @param {Model} model */
 export const layerCount = (model) => model.layers.reduce((sum, kind) => sum + sizeOf(kind.indices), 0);
 
+/** @param {Model} model */
+export const sizeOfModel = (model) => model.profile?.release?.bytes ?? model.bytes;
+
 /** @param {Model} model @param {string} date */
 function provenance(model, date) {
   if (model.profile)
-    return ["Built-in profile", model.profile.repository, `checked ${model.profile.checked}`];
+    return [
+      "Built-in profile",
+      model.profile.repository,
+      `checked ${model.profile.checked}`,
+      model.profile.release && "its tensors are shown in 16 bits",
+    ];
   const basis = model.estimate
     ? "estimated from the config"
     : `${model.format}, ${counted(model.tensor_count, "tensor")}`;
@@ -40,8 +48,13 @@ function unknownTensors(model) {
 /** @param {Model} model @param {string} date */
 export function modelHeader(model, date) {
   const { total, backbone, active } = model.parameters;
-  const bits = bitsOf({ parameters: total, bytes: model.bytes });
+  const size = sizeOfModel(model);
+  const bits = bitsOf({ parameters: total, bytes: size });
+  const release = model.profile?.release;
   const { name, experts, experts_used: used } = model.architecture;
+  const routed = tally(model.tensors.filter((row) => row.group === "experts")).parameters;
+  /** @type {[string, string, string][]} */
+  const expertShare = routed > 0 ? [["In experts", percent(routed, backbone), "of the backbone"]] : [];
   return html(
     "header",
     {},
@@ -60,8 +73,17 @@ export function modelHeader(model, date) {
         count(active),
         active === backbone ? "all of them" : `${percent(active, backbone)}, ${used} of ${experts} experts`,
       ],
-      ["Size", bytes(model.bytes), bits === null ? "" : `${bits.toFixed(2)} bits per parameter`],
+      [
+        "Size",
+        bytes(size),
+        release
+          ? `as released, in ${release.quant}`
+          : bits === null
+            ? ""
+            : `${bits.toFixed(2)} bits per parameter`,
+      ],
       ["Layers", exact(layerCount(model)), name],
+      ...expertShare,
     ]),
     notices([
       unknownTensors(model),

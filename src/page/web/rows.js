@@ -1,12 +1,10 @@
 // Names, narrows and adds up rows of tensors.
 
 import { GROUP_ORDER } from "weigh/palette.js";
-import { describeRuns, includes, sizeOf } from "weigh/runs.js";
+import { describeRuns, numbersOf, sizeOf } from "weigh/runs.js";
 
 /** @import { Model, Row } from "weigh/types.js" */
 /** @typedef {{parameters: number, active: number, bytes: number, tensors: number}} Tally */
-
-const NUMBER_MARK = "\0"; // names arrive with their control characters escaped
 
 /** @param {Row} row */
 export const nameOf = (row) =>
@@ -39,6 +37,9 @@ export function tally(rows) {
 /** Bits per weight; null where there are no parameters. @param {{parameters: number, bytes: number}} figures */
 export const bitsOf = ({ parameters, bytes }) => (parameters === 0 ? null : (8 * bytes) / parameters);
 
+/** @param {Row} row */
+export const isBackbone = (row) => !["mtp", "vision", "audio"].includes(row.group);
+
 /** @param {Model} model */
 export const isQuantized = (model) => model.tensors.some((row) => (bitsOf(row) ?? 16) < 16);
 
@@ -51,35 +52,29 @@ export function byGroup(rows) {
 }
 
 /** @param {Row} row @param {number} axis @param {number} number @returns {Row} */
-export const narrowed = (row, axis, number) => ({ ...row, axes: row.axes.with(axis, [[number, number, 1]]) });
+export const narrowed = (row, axis, number) => ({
+  ...row,
+  whole: row.whole ?? row,
+  axes: row.axes.with(axis, [[number, number, 1]]),
+});
 
-/** @param {Row} row @param {string} template @param {number} start @param {string} text */
-function matchAt(row, template, start, text) {
-  let axis = -1;
-  for (let at = start; text !== ""; at++) {
-    if (template[at] !== NUMBER_MARK) {
-      if (template[at] !== text[0]) return null;
-      text = text.slice(1);
-      continue;
-    }
-    axis = axis < 0 ? template.slice(0, at).split(NUMBER_MARK).length - 1 : axis + 1;
-    const number = /^(\d+|\*)/.exec(text)?.[0];
-    if (number === undefined || (number !== "*" && !includes(row.axes[axis], Number(number)))) return null;
-    if (number !== "*") row = narrowed(row, axis, Number(number));
-    text = text.slice(number.length);
+/** The indices of the files that hold a row's tensors, in ascending order. @param {Row} row */
+export function filesOf(row) {
+  const { axes, files = [] } = row.whole ?? row;
+  let positions = [0];
+  for (const [axis, runs] of axes.entries()) {
+    const wanted = new Set(numbersOf(row.axes[axis]));
+    const offsets = [...numbersOf(runs)].flatMap((number, offset) => (wanted.has(number) ? offset : []));
+    const size = sizeOf(runs);
+    positions = positions.flatMap((position) => offsets.map((offset) => position * size + offset));
   }
-  return row;
-}
-
-/**
- * The part of a row whose names hold `text`, in which a number is a whole one and "*" is any.
- * @param {Row} row @param {string} text in lower case
- */
-export function matching(row, text) {
-  const template = row.parts.join(NUMBER_MARK).toLowerCase();
-  for (let start = 0; start < template.length; start++) {
-    const found = matchAt(row, template, start, text);
-    if (found) return found;
+  /** @type {Set<number>} */
+  const found = new Set();
+  let [next, end] = [0, 0];
+  for (const [tensors, ...indices] of files) {
+    end += tensors;
+    if (positions[next] < end) for (const index of indices) found.add(index);
+    while (positions[next] < end) next++;
   }
-  return null;
+  return [...found].sort((a, b) => a - b);
 }

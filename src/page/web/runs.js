@@ -15,12 +15,12 @@ export function* numbersOf(runs) {
     for (let number = first; number <= last; number += step) yield number;
 }
 
-/** "7", "{0–91}", "{3,7,…91}" @param {Runs} runs */
+/** "7", "{0–91}", "{3,7,…91}", "{1,3,6–9}": every number is said or implied. @param {Runs} runs */
 export function describeRuns(runs) {
   const pieces = runs.map(([first, last, step]) => {
     if (first === last) return String(first);
+    if (step > 1 && last === first + 2 * step) return `${first},${first + step},${last}`;
     return step === 1 ? `${first}–${last}` : `${first},${first + step},…${last}`;
   });
-  if (sizeOf(runs) === 1) return pieces[0];
-  return `{${pieces.length > 3 ? `${pieces[0]},${pieces[1]},…${runs[runs.length - 1][1]}` : pieces}}`;
+  return sizeOf(runs) === 1 ? pieces[0] : `{${pieces}}`;
 }

@@ -6,7 +6,7 @@ import { IS_NARROW } from "weigh/shell.js";
 
 /** @import { Box } from "weigh/treemap.js" */
 /** @import { Candidate, Divergence, Results } from "weigh/types.js" */
-/** @typedef {Candidate & {kld: Divergence}} Measured */
+/** @typedef {Candidate & {kld: Divergence, bytes: number}} Measured */
 /** @typedef {{ticks: number[], place: (value: number) => number, last: number}} Scale */
 
 const MARGIN = { left: 56, right: 28, top: 28, bottom: 28 };
@@ -126,10 +126,12 @@ function backdrop({ thresholds, device }, across, up, width, height) {
   ];
 }
 
-/** @param {Results} results */
+/** @param {Candidate} candidate @returns {candidate is Measured} */
+export const isPlotted = (candidate) => candidate.kld !== null && candidate.bytes !== null;
+
+/** There must be a candidate to plot. @param {Results} results */
 export function scatterPlot(results) {
-  const measured = /** @type {Measured[]} */ (results.candidates.filter(({ kld }) => kld));
-  if (measured.length === 0) return html("p", { class: "remark" }, "No candidate was measured.");
+  const measured = results.candidates.filter(isPlotted);
   const [width, height] = IS_NARROW.matches ? [340, 340] : [1040, 420];
   const sizes = measured.map((candidate) => candidate.bytes);
   // A card with far more room would squeeze the points together.

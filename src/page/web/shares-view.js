@@ -5,7 +5,7 @@ import { html } from "weigh/dom.js";
 import { exact, percent } from "weigh/format.js";
 import { currentMeasure, measureSwitcher } from "weigh/measures.js";
 import { groupLook, precisionLegend, precisionLook } from "weigh/palette.js";
-import { bitsOf, byGroup, isQuantized, narrowed, shortNameOf, tally } from "weigh/rows.js";
+import { bitsOf, byGroup, isBackbone, isQuantized, narrowed, shortNameOf, tally } from "weigh/rows.js";
 import { describeRuns, numbersOf } from "weigh/runs.js";
 import { IS_NARROW } from "weigh/shell.js";
 import { chosen } from "weigh/state.js";
@@ -18,7 +18,7 @@ import { bar, card, legend, link, swatch, switcher, table } from "weigh/widgets.
 /** @import { Model, Row } from "weigh/types.js" */
 /** @typedef {{label: string, note?: string, rows: Row[], zoom?: Changes}} Part */
 /** @typedef {Part & {value: number}} Share */
-/** @typedef {{measure: Measure, byBits: boolean, whole: number}} Look */
+/** @typedef {{measure: Measure, byBits: boolean, whole: number}} Look the whole is the backbone, unless bytes are measured */
 
 const MOST_PARTS = 200;
 const DOMINANT_SHARE = 0.8;
@@ -70,6 +70,10 @@ function largestFirst(parts, measure) {
 const colourOf = (rows, { byBits }) =>
   (byBits ? precisionLook(bitsOf(tally(rows))) : groupLook(rows[0].group)).colour;
 
+/** @param {Share} share @param {Look} look */
+const shareOf = ({ rows, value }, { measure, whole }) =>
+  measure.id !== "bytes" && !rows.some(isBackbone) ? "apart" : percent(value, whole);
+
 /** @param {Box} box */
 const placed = ({ x, y, width, height }) =>
   `left:${100 * x}%;top:${100 * y}%;width:${100 * width}%;height:${100 * height}%`;
@@ -84,7 +88,7 @@ function tile(share, box, aspect, look) {
     inner.map(({ value }) => value),
     (aspect * box.width) / box.height,
   );
-  const figure = `${look.measure.short(share.value)} · ${percent(share.value, look.whole)}`;
+  const figure = `${look.measure.short(share.value)} · ${shareOf(share, look)}`;
   // The list below is the way in for the keyboard, as it has the tiles that are too small to see.
   const attributes = {
     class: `tile ${colourOf(share.rows, look)}`,
@@ -132,7 +136,8 @@ function treemaps(shares, look) {
     "div",
     { class: "treemaps" },
     treemap(visible, aspect, `All ${look.measure.short(total)}`, look),
-    isSplit && treemap(others, aspect, `The other ${percent(total - largest.value, total)}, enlarged`, look),
+    isSplit &&
+      treemap(others, aspect, `The other ${look.measure.short(total - largest.value)}, enlarged`, look),
   );
 }
 
@@ -142,14 +147,14 @@ function shareTable(shares, look) {
     { title: "Part" },
     { title: "", class: "aside optional" },
     { title: look.measure.label, class: "number" },
-    { title: "Of the model", class: "number" },
+    { title: look.measure.whole, class: "number" },
     { title: "", class: "gauge optional" },
   ];
   const lines = shares.map(({ label, note, rows, zoom, value }) => [
     swatch(colourOf(rows, look), zoom ? link(zoom, {}, label) : label),
     note ?? (zoom?.group ? groupLook(rows[0].group).purpose : ""),
     look.measure.long(value),
-    percent(value, look.whole),
+    shareOf({ label, rows, value }, look),
     bar(value, shares[0].value, colourOf(rows, look)),
   ]);
   return table("Shares", columns, lines);
@@ -159,7 +164,8 @@ function shareTable(shares, look) {
 export function sharesView(model) {
   const measure = currentMeasure();
   const colouring = isQuantized(model) ? (chosen("colour", ["group", "bits"]) ?? "bits") : null;
-  const look = { measure, byBits: colouring === "bits", whole: tally(model.tensors)[measure.id] };
+  const whole = tally(measure.id === "bytes" ? model.tensors : model.tensors.filter(isBackbone))[measure.id];
+  const look = { measure, byBits: colouring === "bits", whole };
   const { trail, parts } = zoomed(model);
   const shares = largestFirst(parts, measure);
   const crumbs = trail.map(({ label, zoom }, i) =>

@@ -29,12 +29,41 @@ export function masthead(picker) {
   );
 }
 
+/**
+ * Puts `page` in the document around a field that stays where it is. One that is taken out, even for a
+ * moment, forgets what has been typed so far. Returns false if `page` has no such field in the same place.
+ * @param {Element | null} field @param {Element} page
+ */
+function drawAround(field, page) {
+  if (!(field instanceof HTMLSelectElement || (field instanceof HTMLInputElement && field.type === "number")))
+    return false;
+  const twin = /** @type {typeof field | null} */ (
+    page.querySelector(`[data-focus="${field.dataset.focus}"]`)
+  );
+  /** @param {Element | null} element @returns {Element[]} */
+  const lineOf = (element) =>
+    element && element.className !== "page" ? [element, ...lineOf(element.parentElement)] : [];
+  const [kept, fresh] = [lineOf(field), lineOf(twin)];
+  if (!twin || twin.textContent !== field.textContent || kept.length !== fresh.length) return false;
+  if (field.value !== twin.value) field.value = twin.value;
+  for (const [level, element] of kept.entries()) {
+    const siblings = [...(fresh[level].parentNode?.childNodes ?? [])];
+    const at = siblings.indexOf(fresh[level]);
+    for (const stale of [...(element.parentNode?.childNodes ?? [])]) if (stale !== element) stale.remove();
+    element.before(...siblings.slice(0, at));
+    element.after(...siblings.slice(at + 1));
+  }
+  return true;
+}
+
 /** @param {() => Child[]} content */
 export function mount(content) {
   function draw() {
-    const focus = document.activeElement?.getAttribute("data-focus");
+    const focused = document.activeElement;
+    const focus = focused?.getAttribute("data-focus");
     document.documentElement.dataset.theme = theme();
-    document.body.replaceChildren(html("div", { class: "page" }, ...content()));
+    const page = html("div", { class: "page" }, ...content());
+    if (!drawAround(focused, page)) document.body.replaceChildren(page);
     document.title = `${document.querySelector("h1")?.textContent} · weigh`;
     if (!focus) return;
     const successor =

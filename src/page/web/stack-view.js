@@ -7,8 +7,7 @@ import { count } from "weigh/format.js";
 import { layerLegend, layerPaint, layerStrip } from "weigh/layer-strip.js";
 import { groupLook, precisionLegend } from "weigh/palette.js";
 import { bitsOf, isQuantized, tally } from "weigh/rows.js";
-import { IS_NARROW } from "weigh/shell.js";
-import { chosen, select } from "weigh/state.js";
+import { chosen, replace, select, selected } from "weigh/state.js";
 import { card, legend } from "weigh/widgets.js";
 
 /** @import { Block, Layer } from "weigh/blocks.js" */
@@ -28,8 +27,10 @@ function arrowKeys(blocks, open) {
     const target = event instanceof KeyboardEvent && !event.altKey && blocks[targets.get(event.key) ?? -1];
     if (!target) return;
     event.preventDefault();
-    select({ block: target.id });
-    /** @type {HTMLElement | null} */ (document.querySelector('.stack [aria-pressed="true"]'))?.focus();
+    replace({ block: target.id });
+    /** @type {HTMLElement | null} */ (document.querySelector('.stack [aria-pressed="true"]'))?.focus({
+      preventScroll: true,
+    });
   };
 }
 
@@ -38,11 +39,7 @@ const opener = (block, open) => ({
   "aria-pressed": block === open,
   "data-focus": `block=${block.id}`,
   tabindex: block === open ? 0 : -1,
-  click: () => {
-    select({ block: block.id });
-    // On a phone the stack fills the screen, and the block would open out of sight.
-    if (IS_NARROW.matches) document.querySelector(".card:last-child h2")?.scrollIntoView({ block: "center" });
-  },
+  click: () => select({ block: block.id }),
 });
 
 /** @param {Block} block @param {Block} open */
@@ -71,6 +68,9 @@ export function stackView(model) {
   const blocks = [...before, ...layers, ...after, ...apart];
   if (blocks.length === 0) return card("The stack", "This file holds no tensors.");
   const open = chosen("block", blocks, ({ id }) => id) ?? layers[0] ?? blocks[0];
+  // It would often open below the fold.
+  if (selected("block"))
+    queueMicrotask(() => document.querySelector(".anatomy .scroller")?.scrollIntoView({ block: "nearest" }));
   const withBits = isQuantized(model);
   const strips = stacks.map((stack) => [
     stacks.length > 1 && html("p", { class: "remark" }, stack[0].kind.stack),

@@ -27,10 +27,18 @@ export function linkTo(changes) {
   return `#${selection}`;
 }
 
+export const redraw = () => dispatchEvent(new PopStateEvent("popstate"));
+
 /** Redraws the page, and adds a step to the history. @param {Changes} changes */
 export function select(changes) {
   history.pushState(null, "", linkTo(changes));
-  dispatchEvent(new PopStateEvent("popstate"));
+  redraw();
+}
+
+/** Redraws the page in the same step, for what is repeated quickly. @param {Changes} changes */
+export function replace(changes) {
+  remember(changes);
+  redraw();
 }
 
 /** Does neither, for typing. @param {Changes} changes */

@@ -3,20 +3,20 @@
 import { html } from "weigh/dom.js";
 import { bytes, exact } from "weigh/format.js";
 import { groupLook, precisionLook } from "weigh/palette.js";
-import { bitsOf, nameOf, tally } from "weigh/rows.js";
+import { bitsOf, filesOf, nameOf, tally } from "weigh/rows.js";
 import { swatch, table } from "weigh/widgets.js";
 
 /** @import { Child } from "weigh/dom.js" */
-/** @import { Row } from "weigh/types.js" */
+/** @import { Model, Row } from "weigh/types.js" */
 /** @typedef {{title: string, class: string, cell: (row: Row) => Child, key: (row: Row) => string | number}} Column */
 
 const LINES_AT_ONCE = 200;
 
 /** @param {Row} row */
 function nameCell(row) {
-  // A line may break after each dot.
+  // A line may break after each dot or comma.
   const words = nameOf(row)
-    .split(/(?<=\.)/)
+    .split(/(?<=[.,])/)
     .flatMap((word) => [word, html("wbr")]);
   return html("code", {}, row.group === "other" && html("b", { class: "unknown" }, "other:"), words);
 }
@@ -31,7 +31,7 @@ function bitsCell(row) {
 }
 
 /** @type {Column[]} */
-export const COLUMNS = [
+const COLUMNS = [
   { title: "Tensor", class: "name", cell: nameCell, key: nameOf },
   {
     title: "Group",
@@ -67,15 +67,39 @@ export const COLUMNS = [
   },
 ];
 
+/** @param {string[]} names */
+function filesCell(names) {
+  const lines = names.map((name) => html("div", {}, name));
+  return names.length > 2 ? html("details", {}, html("summary", {}, `${names.length} files`), lines) : lines;
+}
+
+/** With those that only a packed or a sharded model needs. @param {Model} model */
+export function columnsOf({ tensors, files }) {
+  const storedNames = (/** @type {Row} */ row) => row.stored?.join(", ") ?? "";
+  /** @type {Column[]} */
+  const more = [];
+  if (tensors.some((row) => row.stored))
+    more.push({ title: "Stored as", class: "stored", cell: storedNames, key: storedNames });
+  if (files.length > 1)
+    more.push({
+      title: "File",
+      class: "stored",
+      cell: (row) => filesCell(filesOf(row).map((index) => files[index])),
+      key: (row) => filesOf(row)[0],
+    });
+  return COLUMNS.toSpliced(-2, 0, ...more);
+}
+
 /**
+ * @param {Column[]} columns
  * @param {Row[]} rows
  * @param {Parameters<typeof table>[1]} [headings]
  * @param {number} [shown]
  * @returns {HTMLElement}
  */
-export function tensorTable(rows, headings = COLUMNS, shown = LINES_AT_ONCE) {
-  const lines = rows.slice(0, shown).map((row) => COLUMNS.map(({ cell }) => cell(row)));
-  const showMore = () => element.replaceWith(tensorTable(rows, headings, 2 * shown));
+export function tensorTable(columns, rows, headings = columns, shown = LINES_AT_ONCE) {
+  const lines = rows.slice(0, shown).map((row) => columns.map(({ cell }) => cell(row)));
+  const showMore = () => element.replaceWith(tensorTable(columns, rows, headings, 2 * shown));
   const element = html(
     "div",
     { class: "tensors" },

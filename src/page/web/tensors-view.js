@@ -2,30 +2,20 @@
 
 import { html } from "weigh/dom.js";
 import { bytes, counted } from "weigh/format.js";
-import { groupLook } from "weigh/palette.js";
-import { matching, tally } from "weigh/rows.js";
+import { tally } from "weigh/rows.js";
+import { found } from "weigh/search.js";
 import { chosen, remember, select, selected } from "weigh/state.js";
-import { COLUMNS, tensorTable } from "weigh/tensor-table.js";
+import { columnsOf, tensorTable } from "weigh/tensor-table.js";
 import { card } from "weigh/widgets.js";
 
 /** @import { Model, Row } from "weigh/types.js" */
 
 const NAME_ORDER = new Intl.Collator("en", { numeric: true });
 
-/** Each word must be in the name, or be the type or the group. @param {Row[]} rows @param {string} search */
-function found(rows, search) {
-  for (const word of search.toLowerCase().split(/\s+/).filter(Boolean)) {
-    rows = rows.flatMap((row) => {
-      const labels = [row.type, row.group, `${row.group}:`, groupLook(row.group).label];
-      return labels.some((label) => label.toLowerCase() === word) ? row : (matching(row, word) ?? []);
-    });
-  }
-  return rows;
-}
-
-/** @param {Row[]} rows */
-function sortedTable(rows) {
-  const column = chosen("sort", COLUMNS, ({ title }) => title) ?? COLUMNS[COLUMNS.length - 1];
+/** @param {Model} model @param {Row[]} rows */
+function sortedTable(model, rows) {
+  const columns = columnsOf(model);
+  const column = chosen("sort", columns, ({ title }) => title) ?? columns[columns.length - 1];
   const order = chosen("order", ["ascending", "descending"]) ?? "descending";
   const keyed = rows.map((row) => ({ row, key: column.key(row) }));
   keyed.sort(({ key: a }, { key: b }) =>
@@ -33,13 +23,14 @@ function sortedTable(rows) {
   );
   if (order === "descending") keyed.reverse();
 
-  const headings = COLUMNS.map((other) => {
+  const headings = columns.map((other) => {
     const descends = other === column ? order === "ascending" : other.class.includes("number");
     const click = () => select({ sort: other.title, order: descends ? "descending" : "ascending" });
     const title = html("button", { "data-focus": `sort=${other.title}`, click }, other.title);
     return { title, class: other.class, sort: other === column ? order : undefined };
   });
   return tensorTable(
+    columns,
     keyed.map(({ row }) => row),
     headings,
   );
@@ -53,7 +44,7 @@ export function tensorsView(model) {
     type: "search",
     "aria-label": "Search tensors",
     "data-focus": "search",
-    placeholder: "Search names, groups and types",
+    placeholder: "Names, groups and types, or “layer 3 expert 7”",
     value: selected("search") ?? "",
     input: () => {
       remember({ search: box.value || null });
@@ -61,13 +52,13 @@ export function tensorsView(model) {
     },
   });
   function show() {
-    const rows = found(model.tensors, box.value);
+    const rows = found(model, box.value);
     const sum = tally(rows);
     summary.textContent =
       rows.length === 0
         ? "No tensor matches."
         : `${counted(sum.tensors, "tensor")}, ${counted(sum.parameters, "parameter")}, ${bytes(sum.bytes)}`;
-    results.replaceChildren(sortedTable(rows));
+    results.replaceChildren(sortedTable(model, rows));
   }
   show();
   return card(

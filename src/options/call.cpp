@@ -1,4 +1,4 @@
-#include "python/call.h"
+#include "options/call.h"
 
 #include <utility>
 #include <variant>
@@ -25,7 +25,10 @@ std::string answer(const DiffRequest& request) { return to_json(diff(request)); 
 std::string answer(const CalibrateRequest& request) { return to_json(calibrate(request)); }
 std::string answer(const ProfilesRequest& request) { return to_json(list_profiles(request)); }
 std::string answer(const FitRequest& request) { return to_json(fit(request)); }
-std::string answer(const ViewRequest& request) { return to_json(view(request)); }
+std::string answer(const ViewRequest& request) {
+  if (request.serves) fail_usage("only the program serves the page. Run `weigh view --serve`.");
+  return to_json(view(request));
+}
 std::string answer(const QuantizeRequest& request) { return to_json(quantize(request)); }
 std::string answer(const EvalRequest& request) { return measure(evaluate, request, request.overwrite); }
 std::string answer(const PickRequest& request) { return measure(pick, request, request.overwrite); }

@@ -1,4 +1,4 @@
-// A command that runs on one thread while another watches it, and may stop it. Knows nothing of Python.
+// A command that runs on one thread while another watches it, and may stop it.
 #pragma once
 
 #include <atomic>
@@ -17,8 +17,9 @@ class Call {
   std::string run(std::vector<std::string> words);
   TensorReport read(const std::string& source, const std::string& revision, const std::string& name);
 
-  // These two may be called from any thread. A cancelled call throws an Error of kind kCancelled.
+  // These three may be called from any thread. A cancelled call throws an Error of kind kCancelled.
   void cancel() { is_cancelled_ = true; }
+  bool is_cancelled() const { return is_cancelled_; }
   // Those since the last call. Of a run of counts in one stage, only the latest is kept.
   std::vector<ProgressEvent> take_events();
 

@@ -1,0 +1,206 @@
+// `weigh view --serve`, against a Hub on loopback.
+
+import assert from "node:assert/strict";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { createServer, request } from "node:http";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { after, test } from "node:test";
+
+import {
+  assertNoSidewaysScroll,
+  BINARY,
+  env,
+  folder,
+  goTo,
+  json,
+  open,
+  PHONE,
+  press,
+  readTable,
+  ROOT,
+} from "./harness.js";
+
+const firstLine = async (child) => (await once(createInterface(child.stdout), "line"))[0];
+
+const hub = spawn("/usr/bin/python3", [join(ROOT, "tests/page_hub.py"), join(folder, "dense")]);
+const [HF_ENDPOINT, HF_TOKEN] = (await firstLine(hub)).split(" ");
+const hubEnv = { ...env, HF_ENDPOINT, HF_TOKEN, BROWSER: "/bin/true" };
+
+// It answers nothing, as a host does that hangs.
+const silent = createServer(() => {}).listen(0, "127.0.0.1");
+await once(silent, "listening");
+const SLOW = `http://127.0.0.1:${silent.address().port}/slow.gguf`;
+after(() => {
+  hub.stdin.end();
+  silent.close();
+  silent.closeAllConnections();
+});
+
+let servers = 0;
+async function serve(t, ...words) {
+  const cwd = join(folder, `served-${++servers}`);
+  mkdirSync(cwd);
+  const child = spawn(BINARY, ["view", "--serve", ...words], { cwd, env: hubEnv });
+  const ended = once(child, "exit");
+  t.after(() => child.kill() && ended);
+  return { child, ended, cwd, address: await firstLine(child) };
+}
+
+async function ask(address, { path = "/", body, headers, key = new URL(address).search } = {}) {
+  const sent = request(new URL(path + key, address), { method: body ? "POST" : "GET", headers }).end(
+    body && JSON.stringify(body),
+  );
+  const [reply] = await once(sent, "response");
+  return `${reply.statusCode} ${await text(reply)}`;
+}
+
+async function type(page, source, button = "Open") {
+  await page.getByLabel("Source").fill(source);
+  await press(page, button);
+}
+
+const task = (page, name) => page.getByRole("region", { name });
+
+test("from a typed name to a written file, and the token stays with the server", async (t) => {
+  const { address, cwd } = await serve(t);
+  const page = await open(t, address, "", PHONE);
+  await page.evaluate(() => {
+    const { fetch } = window;
+    window.replies = [];
+    window.fetch = async (...words) => {
+      const reply = await fetch(...words);
+      window.replies.push(await reply.clone().text());
+      return reply;
+    };
+  });
+  for (const [typed, suggested] of [
+    ["gpt-oss", "gpt-oss-120b"],
+    ["tiny", "acme/tiny"],
+  ]) {
+    await page.getByLabel("Source").fill(typed);
+    await page.locator(`datalist option[value="${suggested}"]`).waitFor({ state: "attached" });
+  }
+  await type(page, ` ${HF_ENDPOINT}/acme/tiny `);
+  await page.getByRole("heading", { name: "acme/tiny" }).waitFor();
+  await goTo(page, "Fit");
+  await page.getByRole("button", { name: /^Q4_K_M/ }).click();
+  await press(page, "Write Q4_K_M");
+  await page.getByText("Wrote").waitFor({ timeout: 60_000 });
+  await assertNoSidewaysScroll(page);
+  assert.deepEqual(readdirSync(cwd), ["tiny-Q4_K_M.gguf"]);
+  spawnSync(BINARY, ["quantize", "acme/tiny", "--to", "Q4_K_M", "-o", "by-hand.gguf"], { cwd, env: hubEnv });
+  assert.ok(readFileSync(join(cwd, "tiny-Q4_K_M.gguf")).equals(readFileSync(join(cwd, "by-hand.gguf"))));
+  await press(page, "Write Q4_K_M");
+  await page.getByText("exists").waitFor();
+
+  const replies = await page.evaluate(() => window.replies.join());
+  assert.ok(replies.includes("tiny-Q4_K_M.gguf") && !(replies + (await ask(address))).includes(HF_TOKEN));
+  await type(page, "tiny-Q4_K_M.gguf", "Compare with it");
+  await page.getByRole("heading", { name: "tiny-Q4_K_M.gguf" }).waitFor();
+  await page.reload();
+  for (const name of ["acme/tiny", "tiny-Q4_K_M.gguf"])
+    await page.locator(".portraits").getByRole("heading", { name }).waitFor();
+});
+
+test("a pick shows progress, can be cancelled, and ends with its plot", async (t) => {
+  const { address, cwd } = await serve(t, "acme/tiny");
+  const page = await open(t, address, "view=fit");
+  await press(page, "Pick the lightest that holds");
+  await page.locator("progress[value]").waitFor();
+  await press(page, "Cancel");
+  await page.getByText("Cancelled.").waitFor();
+  assert.deepEqual(readdirSync(cwd), []);
+  await page.getByRole("button", { name: "Measure" }).click();
+  await task(page, "Measuring").locator(".plot .ring").waitFor({ timeout: 120_000 });
+  const [written] = readdirSync(cwd);
+  assert.ok((await task(page, "Measuring").locator(".command").textContent()).includes(written));
+});
+
+test("slow and failed sources block nothing else", async (t) => {
+  const { address, child, ended } = await serve(t, "phi-4");
+  const page = await open(t, address);
+  for (let copy = 0; copy < 8; copy++) await type(page, `${SLOW}?${copy}`);
+  await type(page, "acme/<b>absent");
+  await task(page, "absent").locator(".notice").waitFor();
+  await type(page, "acme/tiny");
+  await page.getByRole("heading", { name: "acme/tiny" }).waitFor();
+  await task(page, `${SLOW}?7`).getByRole("button", { name: "Cancel" }).click();
+  await page.getByText("Cancelled.").waitFor();
+  assert.equal(await page.getByRole("button", { name: "Cancel" }).count(), 7);
+  await page.close();
+  child.kill("SIGINT");
+  assert.deepEqual(await ended, [0, null]);
+});
+
+test("what a machine can run is what the command lists", async (t) => {
+  const page = await open(t, (await serve(t, "phi-4")).address, "view=machine");
+  await page.getByText("The largest that fit").waitFor();
+  await page.getByLabel("Machine", { exact: true }).selectOption("RTX 3090");
+  await page.getByText("For RTX 3090,").waitFor();
+  const { models } = json("fit", "--gpu", "3090");
+  assert.deepEqual(
+    (await readTable(page, "Models")).map((line) => [
+      line.Model,
+      line["Best quant"].replace(" with RAM", ""),
+    ]),
+    models.map(({ source, recommended }) => [source, recommended ?? "too big"]),
+  );
+  await press(page, models[0].source);
+  await page.getByRole("heading", { name: `Recommended: ${models[0].recommended}` }).waitFor();
+});
+
+test("each guard refuses", async (t) => {
+  const { address, cwd } = await serve(t, "phi-4");
+  const { port, origin } = new URL(address);
+  const body = { command: "quantize", source: "acme/tiny", options: { to: "Q8_0" } };
+  assert.match(await ask(address, { headers: { Origin: origin } }), /^200 <!doctype/);
+  for (const asked of [{}, { path: "/jobs", body }, { path: "/jobs/1" }]) {
+    for (const key of ["", `?key=${"0".repeat(32)}`])
+      assert.match(await ask(address, { ...asked, key }), /^403 .*the key is missing/s);
+    assert.match(
+      await ask(address, { ...asked, headers: { Host: `example.test:${port}` } }),
+      /^403 .*another host/s,
+    );
+    for (const Origin of ["null", "http://example.test", "http://127.0.0.1:1"])
+      assert.match(await ask(address, { ...asked, headers: { Origin } }), /^403 .*another site/s);
+  }
+  for (const [change, refusal] of [
+    [{ options: { to: "Q8_0", output: "../outside.gguf" } }, /^400 .*option --output/s],
+    [{ options: { to: "Q8_0", force: true } }, /^400 .*option --force/s],
+    [{ options: { to: "-o../outside.gguf" } }, /^400 .*dash/s],
+    [{ source: "--output=../outside.gguf" }, /^400 .*dash/s],
+    [{ command: "pick", options: { html: "../outside.html" } }, /^400 .*option --html/s],
+    [{ command: "edit" }, /^400 .*cannot run 'edit'/s],
+    [{ source: "a".repeat(70_000) }, /^413 /],
+  ])
+    assert.match(await ask(address, { path: "/jobs", body: { ...body, ...change } }), refusal);
+  assert.deepEqual(readdirSync(cwd), []);
+
+  assert.match(await ask(address, { path: "/jobs", body: { ...body, source: SLOW } }), /^200 /);
+  assert.match(await ask(address, { path: "/jobs", body }), /^400 .*being written/s);
+
+  // Linux lists each listener's address and port in hexadecimal.
+  const listening = new RegExp(
+    `(\\w+):${Number(port).toString(16).toUpperCase().padStart(4, "0")} 0+:0000 0A`,
+  );
+  assert.equal(listening.exec(readFileSync("/proc/net/tcp", "utf8"))[1], "0100007F");
+  const second = spawnSync(BINARY, ["view", "phi-4", "--serve", "--port", port], {
+    env: hubEnv,
+    encoding: "utf8",
+    timeout: 30_000,
+  });
+  assert.deepEqual([second.status, second.stderr.includes("--port")], [3, true]);
+});
+
+test("a source elsewhere is written under the served folder, and each start has its own key", async (t) => {
+  const [{ address, cwd }, other] = [await serve(t, "../dense"), await serve(t, "phi-4")];
+  assert.notEqual(new URL(address).search, new URL(other.address).search);
+  const page = await open(t, address, "view=fit&runtime=ollama");
+  await press(page, "Write Q8_0");
+  await page.getByText("Wrote").waitFor();
+  assert.deepEqual(readdirSync(cwd), ["dense-Q8_0.Modelfile", "dense-Q8_0.gguf"]);
+});
