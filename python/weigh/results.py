@@ -292,6 +292,7 @@ class Pick(Evaluation):
     device: Limit
     command: str | None
     reason: str | None
+    why_chosen: str | None
     seconds: float
 
 

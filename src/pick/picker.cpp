@@ -91,6 +91,10 @@ class Picker {
     PickReport report{judge_.finish(), setting_.device.name, weights_limit(model(), setting_)};
     if (report.chosen) {
       keep(report.candidates[*report.chosen].source, report);
+      report.why_chosen =
+          fmt::format("{} passes, and is the {} that fit{} {}.", report.candidates[*report.chosen].label,
+                      prefers_quality() ? "largest" : "lightest to do so of those tried",
+                      prefers_quality() ? "s" : "", report.device);
     } else {
       report.reason =
           quants.empty()

@@ -35,6 +35,7 @@ struct PickReport : EvalReport {
   std::string command;            // that serves the chosen one
   std::string reason;             // why none was chosen
   double seconds = 0;
+  std::string why_chosen;
 };
 
 }  // namespace weigh

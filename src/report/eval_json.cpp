@@ -137,6 +137,7 @@ std::string to_json(const PickReport& report) {
   root["device"]["limit_bytes"] = json(report.limit_bytes);
   root["command"] = text_or_null(report.command);
   root["reason"] = text_or_null(report.reason);
+  root["why_chosen"] = text_or_null(report.why_chosen);
   root["seconds"] = report.seconds;
   return finish_json(std::move(root), report.warnings);
 }

@@ -30,9 +30,9 @@ const TEXTS = [
   "--tokens",
   "1024",
 ];
-for (const target of ["BF16", "Q8_0", "Q2_K"])
+for (const target of ["BF16", "Q4_0", "Q3_K_M", "Q2_K"])
   weigh("quantize", "dense", "--to", target, "-o", `${target}.gguf`);
-const QUANTS = ["BF16.gguf", "Q8_0.gguf", "Q2_K.gguf"];
+const QUANTS = ["BF16.gguf", "Q4_0.gguf", "Q2_K.gguf"];
 const [, fine, coarse] = json("eval", "BF16.gguf", ...QUANTS, ...TEXTS).candidates;
 const BETWEEN = ["--max-kld", Math.sqrt(fine.kld.mean * coarse.kld.mean).toPrecision(2)];
 const picked = json(
@@ -41,7 +41,7 @@ const picked = json(
   "--gpu",
   "4060",
   "--to",
-  "Q2_K,Q8_0",
+  "Q2_K,Q4_0",
   "--effort",
   "fast",
   ...TEXTS,
@@ -59,8 +59,17 @@ const boxes = (page, selector) =>
     );
 
 test("points, intervals and limits lie where their figures say", async (t) => {
-  const page = await open(t, join(folder, "pick.html"));
-  const measured = picked.candidates;
+  const quants = ["Q4_0.gguf", "Q2_K.gguf", "Q3_K_M.gguf"];
+  const { candidates: measured, thresholds } = json(
+    "eval",
+    "BF16.gguf",
+    ...quants,
+    ...TEXTS,
+    ...BETWEEN,
+    "--html",
+    "plot.html",
+  );
+  const page = await open(t, join(folder, "plot.html"));
   const dots = (await boxes(page, ".dot")).map(({ x, y, width }) => ({ x: x + width / 2, y: y + width / 2 }));
   // The first two points fix both scales.
   const [a, b] = measured;
@@ -77,16 +86,20 @@ test("points, intervals and limits lie where their figures say", async (t) => {
     near(intervals[i].y, up(kld.high));
     near(intervals[i].y + intervals[i].height, up(kld.low));
   }
-  near((await boxes(page, ".threshold"))[0].y, up(picked.thresholds.max_kld));
-  assert.match(await page.locator(".plot").textContent(), /RTX 4060 holds/);
-  assert.ok((await page.locator(".point:has(.ring)").textContent()).startsWith(`${winner.label}:`));
+  near((await boxes(page, ".threshold"))[0].y, up(thresholds.max_kld));
 });
 
 test("a pick gives its reason and its command", async (t) => {
   const page = await open(t, join(folder, "pick.html"), "", PHONE);
-  assert.equal(await page.locator(".reason").textContent(), picked.reason);
+  assert.equal(await page.locator(".reason").textContent(), picked.why_chosen);
+  assert.match(await page.locator(".plot").textContent(), /RTX 4060 holds/);
+  assert.ok((await page.locator(".point:has(.ring)").textContent()).startsWith(`${winner.label}:`));
+  assert.ok(picked.why_chosen.startsWith(winner.label));
   assert.equal(await page.locator(".command code").textContent(), picked.command);
   await assertNoSidewaysScroll(page);
+  const { reason } = json("pick", "dense", "--vram", "0.5", "--to", "Q4_0", "--html", "none.html");
+  const empty = await open(t, join(folder, "none.html"));
+  assert.equal(await empty.locator(".reason").textContent(), reason);
 });
 
 test("an eval gives verdicts, reasons and slices", async (t) => {

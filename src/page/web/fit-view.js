@@ -8,7 +8,7 @@ import { planOf, tokenSeconds } from "weigh/plans.js";
 import { currentSetting } from "weigh/setting.js";
 import { chosen, select } from "weigh/state.js";
 import { commandsOf, requirementsOf, warningsOfPlan, warningsOfSetting } from "weigh/steps.js";
-import { card, command, legend, notices, verdict } from "weigh/widgets.js";
+import { card, command, legend, notices, unbroken, verdict } from "weigh/widgets.js";
 
 /** @import { Child } from "weigh/dom.js" */
 /** @import { Plan } from "weigh/plans.js" */
@@ -70,7 +70,7 @@ function explanation(plan, asked) {
 
 /** @param {Model} model @param {Plan} plan @param {Setting} asked @param {Actions} [actions] */
 const instructions = (model, plan, asked, actions) => [
-  html("p", { class: "remark" }, explanation(plan, asked)),
+  html("p", { class: "remark" }, unbroken(explanation(plan, asked).filter(Boolean).join(""))),
   ...notices(warningsOfPlan(model, plan)),
   ...commandsOf(plan).map(command),
   ...requirementsOf(model, plan).map((line) => html("p", { class: "remark requirement" }, line)),
@@ -126,7 +126,7 @@ export function fitView(model, catalogue, actions) {
       html(
         "div",
         { class: "plans", style: `--line:${(100 * usable) / scale}%` },
-        html("p", { class: "limit" }, html("span", {}, `${name}: ${gibibytes(usable)} usable`)),
+        html("p", { class: "limit" }, html("span", {}, unbroken(`${name}: ${gibibytes(usable)} usable`))),
         plans.map(row),
       ),
       legend(PARTS),

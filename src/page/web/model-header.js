@@ -4,7 +4,7 @@ import { html } from "weigh/dom.js";
 import { bytes, count, counted, exact, percent } from "weigh/format.js";
 import { bitsOf, tally } from "weigh/rows.js";
 import { sizeOf } from "weigh/runs.js";
-import { figures, link, notices } from "weigh/widgets.js";
+import { figures, link, notices, unbroken } from "weigh/widgets.js";
 
 /** @import { Model } from "weigh/types.js" */
 
@@ -39,7 +39,9 @@ function unknownTensors(model) {
   const { tensors, bytes: size } = tally(model.tensors.filter((row) => row.group === "other"));
   return (
     tensors > 0 && [
-      `weigh does not know the role of ${counted(tensors, "tensor")} (${bytes(size)}), counted as “other”. `,
+      ...unbroken(
+        `weigh does not know the role of ${counted(tensors, "tensor")} (${bytes(size)}), counted as “other”. `,
+      ),
       link({ view: "tensors", search: "other:" }, {}, "List them"),
     ]
   );

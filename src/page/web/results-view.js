@@ -55,7 +55,8 @@ function headline(winner, { baseline, device, thresholds }) {
 
 /** @param {Results} results */
 export function resultsSummary(results) {
-  const { baseline, tokens, context, reason } = results;
+  const { baseline, tokens, context } = results;
+  const reason = results.why_chosen ?? results.reason;
   const winner = results.candidates.find(({ source }) => source === results.chosen);
   return html(
     "div",

@@ -6,7 +6,7 @@ import { tally } from "weigh/rows.js";
 import { found } from "weigh/search.js";
 import { chosen, remember, select, selected } from "weigh/state.js";
 import { columnsOf, tensorTable } from "weigh/tensor-table.js";
-import { card } from "weigh/widgets.js";
+import { card, unbroken } from "weigh/widgets.js";
 
 /** @import { Model, Row } from "weigh/types.js" */
 
@@ -54,10 +54,8 @@ export function tensorsView(model) {
   function show() {
     const rows = found(model, box.value);
     const sum = tally(rows);
-    summary.textContent =
-      rows.length === 0
-        ? "No tensor matches."
-        : `${counted(sum.tensors, "tensor")}, ${counted(sum.parameters, "parameter")}, ${bytes(sum.bytes)}`;
+    const totals = `${counted(sum.tensors, "tensor")}, ${counted(sum.parameters, "parameter")}, ${bytes(sum.bytes)}`;
+    summary.replaceChildren(...unbroken(rows.length === 0 ? "No tensor matches." : totals));
     results.replaceChildren(sortedTable(model, rows));
   }
   show();

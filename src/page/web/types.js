@@ -187,7 +187,8 @@
  * @property {Candidate[]} candidates
  * @property {string | null} chosen
  * @property {{name: string, limit_bytes: number}} [device]
- * @property {string | null} [reason]
+ * @property {string | null} [reason] why none was chosen
+ * @property {string | null} [why_chosen]
  * @property {string | null} [command]
  * @property {string[]} warnings
  */

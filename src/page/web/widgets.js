@@ -96,6 +96,12 @@ export const figures = (entries) =>
     ),
   );
 
+/** A sentence in which no line ends between a size and its unit. @param {string} text */
+export const unbroken = (text) =>
+  text
+    .split(/([\d.]+ (?:[kMGT]|Gi)?B\b)/)
+    .map((piece, i) => (i % 2 ? html("span", { class: "whole" }, piece) : piece));
+
 /** @param {Child[]} messages */
 export const notices = (messages) =>
   messages.filter(Boolean).map((message) => html("p", { class: "notice" }, message));
