@@ -33,15 +33,18 @@ model.save_pretrained(output, save_compressed=True)
 WINDOW = 512
 
 
-@torch.no_grad()
 def predictions(folder: Path, ids: Any, rounds_inputs: bool = True) -> Any:
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16, device_map="cpu")
-    model(ids[:1, :2])  # which unpacks the weights
+    with torch.no_grad():
+        model(ids[:1, :2])  # which unpacks the weights
     torch.nn.Module.float(model)  # transformers would refuse
     for module in model.modules():
         if not rounds_inputs and getattr(module, "quantization_scheme", None):
             module.quantization_scheme.input_activations = None
-    return torch.cat([model(window[None]).logits[0, WINDOW // 2 :].float().log_softmax(-1) for window in ids])
+    with torch.no_grad():
+        return torch.cat(
+            [model(window[None]).logits[0, WINDOW // 2 :].float().log_softmax(-1) for window in ids]
+        )
 
 
 def install_peer(folder: Path) -> Path:

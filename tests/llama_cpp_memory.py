@@ -34,14 +34,14 @@ MODELS = {
 # The corpus has none of these, so they have the sizes that transformers assumes.
 CONFIGS: dict[str, dict[str, Any]] = {
     model_type: {"model_type": model_type} | settings
-    for model_type, settings in {
+    for model_type, settings in dict[str, dict[str, Any]]({
         "qwen2": {}, "qwen3_vl_text": {}, "qwen3_vl_moe_text": {"moe_intermediate_size": 768}, "olmo3": {},
         "ministral3": {}, "minimax_m2": {}, "glm4_moe_lite": {}, "glm_moe_dsa": {}, "gemma4_unified_text": {},
         "granite": {}, "granitemoe": {}, "exaone4": {"num_hidden_layers": 64},
         "granitemoehybrid": {"layer_types": (["mamba"] * 7 + ["attention"]) * 4},
         "lfm2": {"num_attention_heads": 40, "full_attn_idxs": [2, 5, 9, 13, 17, 21, 25, 29]},
         "nemotron_h": {"hybrid_override_pattern": "M-M-M-M*-" * 4},
-    }.items()
+    }).items()
 }  # fmt: skip
 FAMILIES = [*MODELS, *CONFIGS]
 ENCODERS = ["bert", "xlm-roberta", "modernbert", "nomic_bert"]

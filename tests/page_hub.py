@@ -7,5 +7,6 @@ from mock_hub import MockHub
 
 with MockHub({"acme/tiny": Path(sys.argv[1])}) as hub:
     hub.faults.private = True
+    hub.branches.add("v2")
     print(hub.url, hub.TOKEN, flush=True)
     sys.stdin.read()

@@ -14,6 +14,7 @@ from checkpoints import (
     decoder_shapes,
     write_corpus_model,
     write_sharded,
+    write_sparse,
     write_tiny_model,
 )
 
@@ -140,6 +141,19 @@ def write_irregular(folder: Path) -> Path:
     return folder
 
 
+def write_adapter(folder: Path, base: Path) -> Path:
+    module = "base_model.model.model.layers.0.self_attn.q_proj"
+    hidden = TINY_LLAMA["hidden_size"]
+    folder.mkdir()
+    write_sparse(
+        folder / "adapter_model.safetensors",
+        [(f"{module}.lora_A.weight", "F32", (2, hidden)), (f"{module}.lora_B.weight", "F32", (hidden, 2))],
+    )
+    config = {"peft_type": "LORA", "r": 2, "lora_alpha": 2, "base_model_name_or_path": str(base)}
+    (folder / "adapter_config.json").write_text(json.dumps(config))
+    return folder
+
+
 if __name__ == "__main__":
     root = Path(sys.argv[1])
     if sys.argv[2:] == ["corpus"]:
@@ -150,5 +164,6 @@ if __name__ == "__main__":
         write_model(root / "hybrid", HYBRID, hybrid_entries(HYBRID))
         write_faulty(root / "<b>it's faulty")
         write_model(root / "empty", {}, [("a", "F32", [0]), ("b", "F32", [])])
+        write_adapter(root / "adapter", root / "dense")
         write_packed(root / "gptq")
         write_irregular(root / "irregular")

@@ -123,6 +123,7 @@ class Choice(FitOption):
     runtime: str
     kv_type: str
     context: int
+    ram_bytes: int
 
 
 class ReadyMade(Choice):
@@ -140,6 +141,8 @@ class Device(TypedDict):
     fp8: bool
     compute_capability: str | None
     unified: bool
+    cpu: bool
+    known_as: list[str]
 
 
 class Term(TypedDict):

@@ -53,14 +53,8 @@ std::string llama_cpp_flags(const FitOption& option, const Setting& setting) {
 std::string vllm_flags(const FitOption& option, const Setting& setting) {
   const Workload& workload = setting.workload;
   const Device& device = setting.device;
-  // vLLM takes its share of all the memory, of which the system keeps a part.
-  const double share = device.kind == MemoryKind::kUnified
-                           ? std::floor(100 * static_cast<double>(setting.usable_bytes()) /
-                                        static_cast<double>(device.memory_bytes)) /
-                                 100
-                           : workload.utilization;
-  std::string flags =
-      fmt::format("--max-model-len {} --gpu-memory-utilization {}", workload.context_tokens, share);
+  std::string flags = fmt::format("--max-model-len {} --gpu-memory-utilization {}", workload.context_tokens,
+                                  vllm_share(setting));
   if (option.tensor_cards > 1) flags += fmt::format(" --tensor-parallel-size {}", option.tensor_cards);
   if (option.tensor_cards < device.count)
     flags += fmt::format(" --pipeline-parallel-size {}", device.count / option.tensor_cards);
@@ -132,6 +126,14 @@ std::vector<std::string> lm_studio_commands(const QuantPlace& place, const FitOp
 
 QuantPlace place_on_hub(const std::string& repository, const std::string& path, Launcher launcher) {
   return {.path = repository + ":" + hub_tag(path, launcher == Launcher::kOllama), .is_on_hub = true};
+}
+
+// vLLM takes its share of all the memory, of which the system keeps a part.
+double vllm_share(const Setting& setting) {
+  if (setting.device.kind != MemoryKind::kUnified) return setting.workload.utilization;
+  return std::floor(100 * static_cast<double>(setting.usable_bytes()) /
+                    static_cast<double>(setting.device.memory_bytes)) /
+         100;
 }
 
 std::string serve_flags(const FitOption& option, const Setting& setting) {

@@ -25,6 +25,8 @@ struct QuantPlace {
 // The GGUF at `path` in a repository.
 QuantPlace place_on_hub(const std::string& repository, const std::string& path, Launcher launcher);
 
+// Its --gpu-memory-utilization.
+double vllm_share(const Setting& setting);
 // The part of serve_command that follows the plan. Empty for MLX.
 std::string serve_flags(const FitOption& option, const Setting& setting);
 // For llama.cpp itself, vLLM or MLX.

@@ -9,8 +9,10 @@
 
 #include "core/error.h"
 #include "core/sizes.h"
+#include "core/text.h"
 #include "fit/overhead.h"
 #include "formats/checkpoint.h"
+#include "io/url.h"
 #include "model/model.h"
 #include "recipe/runtime.h"
 #include "source/profiles.h"
@@ -30,7 +32,7 @@ ModelFit quants_in(const Source& source, Runtime runtime, Launcher launcher = La
 }
 
 void add_launchers(ViewedModel& viewed) {
-  const Source& source = viewed.contents.source;
+  const Source& source = viewed.planned();
   for (const Launcher launcher : {Launcher::kOllama, Launcher::kLmStudio}) {
     // They have llama.cpp's quants, but for split files, which Ollama does not load.
     const bool differs = is_gguf(source.model) && launcher == Launcher::kOllama;
@@ -41,7 +43,7 @@ void add_launchers(ViewedModel& viewed) {
 }
 
 void add_fits(ViewedModel& viewed) {
-  const Source& source = viewed.contents.source;
+  const Source& source = viewed.planned();
   if (const std::string obstacle = obstacle_to_planning(source.model.architecture); !obstacle.empty()) {
     viewed.fit_obstacle = fmt::format("No estimate of the cache and buffers is possible: {}.", obstacle);
     return;
@@ -57,6 +59,25 @@ void add_fits(ViewedModel& viewed) {
     }
   }
   if (!viewed.fits.empty()) viewed.fit_obstacle.clear();
+}
+
+// Merged, an adapter takes what its base does.
+void add_base_and_fits(ViewedModel& viewed, const NetworkHooks& network) try {
+  viewed.base = open_base_of(viewed.contents.source, network);
+  if (viewed.base) viewed.base->label = viewed.contents.source.label;
+  add_fits(viewed);
+} catch (const Error& error) {
+  if (error.kind() == ErrorKind::kCancelled) throw;
+  viewed.fit_obstacle = error.what();
+}
+
+// A label leaves out the revision and the choice among several files.
+std::string address_of(const SourceRequest& request, const Source& source) {
+  if (!source.is_revision_named && !source.is_picked) return source.label;
+  const std::optional<Url> url = parse_url(request.name);
+  return url                                                                   ? url->origin + url->path
+         : contains(request.name, "://") && !request.name.starts_with("hf://") ? source.label
+                                                                               : request.name;
 }
 
 std::string distinct_name(const std::string& wanted, const std::vector<ViewedModel>& others) {
@@ -78,12 +99,13 @@ ViewReport view(const ViewRequest& request) {
   ViewReport report{.date = fmt::format("{:%F}", fmt::gmtime(std::time(nullptr))), .output = request.output};
   for (const std::string& name : names) {
     const InspectRequest asked{.source = {name, request.revision, request.network}};
-    ViewedModel viewed{.contents =
-                           inspect_opened(asked, request.sources.empty() ? open_profile(*find_profile(name))
-                                                                         : open_source(asked.source))};
+    const Profile* profile = request.sources.empty() || request.names_profiles ? find_profile(name) : nullptr;
+    ViewedModel viewed{.contents = inspect_opened(
+                           asked, profile != nullptr ? open_profile(*profile) : open_source(asked.source))};
     viewed.name = distinct_name(short_name(viewed.contents.source), report.models);
     require_apart_from(viewed.contents.source, request.output);
-    add_fits(viewed);
+    viewed.address = address_of(asked.source, viewed.contents.source);
+    add_base_and_fits(viewed, request.network);
     for (const std::string& warning : viewed.contents.warnings)
       report.warnings.push_back(names.size() == 1 ? warning : viewed.name + ": " + warning);
     report.models.push_back(std::move(viewed));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,8 +18,9 @@ struct ViewRequest {
   NetworkHooks network;
   std::string output;  // optional
   bool overwrite = false;
-  bool serves = false;     // only the program does
-  std::uint16_t port = 0;  // zero for any free one
+  bool serves = false;          // only the program does
+  std::uint16_t port = 0;       // zero for any free one
+  bool names_profiles = false;  // even where there are folders of those names
 };
 
 struct ViewedModel {
@@ -27,6 +29,10 @@ struct ViewedModel {
   std::vector<ModelFit> fits;           // for each runtime that can load it; only their quants are of use
   std::string fit_obstacle;             // why there are none, as a sentence
   std::vector<ModelFit> launched_fits;  // for Ollama and LM Studio
+  std::string address;                  // opens the same weights again, but has no secret
+  std::optional<Source> base;           // of an adapter, under the adapter's label
+
+  const Source& planned() const { return base ? *base : contents.source; }
 };
 
 struct ViewReport {

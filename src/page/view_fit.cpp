@@ -106,8 +106,7 @@ void add_commands(const Source& source, const ModelFit& fit, const FitOption& op
 class FitTerms {
  public:
   Json::Value of_model(const ViewedModel& viewed) {
-    return json_list(viewed.fits,
-                     [&](const ModelFit& fit) { return of_runtime(viewed.contents.source, fit); });
+    return json_list(viewed.fits, [&](const ModelFit& fit) { return of_runtime(viewed.planned(), fit); });
   }
 
   void add_shared(Json::Value& root) const {

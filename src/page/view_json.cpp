@@ -64,6 +64,9 @@ Json::Value model_json(const ViewedModel& viewed) {
   Json::Value object;
   object["name"] = printable(viewed.name);
   object["source"] = printable(source.label);
+  const std::string& revision = contents.request.source.revision;
+  object["request"]["source"] = printable(viewed.address);
+  object["request"]["revision"] = text_or_null(printable(revision));
   object["revision"] = text_or_null(printable(source.revision));
   object["profile"] = Json::Value();
   if (const Profile* profile = source.files ? nullptr : find_profile(source.label)) {
@@ -83,8 +86,9 @@ Json::Value model_json(const ViewedModel& viewed) {
   object["warnings"] = json_list(contents.warnings, printable);
   add_contents(contents, object);
   object["fit"]["obstacle"] = text_or_null(printable(viewed.fit_obstacle));
-  object["fit"]["command"] = printable("weigh fit " + shell_quote(source.label));
-  object["fit"]["contexts"] = json(offered_contexts(source.model.architecture));
+  object["fit"]["command"] = printable("weigh fit " + shell_quote(viewed.address) +
+                                       (revision.empty() ? "" : " --revision " + shell_quote(revision)));
+  object["fit"]["contexts"] = json(offered_contexts(viewed.planned().model.architecture));
   object["plans"] = plans_json(viewed);
   return object;
 }

@@ -158,6 +158,8 @@ class PlanTerms {
     const Overhead& overhead = option.overhead;
     std::string flags = serve_flags(option, setting);
     for (const char* placed : {"-ngl 0", "-ngl 1"}) flags = replace_all(flags, placed, blank("placement"));
+    flags = replace_all(flags, fmt::format("utilization {}", vllm_share(setting)),
+                        "utilization " + blank("utilization"));
     flags = replace_all(flags, "--max-num-seqs 1", "--max-num-seqs " + blank("sequences"));
     flags = replace_all(flags, fmt::format(" {} ", setting.workload.context_tokens),
                         fmt::format(" {} ", blank("context")));
@@ -176,8 +178,10 @@ class PlanTerms {
 }  // namespace
 
 Json::Value plans_json(const ViewedModel& viewed) {
-  PlanTerms terms(viewed.contents.source);
+  PlanTerms terms(viewed.planned());
   Json::Value plans;
+  plans["experts"] = json(viewed.planned().model.architecture.experts);
+  plans["experts_used"] = json(viewed.planned().model.architecture.experts_used);
   Json::Value& runtimes = plans["runtimes"] = Json::arrayValue;
   for (const ModelFit& fit : viewed.fits) {
     runtimes.append(terms.of_runtime(fit));

@@ -82,14 +82,17 @@ std::vector<std::string> offered_cache_types(Runtime runtime, Launcher launcher)
 
 bool is_offered_on(Runtime runtime, const Device& device) {
   return runtime == Runtime::kLlamaCpp ||
-         (runtime == Runtime::kMlx ? device.is_mac() : device.kind == MemoryKind::kCard);
+         (runtime == Runtime::kMlx ? device.is_mac()
+                                   : !device.is_mac() && device.kind != MemoryKind::kSystem);
 }
 
 std::vector<Device> machine_classes(Runtime runtime) {
   std::vector<Device> classes = {{.memory_bytes = kGiB, .kind = MemoryKind::kUnified},
                                  {.memory_bytes = kGiB, .kind = MemoryKind::kUnified, .lent_bytes = kGiB},
                                  {.memory_bytes = kGiB, .kind = MemoryKind::kSystem}};
-  for (const std::uint64_t count : {1U, 2U, 4U, 8U}) {
+  if (runtime == Runtime::kVllm)
+    classes.push_back({.memory_bytes = kLargeCardBytes, .kind = MemoryKind::kUnified, .lent_bytes = kGiB});
+  for (const std::uint64_t count : {1U, 2U, 3U, 4U, 8U}) {
     classes.push_back({.memory_bytes = kGiB, .count = count});
     if (runtime == Runtime::kVllm) classes.push_back({.memory_bytes = kLargeCardBytes, .count = count});
   }

@@ -1,6 +1,7 @@
 
 #include <fmt/format.h>
 
+#include "core/text.h"
 #include "fit/typical_loss.h"
 #include "report/fit.h"
 #include "report/json_output.h"
@@ -50,7 +51,22 @@ Json::Value choice_json(const Choice& choice) {
   object["runtime"] = json(runtime_name(workload.runtime, workload.launcher));
   object["kv_type"] = workload.cache.name();
   object["context"] = json(workload.context_tokens);
+  object["ram_bytes"] = json(choice.setting.ram_bytes);
   return object;
+}
+
+// A driver has its own name for a card. One for each kind of card, as `weigh gpus` has it.
+Json::Value known_names(const Device& device) {
+  const std::vector<std::string_view> names = split(device.name, '+');
+  Json::Value known(Json::arrayValue);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const std::optional<Device> card = recognise_device(
+        trim(names[i]),
+        i < device.unequal_cards.size() ? device.unequal_cards[i].memory_bytes : device.memory_bytes);
+    if (!card) return Json::arrayValue;
+    known.append(card->name);
+  }
+  return known;
 }
 
 Json::Value device_json(const Device& device) {
@@ -67,6 +83,8 @@ Json::Value device_json(const Device& device) {
           ? Json::Value(fmt::format("{}.{}", device.capability / 10, device.capability % 10))
           : Json::Value();
   object["unified"] = device.kind == MemoryKind::kUnified;
+  object["cpu"] = device.kind == MemoryKind::kSystem;
+  object["known_as"] = known_names(device);
   return object;
 }
 

@@ -35,10 +35,7 @@ Jobs::~Jobs() {
 
 std::uint64_t Jobs::start(Order order) {
   const std::scoped_lock lock(mutex_);
-  if (order.writes && std::ranges::any_of(jobs_, [](const auto& entry) {
-        return entry.second->writes && entry.second->is_running();
-      }))
-    fail_usage("a quant is being written. Wait for it, or cancel it.");
+  if (order.writes && writer() != 0) fail_usage("a quant is being written. Wait for it, or cancel it.");
   if (std::ranges::count_if(jobs_, [](const auto& entry) { return entry.second->is_running(); }) >=
       kMostRunning)
     fail_usage("{} requests are under way. Wait for one, or cancel it.", kMostRunning);
@@ -52,6 +49,14 @@ std::uint64_t Jobs::start(Order order) {
   job->result = std::async(std::launch::async, std::move(order.work), std::ref(job->call));
   jobs_[++last_number_] = job;
   return last_number_;
+}
+
+std::uint64_t Jobs::writer() {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [number, job] : jobs_) {
+    if (job->writes && job->is_running()) return number;
+  }
+  return 0;
 }
 
 void Jobs::cancel(std::uint64_t number) { find(number)->call.cancel(); }

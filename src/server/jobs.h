@@ -22,6 +22,8 @@ class Jobs {
 
   // Throws if too many run, or if it writes and another does.
   std::uint64_t start(Order order);
+  // The job that is writing; zero if none is.
+  std::uint64_t writer();
   void cancel(std::uint64_t number);
   // {"state": "running", "stage", "done", "total", "note"}, {"state": "done", "result"}, or else "failed" or
   // "cancelled" with an "error". Waits a moment for the end.
@@ -31,7 +33,7 @@ class Jobs {
   struct Job;
   std::shared_ptr<Job> find(std::uint64_t number);
 
-  std::mutex mutex_;
+  std::recursive_mutex mutex_;
   std::map<std::uint64_t, std::shared_ptr<Job>> jobs_;
   std::uint64_t last_number_ = 0;
 };

@@ -9,6 +9,7 @@
 #include "core/json_node.h"
 #include "core/text.h"
 #include "hub/model_search.h"
+#include "page/view.h"
 #include "report/json_output.h"
 #include "source/profiles.h"
 
@@ -23,8 +24,8 @@ constexpr std::string_view kMachineOptions = "gpu gpus vram ram context kv-type 
 std::string allowed_options(const std::string& command) {
   if (command == "view") return "";
   if (command == "fit") return std::string(kMachineOptions);
-  if (command == "pick") return std::string(kMachineOptions) + "to no-projector";
-  if (command == "quantize") return "to no-projector no-mtp ollama context";
+  if (command == "pick") return std::string(kMachineOptions) + "revision to no-projector";
+  if (command == "quantize") return "revision to no-projector no-mtp ollama context";
   fail_usage("the page cannot run '{}'. Run it in a terminal.", command);
 }
 
@@ -83,6 +84,12 @@ Order parse_order(std::string_view body) {
   const std::string command = order["command"].text();
   if (command == "suggest")
     return {[text = order["source"].text()](Call&) { return names_json(names_here(text)); }};
+  if (command == "profile")
+    return {[name = order["source"].text()](Call&) {
+      if (find_profile(name) == nullptr)
+        fail_usage("there is no profile '{}'. `weigh profiles` lists them.", name);
+      return page_data(view({.sources = {name}, .names_profiles = true}));
+    }};
   if (command == "search") {
     return {[text = order["source"].text()](Call& call) {
       return names_json(search_models(text, {.cancelled = [&] { return call.is_cancelled(); }}));

@@ -75,6 +75,8 @@ void add_routes(httplib::Server& server, const std::string& page, Jobs& jobs) {
   server.Post("/jobs", json_route([&](const Request& request) {
                 return fmt::format(R"({{"job": {}}})", jobs.start(parse_order(request.body)));
               }));
+  server.Get("/writer",
+             json_route([&](const Request&) { return fmt::format(R"({{"job": {}}})", jobs.writer()); }));
   server.Get(R"(/jobs/(\d+))",
              json_route([&, number](const Request& request) { return jobs.state_json(number(request)); }));
   server.Post(R"(/jobs/(\d+)/cancel)", json_route([&, number](const Request& request) {

@@ -156,6 +156,10 @@ def test_only_visible_cards_count(weigh, tmp_path, visible, name, count):
     report = fit(weigh, "qwen3-0.6b", env={"PATH": str(tmp_path), "CUDA_VISIBLE_DEVICES": visible})
     assert (report["device"]["name"], report["device"]["count"]) == (name, count)
     assert report["device"]["bandwidth_bytes_per_second"]
+    known = (
+        [] if visible == "-1" else name.replace("NVIDIA GeForce ", "").replace(" Ti", " Ti 16GB").split(" + ")
+    )
+    assert (report["device"]["known_as"], report["device"]["cpu"]) == (known, visible == "-1")
     assert report["commands"][-1].startswith("CUDA_DEVICE_ORDER=PCI_BUS_ID ") == (visible != "-1")
 
 

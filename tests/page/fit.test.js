@@ -75,7 +75,7 @@ function anyMachine(pick, runtime, bytes) {
     ).name;
   const cards = gpus.filter(({ unified }) => !unified);
   const size = Math.min(2000, wanted / 2 ** 30 + 1).toFixed(1);
-  const count = pick([2, 4, 8]);
+  const count = pick([2, 3, 4, 8]);
   const mac = {
     gpu: near(
       gpus.filter(({ name, unified }) => unified && /^M\d/.test(name)),
@@ -87,6 +87,7 @@ function anyMachine(pick, runtime, bytes) {
     { gpu: near(cards, wanted / count), gpus: count },
     { gpu: near(cards, wanted / 1.5), second: near(cards, wanted / 3) },
     { gpu: "other", vram: size },
+    { gpu: pick(gpus.filter(({ name, unified }) => unified && !/^M\d/.test(name))).name },
   ];
   if (runtime !== "vllm") machines.push(mac, { gpu: "cpu", ram: size });
   return {
@@ -150,11 +151,11 @@ test(
   },
 );
 
-test("files that weigh has written", async (t) => {
+test("files that weigh has written, and an adapter", async (t) => {
   const written = { Q4_K_M: "small.gguf", BF16: "whole.gguf", int4: "packed", "mlx-4bit": "for-mlx" };
   for (const [target, output] of Object.entries(written))
     weigh("quantize", "dense", "--to", target, "-o", output);
-  await compareAll(t, Object.values(written), 2);
+  await compareAll(t, [...Object.values(written), "adapter"], 2);
   const page = await open(t, writePage("packed"), "view=fit");
   assert.equal((await assertSameAsCommand(page)).runtime, "vllm");
 });
@@ -169,6 +170,9 @@ test("the controls say the same as the options", async (t) => {
   await press(page, "q8_0");
   await assertOptions("--gpu", "4090,3060", "-c", "32k", "--kv-type", "q8_0");
   await page.getByLabel("Card").selectOption("other");
+  await page.getByLabel("Its memory").fill("12288");
+  assert.match(await page.locator(".notice").textContent(), /^12288 is not used/);
+  await page.getByLabel("Its memory").clear();
   await page.getByLabel("Its memory").pressSequentially("10.5");
   await page.getByLabel("System RAM").pressSequentially("64");
   await press(page, "auto");

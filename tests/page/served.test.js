@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -22,6 +22,7 @@ import {
   press,
   readTable,
   ROOT,
+  show,
 } from "./harness.js";
 
 const firstLine = async (child) => (await once(createInterface(child.stdout), "line"))[0];
@@ -111,6 +112,7 @@ test("a pick shows progress, can be cancelled, and ends with its plot", async (t
   const page = await open(t, address, "view=fit");
   await press(page, "Pick the lightest that holds");
   await page.locator("progress[value]").waitFor();
+  await page.reload();
   await press(page, "Cancel");
   await page.getByText("Cancelled.").waitFor();
   assert.deepEqual(readdirSync(cwd), []);
@@ -137,8 +139,16 @@ test("slow and failed sources block nothing else", async (t) => {
 });
 
 test("what a machine can run is what the command lists", async (t) => {
-  const page = await open(t, (await serve(t, "phi-4")).address, "view=machine");
-  await page.getByText("The largest that fit").waitFor();
+  const { address, cwd } = await serve(t, "phi-4");
+  symlinkSync("../dense", join(cwd, "qwen3-4b"));
+  const page = await open(t, address, "view=machine");
+  await press(page, "qwen3-4b");
+  await page.getByText("Recommended:").waitFor();
+  assert.deepEqual(
+    (await page.locator(".command code").allTextContents()).slice(0, -1),
+    json("fit", "qwen3-4b").commands,
+  );
+  await goTo(page, "What can I run?");
   await page.getByLabel("Machine", { exact: true }).selectOption("RTX 3090");
   await page.getByText("For RTX 3090,").waitFor();
   const { models } = json("fit", "--gpu", "3090");
@@ -149,8 +159,34 @@ test("what a machine can run is what the command lists", async (t) => {
     ]),
     models.map(({ source, recommended }) => [source, recommended ?? "too big"]),
   );
-  await press(page, models[0].source);
-  await page.getByRole("heading", { name: `Recommended: ${models[0].recommended}` }).waitFor();
+  const offloaded = models.find(({ recommendation }) => recommendation?.offload);
+  await press(page, offloaded.source);
+  await page.getByRole("heading", { name: `Recommended: ${offloaded.recommended}` }).waitFor();
+});
+
+test("a revision is another model, and a job gets it and the plan's own setting", async (t) => {
+  const page = await open(t, (await serve(t, "acme/tiny", "qwen3-32b")).address, "view=fit");
+  async function order(button) {
+    await page.evaluate(() => {
+      const { fetch } = window;
+      window.fetch = (path, options) => {
+        window.order ??= JSON.parse(options.body);
+        window.fetch = fetch;
+        return Promise.reject(new Error(path));
+      };
+      window.order = null;
+    });
+    await page.getByRole("button", { name: button }).click();
+    return page.evaluate(() => window.order);
+  }
+  await type(page, "acme/tiny@v2");
+  await page.getByRole("heading", { name: "acme/tiny@v2" }).waitFor();
+  assert.equal(await page.getByLabel("Model", { exact: true }).locator("option").count(), 3);
+  assert.equal((await order("Write")).source, "acme/tiny@v2");
+  await show(page, { view: "fit", model: "qwen3-32b", gpu: "RTX 4080" });
+  const { ram_bytes: ram, kv_type: cache } = json("fit", "qwen3-32b", "--gpu", "4080").recommendation;
+  const { options } = await order("Measure");
+  assert.deepEqual([options.ram, options["kv-type"]], [`${ram}B`, cache]);
 });
 
 test("each guard refuses", async (t) => {

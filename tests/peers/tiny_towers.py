@@ -112,9 +112,13 @@ def _qwen_features(model: Any, pixels: NDArray[np.uint8]) -> Any:
     return torch.cat([output.pooler_output[0], *deeper], dim=1)
 
 
-@torch.no_grad()
 def picture_features(model: Any, pixels: NDArray[np.uint8]) -> Any:
     """The rows that stand for the picture in the language model's input."""
+    with torch.no_grad():
+        return _features(model, pixels)
+
+
+def _features(model: Any, pixels: NDArray[np.uint8]) -> Any:
     kind, inner = model.config.model_type, getattr(model, "model", model)
     values = torch.tensor((pixels / 255 - MEAN) / DEVIATION, dtype=model.dtype).permute(2, 0, 1)[None]
     if kind.startswith("qwen"):

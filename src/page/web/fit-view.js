@@ -5,7 +5,7 @@ import { html } from "weigh/dom.js";
 import { fitControls } from "weigh/fit-controls.js";
 import { bytes, capitalised, exact, gibibytes, tokens } from "weigh/format.js";
 import { planOf, tokenSeconds } from "weigh/plans.js";
-import { currentSetting } from "weigh/setting.js";
+import { currentSetting, sizeWarning } from "weigh/setting.js";
 import { chosen, select } from "weigh/state.js";
 import { commandsOf, requirementsOf, warningsOfPlan, warningsOfSetting } from "weigh/steps.js";
 import { card, command, legend, notices, unbroken, verdict } from "weigh/widgets.js";
@@ -122,7 +122,7 @@ export function fitView(model, catalogue, actions) {
       "What fits",
       "Memory on the card for one sequence. The reserve is an allowance for the driver, not a measurement.",
       fitControls(model, setting),
-      notices(warningsOfSetting(setting, plans)),
+      notices([sizeWarning(setting), ...warningsOfSetting(setting, plans)]),
       html(
         "div",
         { class: "plans", style: `--line:${(100 * usable) / scale}%` },

@@ -2,10 +2,12 @@
 
 import { html } from "weigh/dom.js";
 import { bytes } from "weigh/format.js";
+import { writer } from "weigh/live-client.js";
 import { startTask, taskList } from "weigh/live-tasks.js";
 import { resultCards, resultsSummary } from "weigh/results-view.js";
 import { notices } from "weigh/widgets.js";
 
+/** @import { Order } from "weigh/live-client.js" */
 /** @import { Plan } from "weigh/plans.js" */
 /** @import { Model, Results } from "weigh/types.js" */
 
@@ -17,45 +19,64 @@ const written = ({ outputs, warnings }) => [
   notices(warnings),
 ];
 
-/** @param {Results} results */
-const picked = (results) => [resultsSummary(results), resultCards(results)];
+/** @param {Results & Parameters<typeof written>[0]} result of either command */
+const outcome = (result) =>
+  result.candidates ? [resultsSummary(result), resultCards(result)] : written(result);
 
-/** @param {string} label @param {Parameters<typeof startTask>} task */
-function starter(label, ...task) {
+/** Follows a job that was started before this page was loaded. */
+export async function rejoinWriter() {
+  const job = await writer();
+  if (job > 0) startTask("Writing a quant", job, outcome);
+}
+
+/** @param {string} label @param {string} title @param {Order} order */
+function starter(label, title, order) {
   const click = () => {
-    startTask(...task);
+    startTask(title, order, outcome);
     taskList.scrollIntoView({ block: "nearest" });
   };
   return html("button", { class: "more", click }, label);
 }
 
 /** @param {Model} model @param {Plan} plan */
-export function planActions(model, { offer, quant, setting }) {
+export function planActions({ profile, request, name }, { offer, quant, setting, offload }) {
   if (!offer.is_written) return null;
-  const source = model.profile?.repository ?? model.source;
+  const source = profile?.repository ?? request.source;
+  const revision = request.revision && { revision: request.revision };
   const leftOut = Object.fromEntries(setting.terms.left_out.map((option) => [option, true]));
-  const forOllama = setting.terms.name === "ollama" && { ollama: true, context: `${setting.context}` };
-  const measuring = { ...setting.options, ...(leftOut["no-projector"] && { "no-projector": true }) };
+  const context = `${setting.context}`;
+  const writing = {
+    ...revision,
+    ...leftOut,
+    ...(setting.terms.name === "ollama" && { ollama: true, context }),
+    to: quant.name,
+  };
+  // The advice may have changed what was asked for.
+  const measuring = {
+    ...setting.options,
+    ...revision,
+    ...(leftOut["no-projector"] && { "no-projector": true }),
+    ...(offload && { ram: `${setting.ramBytes}B` }),
+    context,
+    "kv-type": setting.cacheType,
+  };
   return html(
     "div",
     { class: "actions" },
-    starter(
-      `Write ${quant.name}`,
-      `Writing ${quant.name} of ${source}`,
-      { command: "quantize", source, options: { to: quant.name, ...leftOut, ...forOllama } },
-      written,
-    ),
-    starter(
-      `Measure ${quant.name}, and keep it if it holds`,
-      `Measuring ${quant.name} of ${source}`,
-      { command: "pick", source, options: { ...measuring, to: quant.name } },
-      picked,
-    ),
-    starter(
-      "Pick the lightest that holds",
-      `Picking a quant of ${source}`,
-      { command: "pick", source, options: measuring },
-      picked,
-    ),
+    starter(`Write ${quant.name}`, `Writing ${quant.name} of ${name}`, {
+      command: "quantize",
+      source,
+      options: writing,
+    }),
+    starter(`Measure ${quant.name}, and keep it if it holds`, `Measuring ${quant.name} of ${name}`, {
+      command: "pick",
+      source,
+      options: { ...measuring, to: quant.name },
+    }),
+    starter("Pick the lightest that holds", `Picking a quant of ${name}`, {
+      command: "pick",
+      source,
+      options: measuring,
+    }),
   );
 }

@@ -18,13 +18,17 @@ async function ask(path, body) {
   return answer;
 }
 
+/** The number of the job that is writing, or zero. @returns {Promise<number>} */
+export const writer = async () => (await ask("/writer")).job;
+
 /**
  * Gives the command's JSON, or null once it is cancelled. Throws an Error with the program's message.
- * @param {Order} order @param {AbortSignal} signal @param {(progress: Progress) => void} [onProgress]
+ * @param {Order | number} order or a job that runs already
+ * @param {AbortSignal} signal @param {(progress: Progress) => void} [onProgress]
  * @returns {Promise<any>}
  */
 export async function run(order, signal, onProgress) {
-  const { job } = await ask("/jobs", order);
+  const job = typeof order === "number" ? order : (await ask("/jobs", order)).job;
   for (let pause = 0; ; pause = Math.min(pause + 25, LONGEST_PAUSE)) {
     if (signal.aborted) await ask(`/jobs/${job}/cancel`, {});
     const answer = await ask(`/jobs/${job}`);

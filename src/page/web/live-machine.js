@@ -11,29 +11,42 @@ import { chosen, redraw, select } from "weigh/state.js";
 import { card, dropdown, notices, table } from "weigh/widgets.js";
 
 /** @import { Catalogue, Model } from "weigh/types.js" */
-/** @typedef {{quant: string, context: number, offload: object | null, tokens_per_second_bound: number | null}} Choice */
-/** @typedef {{name: string, count: number, memory_bytes: number, usable_bytes: number}} Detected */
+/** @typedef {{quant: string, context: number, offload: object | null, ram_bytes: number, tokens_per_second_bound: number | null}} Choice */
+/** @typedef {{name: string, known_as: string[], cpu: boolean, count: number, memory_bytes: number, usable_bytes: number}} Detected */
 /** @typedef {{device: Detected, warnings: string[], models: {source: string, parameters: number, recommendation: Choice | null}[]}} Listing */
+
+const CARD_COUNTS = [8, 4, 3, 2];
 
 /** By machine; null while it is asked for. @type {Map<string, Listing | null>} */
 const listings = new Map();
 
-/** The same machine as Fit takes it. @param {Detected} device @param {Catalogue} catalogue */
-function asSelection({ name, count: gpus, memory_bytes: memory }, { rule }) {
-  const isKnown = (/** @type {string} */ wanted) => rule.devices.some((device) => device.name === wanted);
-  const [first, second = null] = name.split(" + ");
-  const size = Math.floor((100 * memory) / GIB) / 100;
-  if (isKnown(first)) return { gpu: first, second, gpus };
-  return name.includes("CPU") ? { gpu: CPU, ram: size } : { gpu: OWN_CARD, vram: size, gpus };
+/** The nearest to it that Fit offers. @param {Detected} device @param {Choice | null} choice */
+function asSelection({ known_as: names, cpu, count: cards, memory_bytes: memory }, choice) {
+  const inGib = (/** @type {number} */ size) => Math.floor((100 * size) / GIB) / 100;
+  return {
+    gpu: cpu ? CPU : (names[0] ?? OWN_CARD),
+    second: names.at(1) ?? null,
+    gpus: CARD_COUNTS.find((offered) => offered <= cards) ?? 1,
+    vram: inGib(memory),
+    ram: cpu ? inGib(memory) : choice?.offload ? inGib(choice.ram_bytes) : null,
+    runtime: null,
+    context: null,
+    cache: null,
+  };
 }
 
 /** @param {Listing} listing @param {Catalogue} catalogue */
 function listingTable({ device, models }, catalogue) {
-  const machine = Object.fromEntries(Object.entries(asSelection(device, catalogue)));
-  const show = (/** @type {string} */ model) =>
-    select({ ...MODEL_RESETS, ...machine, model, view: "fit", runtime: null });
+  /** @param {string} source @param {Choice | null} choice */
+  const show = (source, choice) =>
+    load(
+      catalogue,
+      source,
+      (model) => select({ ...MODEL_RESETS, ...asSelection(device, choice), model, view: "fit" }),
+      "profile",
+    );
   const lines = models.map(({ source, parameters, recommendation: choice }) => [
-    html("button", { class: "link", click: () => load(catalogue, source, show) }, source),
+    html("button", { class: "link", click: () => show(source, choice) }, source),
     count(parameters),
     choice ? `${choice.quant}${choice.offload ? " with RAM" : ""}` : "too big",
     choice ? tokens(choice.context) : "–",
@@ -62,7 +75,7 @@ export function machineView(_model, catalogue) {
         listings.set(gpu, listing);
         redraw();
       },
-    );
+    ).then(() => listings.get(gpu) ?? listings.delete(gpu));
   }
   const listing = listings.get(gpu);
   return card(

@@ -1,7 +1,7 @@
 // The page of `weigh view --serve`.
 
 import { catalogueView } from "weigh/catalogue-view.js";
-import { planActions } from "weigh/live-actions.js";
+import { planActions, rejoinWriter } from "weigh/live-actions.js";
 import { machineView } from "weigh/live-machine.js";
 import { load, sourceForm } from "weigh/live-sources.js";
 import { taskList } from "weigh/live-tasks.js";
@@ -16,6 +16,7 @@ const live = {
   actions: planActions,
 };
 mount(() => catalogueView(catalogue, live));
+rejoinWriter();
 
 // The address may name what was typed before a reload.
 for (const key of ["model", "with"]) {

@@ -10,21 +10,26 @@ import { redraw, select } from "weigh/state.js";
 
 const TYPING_PAUSE = 200; // in milliseconds
 
-/** Adds a source to the catalogue, or reads it anew. @param {Catalogue} catalogue @param {string} source @param {(name: string) => void} then */
-export function load({ models }, source, then) {
-  startTask(
-    `Reading ${source}`,
-    { command: "view", source },
-    (/** @type {Catalogue} */ { models: [model] }) => {
-      // Under the name of its source, a reload can read it again.
-      const known = models.findIndex((other) => other.source === model.source);
-      const name =
-        models[known]?.name ??
-        (models.some((other) => other.name === model.source) ? `./${model.source}` : model.source);
-      models[known < 0 ? models.length : known] = { ...model, name };
-      then(name);
-    },
-  );
+/**
+ * Adds a source to the catalogue, or reads it anew.
+ * @param {Catalogue} catalogue @param {string} source @param {(name: string) => void} then
+ * @param {"view" | "profile"} command
+ */
+export function load({ models }, source, then, command = "view") {
+  startTask(`Reading ${source}`, { command, source }, (/** @type {Catalogue} */ { models: [model] }) => {
+    const address = model.request.source;
+    const known = models.findIndex(
+      ({ request, profile }) =>
+        request.source === address && !request.revision && !profile === !model.profile,
+    );
+    // Under its address, a reload can read it again.
+    let name = models[known]?.name ?? address;
+    while (known < 0 && models.some((other) => other.name === name)) name = `./${name}`;
+    // What was typed may have a signature, which the address lacks.
+    const request = { source: source.includes("?") ? source : address, revision: null };
+    models[known < 0 ? models.length : known] = { ...model, name, request };
+    then(name);
+  });
 }
 
 /** What is on this machine comes at once, and what the Hub has when it answers. @param {HTMLInputElement} box @param {HTMLElement} list */

@@ -12,7 +12,7 @@ import { notices } from "weigh/widgets.js";
 export const taskList = html("div", { class: "tasks" });
 
 /**
- * @param {string} title @param {Order} order
+ * @param {string} title @param {Order | number} order
  * @param {(result: any) => Child | void} finish returns what stays in the list, if anything should
  */
 export async function startTask(title, order, finish) {

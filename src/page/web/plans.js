@@ -26,7 +26,7 @@ function byLayer(figures) {
 }
 
 /** What a quant needs, wherever it is put. @param {Model} model @param {Offer} offer @param {Setting} setting */
-function demandOf({ plans: { shared }, fit, architecture }, offer, setting) {
+function demandOf({ plans: { shared, experts, experts_used: used }, fit }, offer, setting) {
   const { machine, runtime } = setting;
   const machineClass = runtime.classes.findLastIndex(
     (other) =>
@@ -40,7 +40,6 @@ function demandOf({ plans: { shared }, fit, architecture }, offer, setting) {
   /** @type {QuantTerms} */
   const quant = shared[offer.terms];
   const layers = byLayer(shared[quant.layer_bytes]);
-  const { experts, experts_used: used } = architecture;
   return {
     offer,
     quant,

@@ -19,6 +19,17 @@ function typedSize(key) {
   return size > 0 && size <= MOST_GIB ? size : 0;
 }
 
+/** A sentence if a typed size is not the one that is planned for. @param {Setting} setting */
+export function sizeWarning({ gpu, takesRam }) {
+  const key = [gpu === OWN_CARD && "vram", takesRam && "ram"].find(
+    (name) => name && Number(selected(name)) && !typedSize(name),
+  );
+  return (
+    key &&
+    `${selected(key)} is not used: a size is in GiB, up to ${MOST_GIB}. If you have it in MiB, divide it by 1024.`
+  );
+}
+
 /** @param {Rule} rule @param {"card" | "cpu"} kind @param {number} size @returns {Device} */
 function unnamedDevice(rule, kind, size) {
   const memory = Math.round(size * GIB);

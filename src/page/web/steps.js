@@ -28,6 +28,10 @@ export function commandsOf(plan) {
   const requests = 1 + Math.floor((setting.usable - plan.total) / plan.cache);
   const values = {
     context: setting.context,
+    utilization:
+      setting.machine.kind === "card"
+        ? setting.runtime.share
+        : Math.floor((100 * setting.usable) / setting.machine.memory_bytes) / 100,
     placement:
       `-ngl ${isCpu ? 0 : (offload?.gpuLayers ?? allLayers)}` +
       (offload?.cpuExpertLayers ? ` --n-cpu-moe ${offload.cpuExpertLayers}` : "") +

@@ -143,7 +143,8 @@
  * @property {Arithmetic} arithmetic of what is in no layer
  * @property {Formula} formula
  * @property {{obstacle: string | null, command: string, contexts: number[]}} fit
- * @property {{runtimes: RuntimeTerms[], shared: any[]}} plans
+ * @property {{runtimes: RuntimeTerms[], shared: any[], experts: number, experts_used: number}} plans
+ * @property {{source: string, revision: string | null}} request opens the same weights again
  * @property {string[]} files
  * @property {string[]} warnings
  */
