@@ -23,6 +23,7 @@ jobs:
       matrix:
         script:
           - .ci/run
+          - scripts/test --all && scripts/test-page --firefox
           - scripts/test-threads
           - scripts/test-install --conda
     steps:

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/units.h"
 #include "fit/advice.h"
 #include "fit/commands.h"
 #include "fit/phrases.h"

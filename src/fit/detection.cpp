@@ -137,6 +137,7 @@ std::vector<Device> cards_in(const fs::path& drm_folder) {
     if (std::optional<Device> card = card_at(entry.path())) by_number[*number] = *std::move(card);
   }
   std::vector<Device> cards;
+  cards.reserve(by_number.size());
   for (const auto& [number, card] : by_number) cards.push_back(card);
   if (std::ranges::count(cards, MemoryKind::kCard, &Device::kind) > 0)
     std::erase_if(cards, [](const Device& card) { return card.kind != MemoryKind::kCard; });

@@ -109,12 +109,11 @@ std::vector<std::string> lm_studio_commands(const QuantPlace& place, const FitOp
         commands.push_back(fmt::format("lms import {} --copy --user-repo weigh/{} -y", operand(file), key));
     }
   }
-  const std::string share =
-      setting.device.kind == MemoryKind::kSystem ? "off"
-      : !option.offload                          ? "max"
-                        : fmt::format("{:.2f}", static_cast<double>(100 * (option.offload->gpu_layers - 1) /
-                                                                    (option.weights.all_layers() - 1)) /
-                                                    100);
+  const std::uint64_t percent =
+      option.offload ? 100 * (option.offload->gpu_layers - 1) / (option.weights.all_layers() - 1) : 0;
+  const std::string share = setting.device.kind == MemoryKind::kSystem ? "off"
+                            : !option.offload                          ? "max"
+                                              : fmt::format("{:.2f}", static_cast<double>(percent) / 100);
   commands.push_back(fmt::format("lms load {} --context-length {} --gpu {} --parallel {} -y",
                                  shell_quote(key), workload.context_tokens * workload.sequences, share,
                                  workload.sequences));

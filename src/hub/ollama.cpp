@@ -101,7 +101,8 @@ JsonNode manifest_with_gguf(const std::string& store, const JsonNode& manifest) 
 }
 
 Location in_store(const std::string& label, const std::string& store, const JsonNode& manifest) {
-  const auto open_blob = [label, store](const FileEntry& entry, const FileRequest& /*request*/) {
+  const auto open_blob = [label = label, store = store](const FileEntry& entry,
+                                                        const FileRequest& /*request*/) {
     const std::string path = store + "/blobs/sha256-" + entry.sha256;
     SourcePtr blob = open_local_file(path);
     if (!blob || blob->size() != entry.size)
@@ -149,7 +150,8 @@ Location in_registry(std::string_view name, const NetworkHooks& hooks) {
     manifest = fetch_manifest(*server->client, label, root + "manifests/sha256:" + hash_of(entry));
     break;
   }
-  const auto open_blob = [server, root](const FileEntry& entry, const FileRequest& request) -> SourcePtr {
+  const auto open_blob = [server, root = root](const FileEntry& entry,
+                                               const FileRequest& request) -> SourcePtr {
     const std::string url = root + "blobs/sha256:" + entry.sha256;
     const RemoteRequest remote{request, {.name = url, .url = url, .may_change = false}, entry.size};
     return std::make_shared<CheckedFile>(open_remote_files(server, {&remote, 1}).front(),

@@ -20,6 +20,7 @@
 #include "formats/side_files.h"
 #include "io/local_file.h"
 #include "io/output_file.h"
+#include "io/url.h"
 #include "publish/card.h"
 #include "publish/ledger.h"
 #include "publish/steps.h"

@@ -60,7 +60,7 @@ bool fit_nvfp4_scales(std::span<const float> values, std::span<const float> cost
     auto scale = std::ranges::lower_bound(scales.begin(), scales.end() - 1, peak / kMostTop);
     float best = *scale;
     float least = error_at(sizes, weights, best);
-    while (++scale != scales.end() && *scale * kLeastTop <= peak) {
+    for (++scale; scale != scales.end() && *scale * kLeastTop <= peak; ++scale) {
       const float error = error_at(sizes, weights, *scale);
       if (error < least) best = *scale;
       least = std::min(least, error);

@@ -8,6 +8,11 @@ const pathOf = (names) =>
 
 export const launchChromium = () => chromium.launch({ executablePath: pathOf(["chromium"]) });
 
-/** This channel drives a stock Firefox. */
+/** This channel drives a stock Firefox. Playwright 1.66 sends it a command that release 153 lacks. */
 export const launchFirefox = () =>
-  firefox.launch({ channel: "moz-firefox", executablePath: pathOf(["firefox-esr", "firefox"]) });
+  firefox.launch({
+    channel: "moz-firefox",
+    // It is dark throughout, since no single page can be told so.
+    firefoxUserPrefs: { "layout.css.prefers-color-scheme.content-override": 0 },
+    executablePath: pathOf(["firefox-esr", "firefox"]),
+  });

@@ -48,8 +48,8 @@ async function assertSameAsCommand(page) {
   same(shown.title, plan.recommended ? `Recommended: ${plan.recommended}` : "Nothing fits");
   if (plan.recommended)
     same(
-      shown.reason.toLowerCase(),
-      `${plan.reason}.${plan.runner_up ? ` The runner-up is ${plan.runner_up.quant}.` : ""}`.toLowerCase(),
+      shown.reason,
+      `${plan.recommended}, ${plan.reason}.${plan.runner_up ? ` The runner-up is ${plan.runner_up.quant}.` : ""}`,
     );
   same(shown.commands, plan.commands);
   same(shown.requirements, plan.requirements);

@@ -93,7 +93,7 @@ function adviceCard(model, setting, advice, actions) {
   const { best, reason, runnerUp } = advice;
   return card(
     `Recommended: ${best.quant.name}`,
-    `${capitalised(reason)}.${runnerUp ? ` The runner-up is ${runnerUp.quant.name}.` : ""}`,
+    `${best.quant.name}, ${reason}.${runnerUp ? ` The runner-up is ${runnerUp.quant.name}.` : ""}`,
     instructions(model, best, setting, actions),
     inTerminal,
   );
