@@ -64,7 +64,7 @@ Location locate_url(std::string_view source, const NetworkHooks& hooks) {
   if (!contains(source, "/")) {
     fail(
         "'{}' is not a file, a folder, a built-in profile or a model that Ollama has pulled. A model on the "
-        "Hub is written like Qwen/Qwen3-8B, and one in Ollama's registry like qwen3:8b.",
+        "Hub is owner/name, like Qwen/Qwen3-8B, and one in Ollama's registry like qwen3:8b.",
         shown);
   }
   const bool may_mean_hub =
