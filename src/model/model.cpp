@@ -19,7 +19,7 @@ View whole_view(const Weight& weight, std::uint32_t index) {
 const Weight* token_embedding(const Model& model) {
   for (const std::string_view ending :
        {"embed_tokens.weight", "token_embd.weight", "wte.weight", "word_embeddings.weight",
-        "tok_embeddings.weight", "embed_in.weight", "shared.weight", "backbone.embeddings.weight"}) {
+        "tok_embeddings.weight", "embed_in.weight", "shared.weight", ".embeddings.weight"}) {
     for (const Weight& weight : model.weights) {
       if (weight.role.group == Group::kEmbedding && weight.shape.size() == 2 &&
           weight.name.ends_with(ending) && weight.name != "per_layer_token_embd.weight")
