@@ -21,7 +21,8 @@ std::optional<QuantizeRequest> without_needless_search(const QuantizeRequest& re
   const Recipe recipe =
       make_recipe(std::make_shared<const Layout>(gguf_layout(model)), find_target(named.targets.front()));
   const FitOption option = plan_option(recipe_weights(model, recipe), model.architecture, setting);
-  return option.verdict == Verdict::kYes && !option.offload ? std::optional(named) : std::nullopt;
+  // Even if it is tight, since a search would only fill the rest.
+  return option.fits() && !option.offload ? std::optional(named) : std::nullopt;
 }
 
 }  // namespace weigh

@@ -139,3 +139,9 @@ def test_a_card_with_room_gets_q8_0_at_once(weigh, tmp_path):
     assert [output["path"] for output in report["outputs"]] == ["m-Q8_0.gguf"]
     assert report["calibration_tokens"] == 0
     assert "num_ctx 256" in (tmp_path / "m-Q8_0.Modelfile").read_text()
+
+
+def test_a_card_that_q8_0_just_fits_is_not_filled_further(weigh, source):
+    (option,) = (row for row in weigh.json("fit", source, "--vram", 1)["options"] if row["quant"] == "Q8_0")
+    report = weigh.json("quantize", source, "--vram", f"{option['total_bytes'] + 2**24}B", "--dry-run")
+    assert [output["target"] for output in report["outputs"]] == ["Q8_0"]

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+from bisect import bisect_left
 from xml.etree import ElementTree
 
 import pytest
@@ -117,11 +118,13 @@ def test_the_usual_ladder(weigh, hub, tmp_path):
 
 
 def test_it_goes_on_after_a_failure_and_keeps_the_users_changes(weigh, hub, tmp_path):
-    # A context that leaves the smaller card no room to spare, so that a mix is searched for it.
-    context = weigh.json("fit", "acme/tiny", "--vram", 1, "--sequences", 800, "-c", 1, env=hub.environment())[
-        "options"
-    ][0]["max_context"]
-    out, options = tmp_path / "out", ["--to", "Q4_K_L", "--cards", "1,8", "--sequences", 800, "-c", context]
+    def is_too_long(context):
+        fit = weigh.json("fit", hub.repos["acme/tiny"], "--vram", 1, "-c", context, status=(0, 1))
+        return not next(option for option in fit["options"] if option["quant"] == "Q8_0")["fits"]
+
+    # Q8_0 must just miss the smaller card, so that a mix is searched for it.
+    context = bisect_left(range(2**20), True, lo=1, key=is_too_long)
+    out, options = tmp_path / "out", ["--to", "Q4_K_L", "--cards", "1,8", "-c", context]
     (out / "tiny-for1GB.gguf.weigh-partial").mkdir(parents=True)
     publish(weigh, hub, out, *options, status=3)
     assert not (out / "README.md").exists()
