@@ -22,6 +22,7 @@ namespace {
 
 constexpr std::uint64_t kDefaultContext = 8192;
 constexpr std::uint64_t kMaxContext = 1'000'000'000;
+constexpr std::uint64_t kMostLlamaSequences = 256;
 
 // A size that is valid, but seldom meant.
 void warn_of_units(const char* option, std::uint64_t bytes, std::vector<std::string>& warnings) {
@@ -164,6 +165,9 @@ Setting resolve_setting(const SettingRequest& request, const Architecture& archi
   if (workload.context_tokens > limit)
     warnings.push_back(fmt::format("The model's limit is {} tokens. A longer context needs rope scaling.",
                                    format_exact(limit)));
+  if (workload.runtime == Runtime::kLlamaCpp && workload.sequences > kMostLlamaSequences)
+    warnings.push_back(fmt::format("llama.cpp refuses more than {} sequences. Plan fewer, or --runtime vllm.",
+                                   kMostLlamaSequences));
   check_cache(workload, architecture, warnings);
   if (workload.runtime != Runtime::kLlamaCpp && !device.unequal_cards.empty()) {
     setting.device.unequal_cards.clear();

@@ -202,3 +202,13 @@ def test_advice_names_only_what_can_be_written_and_started(weigh, tmp_path):
 @pytest.mark.parametrize("model", [["--params", "700B"], ["qwen3-0.6b", "--runtime", "vllm"]])
 def test_when_nothing_fits_it_says_what_would(weigh, model):
     assert "More memory" in weigh.run("fit", *model, "--vram", 1, status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("runtime", "sequences", "is_refused"),
+    [("llama.cpp", 256, False), ("llama.cpp", 257, True), ("vllm", 257, False)],
+)
+def test_more_sequences_than_llama_cpp_takes(weigh, runtime, sequences, is_refused):
+    options = ["--gpu", "h100", "-c", 256, "--runtime", runtime, "--sequences", sequences]
+    warnings = weigh.json("fit", "qwen3-8b", *options)["warnings"]
+    assert any("256 sequences" in warning for warning in warnings) == is_refused
