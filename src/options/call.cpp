@@ -27,7 +27,7 @@ std::string answer(const ProfilesRequest& request) { return to_json(list_profile
 std::string answer(const FitRequest& request) { return to_json(fit(request)); }
 std::string answer(const ViewRequest& request) {
   if (request.serves) fail_usage("only the program serves the page. Run `weigh view --serve`.");
-  return to_json(view(request));
+  return page_data(view(request));
 }
 std::string answer(const QuantizeRequest& request) { return to_json(quantize(request)); }
 std::string answer(const EvalRequest& request) { return measure(evaluate, request, request.overwrite); }

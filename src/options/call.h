@@ -14,6 +14,7 @@ namespace weigh {
 class Call {
  public:
   // `words` are a command line. Returns what --json would print, and writes any page that they ask for.
+  // For `view` it is only the part that the page reads.
   std::string run(std::vector<std::string> words);
   TensorReport read(const std::string& source, const std::string& revision, const std::string& name);
 
