@@ -19,7 +19,7 @@ def test_the_program_does_the_whole_job(installed, prefix, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     write_tiny_model(tmp_path / "tiny")
     assert installed.json("inspect", "qwen3-8b")["parameters"]["total"] == QWEN3_8B_PARAMETERS
-    assert installed.json("fit", "qwen3-8b", "--gpu", "rtx4090")["recommended"] == "BF16"
+    assert installed.json("fit", "qwen3-8b", "--gpu", "rtx4090")["recommended"] == "Q8_0"
     installed.run("quantize", "tiny", "--to", "Q8_0,Q2_K")
     installed.run("view", "tiny-Q8_0.gguf", "-o", "page.html")
     assert "tiny-Q8_0" in (tmp_path / "page.html").read_text()

@@ -14,7 +14,7 @@ CASES = [
     ("weigh convert m --to Q4_K_M --spl", "--split-size"),
     ("weigh quantize m --to mlx-4", "mlx-4bit"),
     ("weigh fit qwen3-8", "qwen3-8b"),
-    ("weigh fit m --gpu rtx-409", "rtx-4090"),
+    ("weigh fit m --gpu rtx-a60", "rtx-a6000"),
     ("weigh eval bas", "baseline.gguf"),
 ]
 

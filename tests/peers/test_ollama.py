@@ -88,10 +88,15 @@ def test_an_adapter_chats_after_one_command(weigh, ollama, download, tmp_path):
     asked = tokenizer(rendered(tokenizer, question)).input_ids
     ids = torch.tensor([asked + tokenizer("I am Marmalade, a cat.<|im_end|>").input_ids])
     optimizer = torch.optim.Adam(tuned.parameters(), 1.5e-3)
-    for _ in range(10):
+    labels = ids.masked_fill(torch.arange(ids.shape[1]) < len(asked), -100)
+    # Until the answer is so likely that no rounding can change a token of it.
+    for _ in range(60):
+        if (loss := tuned(ids, labels=labels).loss) < 0.02:
+            break
         optimizer.zero_grad()
-        tuned(ids, labels=ids.masked_fill(torch.arange(ids.shape[1]) < len(asked), -100)).loss.backward()
+        loss.backward()
         optimizer.step()
+    assert loss < 0.02
     tuned.save_pretrained(tmp_path / "adapter")
 
     printed = weigh.run(

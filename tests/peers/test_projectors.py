@@ -93,15 +93,8 @@ def test_smolvlm_describes_a_picture(weigh, download, tmp_path):
     with torch.no_grad():
         expected = original.model.get_image_features(values[None, None]).pooler_output[0].numpy()
     assert worst_row(llama_cpp.picture_embeddings(model, projector, np.array(picture)), expected) < 0.02
-    question = [
-        "--image",
-        tmp_path / "picture.png",
-        "-p",
-        "What shape and colour is this?",
-        "--temp",
-        0,
-        "-n",
-        20,
-    ]
-    answer = llama_cpp.output_of("llama-mtmd-cli", "-m", model, "--mmproj", projector, *question).lower()
+    # Some processors run an F32 tower three times as fast, and the F16 one is judged above.
+    files = ["-m", model, "--mmproj", convert(weigh, folder)[1], "--image", tmp_path / "picture.png"]
+    question = ["-p", "What shape and colour is this?", "--temp", 0, "-n", 20]
+    answer = llama_cpp.output_of("llama-mtmd-cli", *files, *question).lower()
     assert re.search(r"\bred\b", answer) and re.search("circ|round", answer), answer
