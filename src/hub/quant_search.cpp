@@ -1,5 +1,7 @@
 #include "hub/quant_search.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <json/json.h>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "recipe/quantization_config.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <json/json.h>
 
 #include <cctype>
