@@ -4,10 +4,7 @@ import re
 import pytest
 
 from checkpoints import write_corpus_model, write_tiny_model
-
-
-def by_quant(report):
-    return {option["quant"]: option for option in report["options"]}
+from fit_reports import by_quant
 
 
 def test_a_profile_answers_without_the_hub(weigh):

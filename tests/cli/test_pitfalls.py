@@ -14,6 +14,7 @@ from checkpoints import (
     write_sparse_gguf,
     write_tiny_model,
 )
+from fit_reports import by_quant
 from mock_hub import Injection, MockHub, Reply
 
 
@@ -24,9 +25,7 @@ def configure(folder, config):
 
 
 def option(weigh, source, quant, *more):
-    return next(
-        row for row in weigh.json("fit", source, "--vram", 80, *more)["options"] if row["quant"] == quant
-    )
+    return by_quant(weigh.json("fit", source, "--vram", 80, *more))[quant]
 
 
 def test_a_quantization_config_only_under_text_config(weigh, tmp_path):

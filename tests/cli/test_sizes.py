@@ -6,6 +6,7 @@ import math
 import pytest
 
 from checkpoints import decoder_shapes, write_tiny_model
+from fit_reports import by_quant
 
 
 @pytest.fixture
@@ -31,9 +32,7 @@ def test_bits_a_device_and_a_pinned_type(weigh, source, tmp_path):
     ]
     assert 0.99 * 4.25 <= output["bits_per_weight"] <= 4.25
     assert {tensor["type"] for tensor in output["tensors"] if "attn_k" in tensor["name"]} == {"Q8_0"}
-    option = next(
-        row for row in weigh.json("fit", source, "--vram", 1)["options"] if row["quant"] == "Q4_K_M"
-    )
+    option = by_quant(weigh.json("fit", source, "--vram", 1))["Q4_K_M"]
     memory = ["--vram", f"{option['total_bytes']}B"]
     weigh.run("quantize", source, *memory, "-o", tmp_path / "out.gguf")
     (fitted,) = weigh.json("fit", tmp_path / "out.gguf", *memory)["options"]
@@ -142,6 +141,6 @@ def test_a_card_with_room_gets_q8_0_at_once(weigh, tmp_path):
 
 
 def test_a_card_that_q8_0_just_fits_is_not_filled_further(weigh, source):
-    (option,) = (row for row in weigh.json("fit", source, "--vram", 1)["options"] if row["quant"] == "Q8_0")
+    option = by_quant(weigh.json("fit", source, "--vram", 1))["Q8_0"]
     report = weigh.json("quantize", source, "--vram", f"{option['total_bytes'] + 2**24}B", "--dry-run")
     assert [output["target"] for output in report["outputs"]] == ["Q8_0"]

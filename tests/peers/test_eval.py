@@ -12,6 +12,7 @@ import pytest
 
 import llama_cpp
 from checkpoints import write_tiny_model
+from fit_reports import by_quant
 
 TEXT = Path(sysconfig.get_path("stdlib")) / "LICENSE.txt"
 SHORT = ["--text", TEXT, "--tokens", 1024]
@@ -164,7 +165,7 @@ def test_pick_keeps_the_lightest_that_passes_and_nothing_else(weigh, tiny, tmp_p
 
 
 def test_pick_never_makes_what_does_not_fit(weigh, tiny, tmp_path):
-    option = next(row for row in weigh.json("fit", tiny, "--vram", 1)["options"] if row["quant"] == "Q3_K_M")
+    option = by_quant(weigh.json("fit", tiny, "--vram", 1))["Q3_K_M"]
     memory = ["--vram", f"{option['total_bytes']}B", *SHORT, "-o", f"{tmp_path}/out/"]
     report = weigh.json("pick", tiny, *memory, "--max-kld", 0, status=1)
     assert report["chosen"] is None and "nearest" in report["reason"]

@@ -6,6 +6,7 @@ import pytest
 
 import llama_cpp
 from checkpoints import write_corpus_model, write_tokenizer
+from fit_reports import by_quant
 from llama_cpp_memory import ENCODERS, FAMILIES, MIB, compare, write_source
 from sparse_gguf import write_planned_gguf
 
@@ -19,11 +20,7 @@ def test_memory(weigh, corpus, tmp_path, family):
 
 
 def row_of(weigh, source, *options):
-    return next(
-        row
-        for row in weigh.json("fit", source, "--vram", 999, *options)["options"]
-        if row["quant"] == "Q4_K_M"
-    )
+    return by_quant(weigh.json("fit", source, "--vram", 999, *options))["Q4_K_M"]
 
 
 def buffer_mib(result):

@@ -15,6 +15,7 @@ from huggingface_hub import ModelCard
 import llama_cpp
 from chat_templates import STYLES
 from checkpoints import contents, write_tiny_model
+from fit_reports import by_quant
 from mock_hub import MockHub
 
 LADDER = ["Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "IQ4_XS", "Q3_K_M", "IQ3_M", "Q2_K"]
@@ -120,7 +121,7 @@ def test_the_usual_ladder(weigh, hub, tmp_path):
 def test_it_goes_on_after_a_failure_and_keeps_the_users_changes(weigh, hub, tmp_path):
     def is_too_long(context):
         fit = weigh.json("fit", hub.repos["acme/tiny"], "--vram", 1, "-c", context, status=(0, 1))
-        return not next(option for option in fit["options"] if option["quant"] == "Q8_0")["fits"]
+        return not by_quant(fit)["Q8_0"]["fits"]
 
     # Q8_0 must just miss the smaller card, so that a mix is searched for it.
     context = bisect_left(range(2**20), True, lo=1, key=is_too_long)
