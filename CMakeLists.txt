@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 # The level that the benchmarks were run at, with assertions left in.
 set(CMAKE_CXX_FLAGS_RELEASE -O2 CACHE STRING "Flags for a release build")
-project(weigh VERSION 0.1.0 LANGUAGES CXX)
+project(weigh VERSION 0.2.0 LANGUAGES CXX)
 
 option(WEIGH_TESTS "Define the test and benchmark targets" OFF)
 option(WEIGH_WERROR "Treat compiler warnings as errors" OFF)
@@ -35,22 +35,17 @@ endif()
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
 include(cmake/Layers.cmake)
 if(WEIGH_TESTS)
   enable_testing()
 endif()
 
-# Each layer uses only some of those before it. The library holds all but the front ends.
-set(WEIGH_LAYERS core codecs chat io hub formats cache dataset model tokenizer families decode adapter source recipe fit
-                 rounding convert runner calibrate compare eval search quantize pick publish report page)
-foreach(layer engine ${WEIGH_LAYERS} options server cli)
-  add_subdirectory(src/${layer})
+# Each group uses only those before it.
+foreach(group base read plan write run app)
+  add_subdirectory(src/${group})
 endforeach()
-
-if(SKBUILD)
-  add_subdirectory(src/python)
-endif()
 include(cmake/Install.cmake)
 
 if(WEIGH_TESTS)

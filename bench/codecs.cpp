@@ -11,9 +11,9 @@
 #include <numeric>
 #include <vector>
 
-#include "codecs/codec.h"
-#include "codecs/ggml_peer.h"
-#include "codecs/samples.h"
+#include "base/codecs/codec.h"
+#include "base/codecs/ggml_peer.h"
+#include "base/codecs/samples.h"
 
 namespace weigh {
 namespace {

@@ -35,7 +35,7 @@ class Bench:
         if options.windows:
             same_tokens(self.original, folder, options.windows)
         else:
-            texts = sorted((ROOT / "src/runner/texts/calibration").glob("*.txt"))
+            texts = sorted((ROOT / "src/run/runner/texts/calibration").glob("*.txt"))
             self.text.write_bytes(b"\n".join(path.read_bytes() for path in texts))
         for kind in self.kinds:
             if not (folder / kind).exists():

@@ -106,7 +106,7 @@ def peer_figures(original: Path, text: Path, folder: Path) -> dict[str, float]:
 
 def same_tokens(original: Path, folder: Path, windows: int = 12) -> Path:
     """So many windows from all over the built-in text, and too little for one more."""
-    paths = sorted((ROOT / "src/runner/texts/calibration").glob("*.txt"))
+    paths = sorted((ROOT / "src/run/runner/texts/calibration").glob("*.txt"))
     text, share = "", 1.0
     while (
         not windows * 512 < (tokens := len(llama_cpp.token_ids(original, text or " "))) < (windows + 1) * 512

@@ -8,7 +8,7 @@ function(weigh_embed target function folder)
     string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${digits}")
     string(APPEND rows "      {\"${name}\", {\"${bytes}\", ${size}}},\n")
   endforeach()
-  file(CONFIGURE OUTPUT ${function}.cpp @ONLY CONTENT "#include \"core/embedded.h\"
+  file(CONFIGURE OUTPUT ${function}.cpp @ONLY CONTENT "#include \"base/core/embedded.h\"
 namespace weigh {
 std::span<const EmbeddedFile> @function@() {
   static constexpr EmbeddedFile kFiles[] = {

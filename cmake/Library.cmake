@@ -1,7 +1,6 @@
 # libweigh, for find_package(weigh). It is shared, so that its users need the headers of fmt and nothing else.
-list(TRANSFORM WEIGH_LAYERS PREPEND weigh_ OUTPUT_VARIABLE layers)
 add_library(library SHARED)
-foreach(layer IN LISTS layers)
+foreach(layer IN LISTS WEIGH_LIBRARY_LAYERS)
   target_sources(library PRIVATE $<TARGET_OBJECTS:${layer}>)
 endforeach()
 target_link_libraries(library PUBLIC fmt::fmt PRIVATE weigh_page)
@@ -17,7 +16,7 @@ write_basic_package_version_file(weigh-config-version.cmake COMPATIBILITY AnyNew
 install(FILES cmake/weigh-config.cmake ${PROJECT_BINARY_DIR}/weigh-config-version.cmake
         DESTINATION ${package_folder} COMPONENT library)
 
-set(headers ${PROJECT_BINARY_DIR}/include/weigh)
-add_custom_target(public_headers ALL VERBATIM
-  COMMAND ${CMAKE_COMMAND} -DFROM=${PROJECT_SOURCE_DIR}/src -DTO=${headers} -P ${PROJECT_SOURCE_DIR}/cmake/PublicHeaders.cmake)
-install(DIRECTORY ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT library)
+set(header ${PROJECT_BINARY_DIR}/include/weigh/weigh.h)
+add_custom_target(public_header ALL VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DFROM=${PROJECT_SOURCE_DIR}/src -DTO=${header} -P ${PROJECT_SOURCE_DIR}/cmake/PublicHeader.cmake)
+install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weigh COMPONENT library)

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "io/file_set.h"
-#include "io/memory_source.h"
+#include "base/io/file_set.h"
+#include "base/io/memory_source.h"
 
 namespace weigh {
 

@@ -4,17 +4,17 @@
 #include <memory>
 #include <vector>
 
-#include "decode/rows.h"
-#include "decode/view_reader.h"
-#include "families/common/formula_check.h"
-#include "fit/plan.h"
-#include "fit/quants.h"
-#include "model/census.h"
-#include "model/folding.h"
-#include "model/weights.h"
-#include "recipe/folder_recipe.h"
-#include "recipe/gguf_metadata.h"
-#include "recipe/gguf_output.h"
+#include "plan/fit/plan.h"
+#include "plan/fit/quants.h"
+#include "plan/recipe/folder_recipe.h"
+#include "plan/recipe/gguf_metadata.h"
+#include "plan/recipe/gguf_output.h"
+#include "read/decode/rows.h"
+#include "read/decode/view_reader.h"
+#include "read/families/common/formula_check.h"
+#include "read/model/census.h"
+#include "read/model/folding.h"
+#include "read/model/weights.h"
 
 namespace weigh {
 namespace {

@@ -1,8 +1,8 @@
 // What the commands do with a model that a reader accepted, since the code above a reader trusts it.
 #pragma once
 
-#include "core/error.h"
-#include "model/model.h"
+#include "base/core/error.h"
+#include "read/model/model.h"
 
 namespace weigh {
 

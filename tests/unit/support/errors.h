@@ -6,7 +6,7 @@
 #include <initializer_list>
 #include <string_view>
 
-#include "core/error.h"
+#include "base/core/error.h"
 
 namespace weigh {
 

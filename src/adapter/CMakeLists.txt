@@ -1,1 +1,0 @@
-weigh_layer(adapter USES decode families hub LIBS openblas)

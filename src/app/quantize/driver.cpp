@@ -1,0 +1,380 @@
+#include "app/quantize/driver.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "app/quantize/needless_search.h"
+#include "app/quantize/output_paths.h"
+#include "app/quantize/projectors.h"
+#include "app/quantize/provenance.h"
+#include "app/quantize/tunings.h"
+#include "base/core/text.h"
+#include "base/io/local_file.h"
+#include "base/io/memory_source.h"
+#include "base/io/output_file.h"
+#include "plan/fit/setting.h"
+#include "plan/recipe/modelfile.h"
+#include "plan/recipe/mtp_head.h"
+#include "plan/recipe/names.h"
+#include "read/formats/side_files.h"
+#include "read/source/kept_copy.h"
+#include "read/source/weights.h"
+#include "run/calibrate/peaks.h"
+#include "run/search/contest.h"
+#include "run/search/sizing.h"
+#include "write/convert/handover.h"
+#include "write/convert/write_outputs.h"
+#include "write/rounding/channel_scales.h"
+#include "write/rounding/global_scales.h"
+
+namespace weigh {
+namespace {
+
+class Driver {
+ public:
+  Driver(const QuantizeRequest& request, const Order& order, Source& source)
+      : request_(request),
+        order_(order),
+        source_(source),
+        report_{.source = source.label,
+                .revision = source.revision,
+                .dry_run = request.dry_run,
+                .warnings = source.warnings,
+                .part = request.part},
+        projectors_(request, source) {}
+
+  // Reads no weights, unless it has to calibrate.
+  void plan() {
+    std::ranges::copy(order_.warnings, std::back_inserter(report_.warnings));
+    warn_of_requantizing();
+    const std::vector<Draft> drafts =
+        draft_outputs(source_, order_.targets, order_.options, report_.warnings);
+    refuse_early(drafts);
+    report_.dropped = drafts.back().recipe.layout->dropped;
+    projectors_.keep_from(report_.dropped);
+    report_.keys = drafts.front().recipe.layout->keys;
+    if (request_.keeps_source && !request_.dry_run)
+      keep_in_hub_cache(source_, request_.monitor, report_.warnings);
+
+    const Tunings& tunings = tunings_.emplace(request_, order_, source_, report_.warnings);
+    if (const Calibration* calibration = tunings.calibration()) {
+      report_.calibration_tokens = calibration->tokens();
+      report_.calibration_text = calibration->own_text;
+    }
+    for (const Draft& draft : drafts) {
+      const Tuning& tuning = tunings.of(draft.recipe.target);
+      conversions_.push_back(start_conversion(draft, tunings, conversions_));
+      settle_recipe(conversions_.back(), *draft.side, tuning);
+      lay_out(conversions_.back(), *draft.side, tuning);
+    }
+    std::erase_if(conversions_,
+                  [](const Conversion& conversion) { return conversion.output.own_files().empty(); });
+    for (const Conversion& conversion : conversions_) report_.outputs.push_back(describe(conversion.output));
+    if (!request_.dry_run) correct(conversions_, tunings);
+    std::ranges::copy(projectors_.conversions(), std::back_inserter(conversions_));
+  }
+
+  bool finds_other_work() const {
+    return !request_.dry_run && is_begun_ && !continues_unfinished_work(conversions_);
+  }
+
+  QuantizeReport run() {
+    if (conversions_.empty()) {
+      warn(
+          "This part has no file, since there are more parts than files. Use fewer parts or a smaller "
+          "--split-size.");
+    } else if (!request_.dry_run) {
+      write(conversions_);
+    }
+    remove_repeats(report_.warnings);
+    return std::move(report_);
+  }
+
+ private:
+  void warn(std::string warning) { report_.warnings.push_back(std::move(warning)); }
+
+  QuantizeOutput describe(const Output& output) const {
+    QuantizeOutput described{.target = output.recipe.name(),
+                             .bits_per_weight = output.recipe.bits_per_weight(),
+                             .folder = output.folder,
+                             .use = use_of(source_)};
+    for (const TensorFile& file : output.own_files())
+      described.files.push_back({output.folder / file.path, file.bytes, file.parts});
+    for (const auto& [name, file] : output.small_files) {
+      if (output.folder.empty()) {
+        described.modelfile = name;
+      } else if (output.owns_small_files()) {
+        described.files.push_back({output.folder / name, file->size()});
+      }
+    }
+    if (const Output* projector = projectors_.of(output.recipe.target)) {
+      const TensorFile& file = projector->files.front();
+      described.projector = {file.path, file.bytes, file.parts};
+    }
+    return described;
+  }
+
+  bool chooses_encodings() const { return order_.saved || request_.size.is_given(); }
+
+  void warn_of_requantizing() {
+    if (is_quantized(source_.model) &&
+        (chooses_encodings() || std::ranges::any_of(order_.targets, &Target::is_lossy)))
+      warn(
+          fmt::format("{} is quantized already, and quantizing it again compounds the loss. Start from its "
+                      "16-bit weights if they exist.",
+                      source_.label));
+  }
+
+  Provenance provenance(const Conversion& conversion, const Tuning& tuning) const {
+    const std::optional<Imatrix>& imatrix = conversion.importance->measured();
+    return provenance_of(request_, source_, imatrix ? &*imatrix : nullptr, tuning.calibration() != nullptr);
+  }
+
+  SizingProblem sizing_problem(const Model& model, const Recipe& recipe, const SideData& side,
+                               const Provenance& origin) const {
+    const std::optional<std::uint64_t>& bytes = request_.size.bytes;
+    return {model, *recipe.layout, encoding_choices(recipe, order_.options.mix.overrides),
+            bytes || !recipe.target.is_folder()
+                ? bytes_beside_tensors(recipe, side, origin, bytes.value_or(0), request_.split_bytes)
+                : 0};
+  }
+
+  // Its context is the one that a size for a card was planned with.
+  void add_modelfile(Output& output, const SideData& side) {
+    const Output* projector = projectors_.of(output.recipe.target);
+    const std::string& model = output.files.front().path;
+    const std::uint64_t context =
+        resolve_setting(request_.size.setting, source_.model.architecture, report_.warnings)
+            .workload.context_tokens;
+    output.small_files[modelfile_path(model)] =
+        memory_source(modelfile_path(model),
+                      modelfile_text(ollama_settings(side.metadata, report_.warnings), model,
+                                     projector != nullptr ? projector->files.front().path : "", context));
+  }
+
+  PlannedOutput plan_early(const Draft& draft) {
+    const Recipe& recipe = draft.recipe;
+    const Target& target = recipe.target;
+    // A searched mix is named after its size, which is not yet known.
+    PlannedOutput planned{output_path(request_, source_, target, chooses_encodings() ? "mix" : recipe.name()),
+                          target.is_folder()};
+    if (target.is_folder()) require_folder_apart_from(source_, planned.path);
+    is_begun_ |= !target.is_folder() && has_unfinished_work_near(planned.path);
+    if (!target.is_folder() && request_.with_projector)
+      projectors_.plan(draft, planned.path, report_.warnings);
+    if (request_.size.is_given())
+      planned.bytes = size_budget(sizing_problem(source_.model, recipe, *draft.side, {}), request_.size,
+                                  report_.warnings);
+    if (chooses_encodings() || request_.part) {
+      if (request_.split_bytes == 0 && !target.is_folder()) planned.files = {planned.path};
+      for (const auto& [name, file] : draft.side->files) planned.files.emplace_back(name);
+      if (target.is_folder()) planned.files.emplace_back("config.json");
+    } else {
+      require_convertible(source_.model, recipe, 0, recipe.encodings.size());
+      Output output = plan_output(recipe, *draft.side, {}, planned.path, request_.split_bytes);
+      if (request_.with_modelfile) add_modelfile(output, *draft.side);
+      planned.bytes = recipe.bytes();
+      for (const TensorFile& file : output.files) planned.files.emplace_back(file.path);
+      for (const auto& [name, file] : output.small_files) planned.files.emplace_back(name);
+    }
+    for (const std::filesystem::path& file : planned.files)
+      require_apart_from(source_, target.is_folder() ? planned.path / file : file);
+    // A size may be far above what the model can fill.
+    planned.bytes = std::min(planned.bytes, recipe.bytes() * (target.is_folder() ? 2 : 1));
+    return planned;
+  }
+
+  // Whatever can be refused is, before minutes go into a download or a calibration.
+  void refuse_early(std::span<const Draft> drafts) {
+    require_apart_from(source_, request_.recipe_output);
+    std::vector<PlannedOutput> outputs;
+    for (const Draft& draft : drafts) outputs.push_back(plan_early(draft));
+    for (const Conversion& projector : projectors_.conversions())
+      outputs.front().bytes += projector.output.files.front().bytes;
+    require_place_for(request_, outputs);
+  }
+
+  // GGUF outputs with one tuning share their layout and importance. Calibrated ones are made from the GGUF
+  // that was run.
+  Conversion start_conversion(const Draft& draft, const Tunings& tunings,
+                              std::span<const Conversion> earlier) {
+    const Target& target = draft.recipe.target;
+    const Tuning& tuning = tunings.of(target);
+    for (const Conversion& first : earlier) {
+      if (target.is_folder() || &tunings.of(first.output.recipe.target) != &tuning) continue;
+      return {first.source,
+              first.importance,
+              {make_recipe(first.output.recipe.layout, target, order_.options.mix)}};
+    }
+    Conversion conversion{&source_, nullptr, {draft.recipe}};
+    if (!target.is_folder() && tuning.local_copy() != nullptr) {
+      conversion.source = tuning.local_copy();
+      const auto layout = std::make_shared<Layout>(gguf_layout(conversion.source->model));
+      if (!order_.options.marks_mtp) unmark_mtp(conversion.source->model, *layout);
+      if (!order_.options.keeps_mtp) drop_mtp(conversion.source->model, *layout);
+      conversion.output.recipe = make_recipe(layout, target, order_.options.mix);
+    }
+    set_importance(conversion, tuning);
+    return conversion;
+  }
+
+  void set_importance(Conversion& conversion, const Tuning& tuning) {
+    conversion.importance = std::make_shared<const Importance>(
+        tuning.importance(conversion.source->model, *conversion.output.recipe.layout, report_.warnings));
+  }
+
+  void settle_recipe(Conversion& conversion, const SideData& side, const Tuning& tuning) {
+    Recipe& recipe = conversion.output.recipe;
+    if (chooses_encodings()) {
+      const SizingProblem problem =
+          sizing_problem(conversion.source->model, recipe, side, provenance(conversion, tuning));
+      recipe = with_encodings(recipe, order_.saved ? encodings_from(*order_.saved, problem)
+                                                   : search(problem, recipe, *conversion.importance, tuning));
+    }
+    if (const Calibration* calibration = tuning.calibration()) {
+      const Method method = recipe.target.method;
+      if (method == Method::kAwq || method == Method::kW8a8) scale_channels(conversion, tuning);
+      if (method == Method::kNvfp4) scale_matrices(conversion, *calibration, tuning);
+    }
+    std::ranges::copy(recipe.override_warnings, std::back_inserter(report_.warnings));
+    std::ranges::copy(recipe.warnings, std::back_inserter(report_.warnings));
+    if (request_.recipe_output.empty()) return;
+    const SavedRecipe saved =
+        save_encodings(*recipe.layout, recipe.encodings,
+                       recipe.target.is_folder() ? std::string(recipe.target.name) : "gguf",
+                       tuning.calibration() != nullptr);
+    const std::string text = saved_recipe_text(saved);
+    // An earlier run of the same command may have written it.
+    const SourcePtr earlier = open_local_file(request_.recipe_output);
+    require_writable(request_.recipe_output,
+                     request_.overwrite || (earlier && read_head(*earlier, text.size() + 1) == text));
+    if (request_.dry_run) return write_whole_file(request_.recipe_output, text, /*overwrite=*/true);
+    notes_[request_.recipe_output] = memory_source(request_.recipe_output, text);
+  }
+
+  std::vector<Encoding> search(SizingProblem problem, const Recipe& recipe, const Importance& importance,
+                               const Tuning& tuning) {
+    const std::uint64_t budget = size_budget(problem, request_.size, report_.warnings);
+    leave_out_slow_types(problem.choices, problem.layout, budget);
+    return choose_encodings(problem, importance, tuning, standard_mixes(problem, recipe, order_.options.mix),
+                            budget, request_.monitor);
+  }
+
+  void scale_channels(Conversion& conversion, const Tuning& tuning) {
+    Recipe& recipe = conversion.output.recipe;
+    const auto scaled = std::make_shared<Layout>(*recipe.layout);
+    const std::size_t unscaled = fold_channel_scales(source_.model, *scaled, *conversion.importance,
+                                                     recipe.encodings, request_.monitor);
+    recipe.layout = scaled;
+    set_importance(conversion, tuning);
+    if (unscaled > 0 && recipe.target.method == Method::kAwq)
+      warn(
+          fmt::format("{} matrices or stacks of experts have no layer before them to fold channel scales "
+                      "into. They get error feedback alone.",
+                      unscaled));
+  }
+
+  void scale_matrices(Conversion& conversion, const Calibration& calibration, const Tuning& tuning) {
+    Recipe& recipe = conversion.output.recipe;
+    const auto scaled = std::make_shared<Layout>(*recipe.layout);
+    set_global_scales(source_.model, *scaled, recipe.encodings, input_peaks(calibration), request_.monitor);
+    recipe.layout = scaled;
+    set_importance(conversion, tuning);
+  }
+
+  void lay_out(Conversion& conversion, const SideData& side, const Tuning& tuning) {
+    Output& output = conversion.output;
+    output = plan_output(output.recipe, side, provenance(conversion, tuning),
+                         output_path(request_, source_, output.recipe.target, output.recipe.name()),
+                         request_.split_bytes);
+    output.part = request_.part;
+    if (request_.with_modelfile) add_modelfile(output, side);
+    if (!output.folder.empty()) require_folder_apart_from(source_, output.folder);
+    for (const TensorFile& file : output.own_files()) {
+      require_convertible(conversion.source->model, output.recipe, file.first_tensor, file.end_tensor);
+      if (!output.folder.empty()) continue;
+      require_apart_from(source_, file.path);
+      if (request_.split_bytes > 0 && file.bytes > request_.split_bytes)
+        warn(
+            "Some parts exceed --split-size, since a tensor or the metadata cannot be cut. Choose a larger "
+            "size to avoid that.");
+    }
+  }
+
+  static void correct(std::span<Conversion> conversions, const Tunings& tunings) {
+    std::vector<Conversion*> calibrated;
+    std::vector<NamedEncodings> mixes;
+    for (Conversion& conversion : conversions) {
+      const Recipe& recipe = conversion.output.recipe;
+      if (recipe.target.is_folder() || tunings.of(recipe.target).calibration() == nullptr) continue;
+      calibrated.push_back(&conversion);
+      mixes.push_back(named(*recipe.layout, recipe.encodings));
+    }
+    if (calibrated.empty()) return;
+    const std::vector<std::filesystem::path> folders =
+        tunings.of(calibrated.front()->output.recipe.target).corrections(mixes);
+    for (std::size_t i = 0; i < folders.size(); ++i) {
+      std::shared_ptr<const Importance>& importance = calibrated[i]->importance;
+      if (!folders[i].empty())
+        importance = std::make_shared<const Importance>(importance->with_corrections(folders[i]));
+    }
+  }
+
+  void write(std::span<const Conversion> conversions) {
+    if (conversions.front().output.folder.empty()) make_output_folder(request_);
+    const WriteResult result =
+        write_outputs(conversions, {request_.overwrite, request_.run, request_.monitor, notes_});
+    std::ranges::copy(result.warnings, std::back_inserter(report_.warnings));
+    report_.resumed_share = static_cast<double>(result.resumed_values) /
+                            static_cast<double>(std::max<std::uint64_t>(result.values, 1));
+    if (result.replaced_other_work)
+      warn("The source or the options differ from those of an unfinished run. Its work was not used.");
+  }
+
+  const QuantizeRequest& request_;
+  const Order& order_;
+  Source& source_;
+  QuantizeReport report_;
+  SmallFiles notes_;
+  Projectors projectors_;
+  std::optional<Tunings> tunings_;
+  std::vector<Conversion> conversions_;
+  bool is_begun_ = false;  // a GGUF of this run has a partial file
+};
+
+}  // namespace
+
+QuantizeReport quantize_source(const QuantizeRequest& request, const Order& order, Source& source) {
+  if (const std::optional<QuantizeRequest> named = without_needless_search(request, order, source)) {
+    Order own = order;
+    own.targets = {find_target(named->targets.front())};
+    own.warnings.push_back(
+        fmt::format("{} fits, and more bits would gain nothing visible, so no mix is searched for.",
+                    named->targets.front()));
+    Driver direct(*named, own, source);
+    direct.plan();
+    if (!direct.finds_other_work()) return direct.run();
+  }
+  Driver driver(request, order, source);
+  driver.plan();
+  if (!driver.finds_other_work()) return driver.run();
+  // A partial file may lack the projector and the card's keys, and have an MTP head only from a GGUF source.
+  QuantizeRequest plain_request = request;
+  Order plain_order = order;
+  plain_request.with_projector = plain_order.options.with_card_keys = false;
+  const bool is_gguf = source.model.checkpoint.format == Format::kGguf;
+  (is_gguf ? plain_order.options.marks_mtp : plain_order.options.keeps_mtp) = false;
+  if (!is_gguf)
+    plain_order.warnings.emplace_back(
+        "This run finishes one that left out the licence, tags, sampling defaults, MTP head and projector. "
+        "For "
+        "those, run it again with --force.");
+  Driver plain(plain_request, plain_order, source);
+  plain.plan();
+  return plain.finds_other_work() ? driver.run() : plain.run();
+}
+
+}  // namespace weigh

@@ -1,0 +1,107 @@
+#include "app/quantize/output_paths.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/core/error.h"
+#include "base/io/output_file.h"
+#include "plan/recipe/names.h"
+#include "read/source/source.h"
+#include "write/convert/handover.h"
+#include "write/convert/output_folder.h"
+
+namespace weigh {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool names_folder(const QuantizeRequest& request) {
+  std::error_code ignored;
+  const fs::path path = request.output;
+  return !path.has_filename() || fs::is_directory(path, ignored) ||
+         (request.targets.size() > 1 && path.extension() != ".gguf");
+}
+
+fs::path gguf_path(const QuantizeRequest& request, const Source& source, const std::string& name) {
+  fs::path path = request.output;
+  if (names_folder(request)) return path / fmt::format("{}-{}.gguf", base_name(source), name);
+  if (request.targets.size() > 1)
+    path.replace_filename(fmt::format("{}-{}.gguf", path.stem().string(), name));
+  return path;
+}
+
+// The folder itself, unless it is to hold several, or ends in a slash and holds other things already.
+// What other parts have written so far must not change the answer.
+fs::path folder_path(const QuantizeRequest& request, const Source& source, const std::string& name) {
+  const fs::path output = fs::path(request.output).lexically_normal();
+  const bool is_parent = request.part ? fs::path(request.output).filename() == "."
+                                      : !output.has_filename() && fs::is_directory(output) &&
+                                            !is_empty_folder(output) && !is_written_by_weigh(output);
+  if (output.empty() || output == "." || is_parent || request.targets.size() > 1)
+    return (output / (base_name(source) + "-" + name)).lexically_normal();
+  return output.has_filename() ? output : output.parent_path();
+}
+
+void require_two(const std::string& a, const std::string& b) {
+  const auto place = [](const std::string& path) {
+    std::error_code is_pipe;
+    const fs::path found = fs::weakly_canonical(fs::absolute(path), is_pipe);
+    return (is_pipe ? fs::path(path) : found) / "";
+  };
+  if (!a.empty() && !b.empty() && place(a) == place(b))
+    fail_usage("{} is named for two files, and one would replace the other. Choose another name.", a);
+}
+
+}  // namespace
+
+fs::path output_path(const QuantizeRequest& request, const Source& source, const Target& target,
+                     const std::string& name) {
+  return target.is_folder() ? folder_path(request, source, name) : gguf_path(request, source, name);
+}
+
+void require_place_for(const QuantizeRequest& request, std::span<const PlannedOutput> outputs) {
+  // An earlier run of the same command may have taken names, and room. Those are looked at again later.
+  const bool may_be_own = std::ranges::any_of(outputs, has_handover_near, &PlannedOutput::path);
+  const bool is_begun = std::ranges::any_of(outputs, has_unfinished_work_near, &PlannedOutput::path);
+  if (!request.recipe_output.empty()) {
+    require_writable(request.recipe_output, request.overwrite || is_begun || may_be_own);
+    const PlannedOutput& output = outputs.front();
+    for (const fs::path& file : output.files)
+      require_two(request.recipe_output, output.is_folder ? output.path / file : file);
+  }
+  if (request.dry_run || request.part || may_be_own) return;
+  std::uint64_t bytes = 0;
+  for (const PlannedOutput& output : outputs) {
+    bytes += output.bytes;
+    if (output.is_folder) {
+      require_free_for_folder(output.path, request.overwrite);
+      require_writable_folder(output.path);
+      require_none_in_the_way(output.path, {output.files.begin(), output.files.end()});
+    } else if (names_folder(request) && !request.output.empty() && !fs::is_directory(request.output)) {
+      require_writable_folder(request.output);
+    } else {
+      for (const fs::path& file : output.files) require_writable(file, request.overwrite);
+    }
+  }
+  const PlannedOutput& first = outputs.front();
+  const PlannedFile all{first.is_folder ? first.path / "model.safetensors" : first.path, bytes};
+  if (!is_begun) require_room_for({&all, 1}, /*overwrite=*/true);
+}
+
+void make_output_folder(const QuantizeRequest& request) {
+  if (!request.output.empty() && names_folder(request)) make_folder(request.output);
+}
+
+void require_distinct_files(const QuantizeRequest& request) {
+  for (const std::string& other : {request.imatrix, request.calibration.text.value_or("")}) {
+    require_two(request.output, other);
+    require_two(request.recipe_output, other);
+  }
+  require_two(request.output, request.recipe);
+  require_two(request.output, request.original);
+  require_two(request.output, request.recipe_output);
+}
+
+}  // namespace weigh

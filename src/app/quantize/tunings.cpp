@@ -1,0 +1,88 @@
+#include "app/quantize/tunings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/core/error.h"
+#include "base/core/units.h"
+#include "base/io/checked_file.h"
+#include "read/formats/imatrix.h"
+#include "read/hub/locate.h"
+#include "read/source/kept_copy.h"
+#include "run/calibrate/cost.h"
+#include "run/runner/engine.h"
+#include "run/runner/reference.h"
+
+namespace weigh {
+namespace {
+
+std::optional<Imatrix> open_imatrix(const QuantizeRequest& request) {
+  if (request.imatrix.empty()) return std::nullopt;
+  const Location location = locate(request.imatrix, "", request.source.network);
+  const FileRequest file{location.file, 64};
+  const SourcePtr source = location.file.empty() ? nullptr : location.files->open({&file, 1}).front();
+  if (!source) fail("--imatrix {} is not a file. Name the file that llama-imatrix wrote.", request.imatrix);
+  if (const CheckedFile* checked = as_checkable(*source)) {
+    checked->start_checking();
+    checked->finish_checking();
+  }
+  return read_imatrix(source);
+}
+
+// A size calibrates by itself where it can.
+bool calibrates_all(const QuantizeRequest& request, const Source& source) {
+  return request.calibration.text || (request.size.is_given() && request.imatrix.empty() &&
+                                      !find_engine().empty() && !source.model.architecture.is_encoder);
+}
+
+void warn_of_no_calibration(const QuantizeRequest& request, const Order& order, const Source& source,
+                            std::vector<std::string>& warnings) {
+  if (request.size.is_given())
+    warnings.push_back(
+        fmt::format("{}, so sensitivity was not measured: the types are chosen by weight error alone.",
+                    !request.imatrix.empty()               ? "--imatrix stands in for calibration"
+                    : source.model.architecture.is_encoder ? "An encoder cannot be calibrated"
+                                                           : "weigh-engine is missing"));
+  if (order.saved && order.saved->is_calibrated)
+    warnings.emplace_back("This recipe was made with calibration. Add --calibrate for the same quality.");
+}
+
+Tuning calibrate_source(const QuantizeRequest& request, Source& source, std::span<const Target> targets,
+                        std::vector<std::string>& warnings) {
+  CalibrationOptions options = request.calibration.options(request.run.threads, request.monitor);
+  if (std::ranges::all_of(targets, &Target::is_folder)) options.effort.corrects = false;
+  const bool is_reduced = is_reduced_baseline(request.calibration.baseline);
+  require_engine();
+  require_room_to_run(source, is_reduced);
+  require_enough_text(source, options, request.pre_tokenizer, request.monitor);
+  // Otherwise the caller has settled these for all of its runs.
+  if (request.states_cost) {
+    const RunningJob job{.is_reduced = is_reduced,
+                         .calibration = options,
+                         .searches = request.size.is_given() ? 1U : 0U,
+                         .outputs = request.dry_run ? 0 : targets.size(),
+                         .threads = options.threads};
+    const Cost cost = estimate_cost(source, job, request.monitor);
+    announce_cost(fmt::format("{} effort", options.effort.name), cost, request.monitor);
+    // GGUF outputs are made from the GGUF that is run.
+    if (!source.is_streamed && (is_reduced || std::ranges::any_of(targets, &Target::is_folder)))
+      keep_for_rereading(source, cost.cache_bytes, request.monitor, warnings);
+  }
+  return {source, options, {is_reduced, request.pre_tokenizer, request.run, request.monitor}, warnings};
+}
+
+}  // namespace
+
+Tunings::Tunings(const QuantizeRequest& request, const Order& order, Source& source,
+                 std::vector<std::string>& warnings)
+    : is_for_all_(calibrates_all(request, source)), has_imatrix_(!request.imatrix.empty()) {
+  const bool is_wanted =
+      std::ranges::any_of(order.targets, [&](const Target& target) { return wants_calibration(target); });
+  if (!is_wanted) warn_of_no_calibration(request, order, source, warnings);
+  if (!is_for_all_) plain_ = Tuning(open_imatrix(request));
+  if (is_wanted && (!request.dry_run || request.size.is_given()))
+    calibrated_ = calibrate_source(request, source, order.targets, warnings);
+}
+
+}  // namespace weigh

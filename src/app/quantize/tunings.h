@@ -1,0 +1,40 @@
+// Decides what each output of a run is rounded with: nothing, an imatrix, or a calibration.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "app/quantize/order.h"
+#include "app/quantize/request.h"
+#include "read/source/source.h"
+#include "run/calibrate/tuning.h"
+
+namespace weigh {
+
+class Tunings {
+ public:
+  // Calibrates, if any output is to be. It keeps a remote source on disk first if that has to be read again.
+  Tunings(const QuantizeRequest& request, const Order& order, Source& source,
+          std::vector<std::string>& warnings);
+
+  const Tuning& of(const Target& target) const { return is_calibrated(target) ? calibrated_ : plain_; }
+  // Null unless one was made.
+  const Calibration* calibration() const { return calibrated_.calibration(); }
+
+ private:
+  // Some targets calibrate unasked, which must not change the bytes of the run's other outputs.
+  bool wants_calibration(const Target& target) const {
+    return is_for_all_ || target.needs_calibration() || (target.needs_importance && !has_imatrix_);
+  }
+  bool is_calibrated(const Target& target) const {
+    return calibrated_.calibration() != nullptr && wants_calibration(target);
+  }
+
+  bool is_for_all_;
+  bool has_imatrix_;
+  Tuning plain_;
+  Tuning calibrated_;
+};
+
+}  // namespace weigh

@@ -1,0 +1,108 @@
+#include "app/report/edit.h"
+
+#include <filesystem>
+
+#include "app/report/json_output.h"
+#include "base/core/error.h"
+#include "base/io/local_file.h"
+#include "base/io/output_file.h"
+#include "plan/fit/projector_load.h"
+#include "plan/fit/setting.h"
+#include "plan/recipe/modelfile.h"
+#include "plan/recipe/names.h"
+#include "read/formats/gguf.h"
+#include "read/formats/side_files.h"
+#include "read/source/weights.h"
+
+namespace weigh {
+namespace {
+
+// Empty for the source's own place.
+std::string edited_path(const EditRequest& request, const Source& source) {
+  namespace fs = std::filesystem;
+  const ByteSource& file = *source.model.checkpoint.files.front().source;
+  std::error_code ignored;
+  fs::path path = request.output;
+  if (!path.empty() && (!path.has_filename() || fs::is_directory(path, ignored)))
+    path /= fs::path(source.model.checkpoint.set.path).filename();
+  if (!path.empty() && !fs::equivalent(path, file.name(), ignored)) {
+    require_apart_from(source, path);
+    return path;
+  }
+  // The Hugging Face cache and Ollama keep files there under their hashes.
+  const bool is_in_store = fs::weakly_canonical(file.name(), ignored).parent_path().filename() == "blobs";
+  if (file.is_remote() || is_in_store)
+    fail_usage("{} is not a file of your own, so it cannot be replaced. Name a new one with -o.",
+               source.label);
+  if (!source.is_picked && !source.model.checkpoint.other_sets.empty())
+    fail_usage("{} holds several files. Name the one to edit.", source.label);
+  return {};
+}
+
+// With the projector, if that lies in the same folder.
+std::string modelfile_for(const EditRequest& request, const Source& source, const Metadata& metadata,
+                          EditReport& report) {
+  namespace fs = std::filesystem;
+  if (source.model.checkpoint.files.size() > 1)
+    fail_usage("Ollama does not load split GGUF files. Join them with `llama-gguf-split --merge`.");
+  std::string projector = stored_projector(source).path;
+  if (!projector.empty() && !fs::exists(fs::path(report.path).parent_path() / fs::path(projector).filename()))
+    projector.clear();
+  std::string text = modelfile_text(
+      ollama_settings(metadata, report.warnings), report.path, projector,
+      request.context_tokens.value_or(default_context(source.model.architecture, Launcher::kNone, {})));
+  report.modelfile = modelfile_path(report.path);
+  const SourcePtr earlier = open_local_file(report.modelfile);
+  require_writable(report.modelfile,
+                   request.overwrite || (earlier && read_head(*earlier, text.size() + 1) == text));
+  return text;
+}
+
+}  // namespace
+
+EditReport edit(const EditRequest& request) {
+  if (!request.edits.is_given() && !request.with_modelfile)
+    fail_usage("no change is given. Add --set KEY=VALUE, --unset KEY, --chat-template FILE or --ollama.");
+  if (request.context_tokens && !request.with_modelfile)
+    fail_usage("-c is the context in a Modelfile. Add --ollama, or use --set for the model's own limit.");
+  const std::string chat_template = read_chat_template(request.edits.chat_template);
+  const Source source = open_source(request.source);
+  const Checkpoint& gguf = source.model.checkpoint;
+  if (!is_gguf(source.model))
+    fail_usage("{} is not a GGUF, and only that has keys to edit. `weigh quantize` takes the same options.",
+               source.label);
+  const std::string output = edited_path(request, source);
+  EditReport report{.source = source.label,
+                    .path = output.empty() ? gguf.files.front().source->name() : output,
+                    .removed = request.edits.unsets,
+                    .warnings = source.warnings};
+  // As it is in the file, without what the reader of a split set adds.
+  const Metadata before = read_gguf(gguf.files.front()).metadata;
+  Metadata metadata = before;
+  apply_edits(request.edits, chat_template, metadata, report.warnings);
+  for (const auto& [key, value] : metadata.entries()) {
+    if (before.find(key) == nullptr || *before.find(key) != value) report.changed.push_back(key);
+  }
+  if (request.output.ends_with('/')) make_folder(request.output);
+  const std::string modelfile =
+      request.with_modelfile ? modelfile_for(request, source, metadata, report) : "";
+  if (!output.empty() || !report.changed.empty() || !report.removed.empty()) {
+    report.files = rewrite_header(gguf, metadata, output, request.overwrite, request.monitor);
+    if (!output.empty()) report.path = report.files.front().path;
+  }
+  if (request.with_modelfile) write_whole_file(report.modelfile, modelfile, /*overwrite=*/true);
+  return report;
+}
+
+std::string to_json(const EditReport& report) {
+  Json::Value root;
+  root["source"] = report.source;
+  root["path"] = report.path;
+  root["files"] = json_list(report.files, [](const RewrittenFile& file) { return json(file.path); });
+  root["changed"] = json(report.changed);
+  root["removed"] = json(report.removed);
+  root["modelfile"] = text_or_null(report.modelfile);
+  return finish_json(std::move(root), report.warnings);
+}
+
+}  // namespace weigh

@@ -1,0 +1,48 @@
+// weigh fit: which quants of a model fit a card. weigh gpus: the cards.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/fit/devices.h"
+#include "plan/fit/request.h"
+#include "plan/fit/results.h"
+#include "read/source/request.h"
+
+namespace weigh {
+
+struct FitRequest {
+  // One of these two. With neither, every profile is planned.
+  SourceRequest source;
+  std::optional<std::uint64_t> parameters;
+  std::vector<std::string> rivals;  // more models, to compare with the first
+  SettingRequest setting;
+  bool lists_all = false;  // in the text; the JSON always has every quant, and the terms
+  bool explains = false;
+
+  bool lists_profiles() const { return source.name.empty() && !parameters; }
+};
+
+struct FitReport {
+  FitRequest request;
+  std::vector<ModelFit> models;
+  std::optional<std::size_t> largest;  // of the models that fit in 4 to 8 bits
+  std::vector<std::string> warnings;
+
+  bool nothing_fits() const { return std::ranges::all_of(models, &ModelFit::nothing_fits); }
+};
+
+FitReport fit(const FitRequest& request);
+std::string to_json(const FitReport& report);
+
+struct GpusRequest {};
+struct GpusReport {
+  std::vector<Device> devices = all_devices();
+  std::vector<std::string> warnings;
+};
+std::string to_json(const GpusReport& report);
+
+}  // namespace weigh

@@ -1,0 +1,39 @@
+#include "app/report/publish.h"
+
+#include <chrono>
+
+#include "app/publish/publisher.h"
+#include "app/report/job_scope.h"
+#include "app/report/json_output.h"
+#include "app/report/progress.h"
+
+namespace weigh {
+
+PublishReport publish(const PublishRequest& request) {
+  const auto start = std::chrono::steady_clock::now();
+  PublishRequest watched = request;
+  watched.quantize.monitor = request.monitor;
+  watched.quantize = with_one_monitor(watched.quantize);
+  watched.monitor = watched.quantize.monitor;
+  PublishReport report =
+      run_job(request.quantize.run, [&] { return publish_repository(watched); }, request.quantize.dry_run);
+  report.written.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return report;
+}
+
+std::string to_json(const PublishReport& report) {
+  Json::Value root = results_json(report);
+  root["source"] = report.written.source;
+  root["revision"] = text_or_null(report.written.revision);
+  root["dry_run"] = report.written.dry_run;
+  root["outputs"] = outputs_json(report.written);
+  root["resumed_share"] = report.written.resumed_share;
+  root["seconds"] = report.written.seconds;
+  root["folder"] = report.folder;
+  root["card"] = text_or_null(report.card);
+  root["imatrix"] = text_or_null(report.imatrix);
+  root["upload_command"] = text_or_null(report.upload_command);
+  return finish_json(std::move(root), report.warnings);
+}
+
+}  // namespace weigh

@@ -1,1 +1,0 @@
-weigh_layer(calibrate USES runner LIBS TBB::tbb)

@@ -1,1 +1,0 @@
-weigh_layer(chat USES core)

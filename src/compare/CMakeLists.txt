@@ -1,1 +1,0 @@
-weigh_layer(compare USES recipe)

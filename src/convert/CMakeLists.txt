@@ -1,1 +1,0 @@
-weigh_layer(convert USES rounding LIBS TBB::tbb)

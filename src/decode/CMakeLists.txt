@@ -1,1 +1,0 @@
-weigh_layer(decode USES model codecs)

@@ -1,1 +1,0 @@
-weigh_layer(eval USES runner compare LIBS JsonCpp::JsonCpp simdjson::simdjson)

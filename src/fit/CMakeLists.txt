@@ -1,1 +1,0 @@
-weigh_layer(fit USES recipe)

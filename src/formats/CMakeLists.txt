@@ -1,5 +1,0 @@
-find_package(simdjson REQUIRED GLOBAL)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(minizip REQUIRED IMPORTED_TARGET GLOBAL minizip)
-pkg_check_modules(yaml REQUIRED IMPORTED_TARGET GLOBAL yaml-cpp)
-weigh_layer(formats USES io LIBS JsonCpp::JsonCpp simdjson::simdjson PkgConfig::minizip PkgConfig::yaml)

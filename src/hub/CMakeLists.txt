@@ -1,1 +1,0 @@
-weigh_layer(hub USES io LIBS JsonCpp::JsonCpp)

@@ -1,1 +1,0 @@
-weigh_layer(pick USES quantize eval)

@@ -1,0 +1,2 @@
+weigh_layer(recipe LIBS JsonCpp::JsonCpp)
+weigh_layer(fit)

@@ -1,0 +1,155 @@
+#include "plan/fit/advice.h"
+
+#include <functional>
+#include <tuple>
+
+#include "base/core/text.h"
+#include "base/core/units.h"
+#include "plan/fit/choice.h"
+
+namespace weigh {
+namespace {
+
+// Empty for a model with no sliding layer.
+std::string window_assumption(const Architecture& architecture, Setting setting) {
+  const auto layer = std::ranges::find_if(architecture.layers,
+                                          [](const LayerFigures& figures) { return figures.window > 0; });
+  if (layer == architecture.layers.end()) return {};
+  setting.workload.context_tokens = kGiB * 4;
+  const Runtime runtime = setting.workload.runtime;
+  if (cached_tokens(architecture, *layer, setting.workload, setting.device) >=
+      setting.workload.context_tokens)
+    return fmt::format("{} ignores this model's window, and keeps the whole context in every layer.",
+                       runtime_name(runtime));
+  return fmt::format("Sliding layers keep their window and one batch, not the whole context{}.",
+                     runtime == Runtime::kLlamaCpp ? " (without --swa-full)" : "");
+}
+
+}  // namespace
+
+std::vector<std::string> remedies(std::span<const FitOption> options, const Architecture& architecture,
+                                  const Setting& setting) {
+  const std::vector<Merit> merits = merits_of(options, setting.workload.runtime);
+  const FitOption* base = nullptr;
+  const auto rank = [](const QuantWeights& weights) {
+    const bool is_low = weights.bits_per_weight() < 4 && !weights.is_native;
+    return std::tuple(!weights.is_written && !weights.is_stored, is_low,
+                      is_low ? UINT64_MAX - weights.bytes : weights.bytes);
+  };
+  for (std::size_t i = 0; i < options.size(); ++i) {
+    if (is_candidate_on(merits[i], setting.device) &&
+        (base == nullptr || rank(options[i].weights) < rank(base->weights)))
+      base = &options[i];
+  }
+  if (base == nullptr) return {};
+  if (base->fits()) return {};
+  const std::string& quant = base->weights.quant;
+  const auto fits_with = [&](const std::function<void(Setting&)>& change) {
+    Setting changed = setting;
+    change(changed);
+    return plan_option(base->weights, architecture, changed);
+  };
+  std::vector<std::string> found;
+  if (base->max_context >= 256)
+    found.push_back(fmt::format("A shorter context: {} fits with -c {}.", quant, *base->max_context));
+  const bool is_vllm = setting.workload.runtime == Runtime::kVllm;
+  for (const std::string_view type : split(is_vllm                                     ? "fp8"
+                                           : setting.workload.runtime == Runtime::kMlx ? "f16"
+                                           : setting.workload.has_flash_attention      ? "q8_0 q4_0"
+                                                                                       : "f16",
+                                           ' ')) {
+    if (!fits_with([&](Setting& changed) { changed.workload.cache = parse_cache_type(type); }).fits())
+      continue;
+    found.push_back(fmt::format("A smaller cache: {} fits with --kv-type {}.", quant, type));
+    break;
+  }
+  const std::string more_memory =
+      fmt::format("More memory: {} needs {}.", quant, format_binary_bytes(base->device_bytes()));
+  if (setting.device.kind != MemoryKind::kCard) {
+    found.push_back(more_memory);
+    return found;
+  }
+  for (std::uint64_t count = 2; !contains(setting.device.name, " + ") && count <= 1024;
+       count = is_vllm || count >= 8 ? 2 * count : count + 1) {
+    if (!fits_with([&](Setting& changed) { changed.device.count = count; }).fits()) continue;
+    found.push_back(fmt::format("More cards: {} fits with --gpus {}.", quant, count));
+    break;
+  }
+  if (setting.workload.runtime == Runtime::kLlamaCpp) {
+    const FitOption offloaded = fits_with([](Setting& changed) { changed.ram_bytes = UINT64_MAX; });
+    if (offloaded.fits())
+      found.push_back(fmt::format("Offload: {} fits with --ram {}.", quant,
+                                  ceil_div(offloaded.host_bytes / 9 * 10, kGiB) + 1));
+  }
+  if (found.empty()) found.push_back(more_memory);
+  return found;
+}
+
+std::vector<std::string> assumptions_of(const Architecture& architecture, const Setting& setting) {
+  const Workload& workload = setting.workload;
+  const Device& device = setting.device;
+  std::vector<std::string> lines = {fmt::format("{} x {} tokens in {}, with the cache in {}.",
+                                                workload.sequences, format_exact(workload.context_tokens),
+                                                runtime_name(workload.runtime, workload.launcher),
+                                                workload.cache.name())};
+  const std::string batch = format_exact(batch_tokens(workload, device));
+  if (workload.runtime == Runtime::kLlamaCpp) {
+    lines.push_back(fmt::format("Flash attention {}, micro-batches of {}, contexts padded to 256.",
+                                workload.has_flash_attention ? "on" : "off", batch));
+    if (device.kind == MemoryKind::kCard)
+      lines.emplace_back("An embedding that the head does not share stays in host memory.");
+    if (setting.ram_bytes > 0)
+      lines.emplace_back(
+          "The longest context is for the offload shown. A larger -c moves more off the card.");
+    if (device.kind != MemoryKind::kSystem)
+      lines.push_back(
+          fmt::format("The reserve is an allowance, not measured: {}a quarter more buffer than on the CPU.",
+                      device.kind != MemoryKind::kCard         ? ""
+                      : workload.launcher == Launcher::kOllama ? "1 GiB a card that Ollama keeps free, and "
+                                                               : "512 MiB a card for the driver, and "));
+    if (workload.launcher == Launcher::kOllama)
+      lines.emplace_back(
+          "Ollama's own context is 4,096 tokens below 23 GiB, 32,768 below 47 GiB, and else 262,144. It "
+          "places the layers itself.");
+    if (workload.launcher == Launcher::kLmStudio)
+      lines.emplace_back(
+          "LM Studio's own context is reported to be 4,096 tokens. Not checked against LM Studio itself.");
+  } else if (workload.runtime == Runtime::kVllm) {
+    lines.push_back(fmt::format(
+        "{:.0f}% of each card, blocks of 16 tokens, batches of {}{}.", workload.utilization * 100, batch,
+        device.count > 1 ? ", and tensor parallelism as far as heads and groups divide" : ""));
+    lines.emplace_back(
+        "The reserve is 512 MiB a card for the driver and 1 GiB for CUDA graphs. Not checked against vLLM "
+        "itself.");
+  } else {
+    lines.push_back(fmt::format(
+        "The cache grows in steps of 256, and prompts go in batches of {}. Not checked on a Mac.", batch));
+  }
+  if (workload.projector.bytes > 0)
+    lines.emplace_back(
+        "The projector is counted, with the buffer for llama.cpp's trial picture. --no-projector leaves it "
+        "out.");
+  if (std::string line = window_assumption(architecture, setting); !line.empty() && !architecture.is_encoder)
+    lines.push_back(std::move(line));
+  if (device.kind == MemoryKind::kUnified)
+    lines.push_back(fmt::format("{} lends the GPU {} of the {}.", device.is_mac() ? "macOS" : "The system",
+                                format_binary_bytes(device.usable_bytes()),
+                                format_binary_bytes(device.memory_bytes)));
+  if (device.bandwidth > 0 && workload.use == ModelUse::kGenerate)
+    lines.push_back(fmt::format(
+        "Tokens/s is an upper bound: {:.0f} GB/s{} over the bytes that a token reads, with an empty cache "
+        "and a full one.",
+        device.bandwidth / 1e9,
+        setting.ram_bytes > 0 ? fmt::format(" ({:.0f} from system memory)", setting.ram_bandwidth / 1e9)
+                              : ""));
+  if (architecture.experts_used > 0 && architecture.experts > architecture.experts_used) {
+    lines.push_back(fmt::format("Memory follows all {} experts; speed follows the {} that a token uses.",
+                                architecture.experts, architecture.experts_used));
+  }
+  lines.emplace_back(
+      "A typical loss is the KL divergence that the quant gives a model of about 8B. `weigh eval` measures "
+      "this one's.");
+  return lines;
+}
+
+}  // namespace weigh

@@ -1,0 +1,169 @@
+#include "plan/fit/advise.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/core/units.h"
+#include "plan/fit/advice.h"
+#include "plan/fit/commands.h"
+#include "plan/fit/phrases.h"
+#include "plan/recipe/card_keys.h"
+
+namespace weigh {
+namespace {
+
+void explain(const FitOption& option, const Architecture& architecture, Setting setting, ModelFit& fit) {
+  setting.workload.tensor_cards = option.tensor_cards;
+  fit.explained = option.weights.quant;
+  for (const NamedTally& type : option.weights.types) {
+    const double bits = 8.0 * static_cast<double>(type.tally.bytes) /
+                        static_cast<double>(std::max<std::uint64_t>(type.tally.parameters, 1));
+    fit.terms.push_back({"weights in " + type.name,
+                         fmt::format("{} values x {:.5g} bits", format_exact(type.tally.parameters), bits),
+                         type.tally.bytes});
+  }
+  if (fit.terms.empty())
+    fit.terms.push_back({"weights", "the file's size less its header", option.weights.bytes});
+  const Overhead whole = overhead_of(architecture, setting.workload, setting.device, &fit.terms);
+  if (option.offload)
+    fit.terms.push_back({"copies for offload", "the largest layer's part on the host / 2",
+                         option.overhead.gpu_buffer_bytes - whole.gpu_buffer_bytes});
+}
+
+Latitude latitude_of(const SettingRequest& request, const Setting& setting) {
+  const std::uint64_t usual_context = default_context({}, Launcher::kNone, {});
+  const Workload& workload = setting.workload;
+  if (workload.runtime != Runtime::kLlamaCpp || workload.use != ModelUse::kGenerate) return {};
+  const bool may_offload = setting.device.kind == MemoryKind::kCard && setting.ram_bytes == 0;
+  return {!request.names_cache_type && workload.cache.name() == "f16" && workload.has_flash_attention &&
+              workload.launcher == Launcher::kNone,
+          !may_offload                                 ? 0
+          : request.gpu.empty() && !request.vram_bytes ? system_memory_bytes()
+                                                       : kLikelyRamBytes,
+          !request.context_tokens && workload.context_tokens > usual_context ? usual_context : 0};
+}
+
+// A folder that is quantized already runs best as it is, so its own runtime comes first unless another was
+// named.
+void prefer_own_runtime(const Source& source, SettingRequest request, const ModelFit& fit,
+                        std::vector<Choice>& choices) {
+  QuantWeights stored = fit.options.front().weights;
+  const Runtime own = runtime_of_folder(source.model);
+  const Device& device = fit.setting->device;
+  if (request.names_runtime || request.runtime != SettingRequest().runtime || request.names_cache_type ||
+      stored.is_runnable || !has_few_bits(stored) ||
+      (own == Runtime::kMlx ? !device.is_mac() : device.kind != MemoryKind::kCard))
+    return;
+  request.runtime = runtime_name(own);
+  request.cache_type = "f16";
+  request.ram_bytes = 0;
+  stored.is_runnable = true;
+  std::vector<std::string> repeated_warnings;
+  const FitOption option{std::move(stored)};
+  for (Choice& choice : ranked_choices({&option, 1}, source.model.architecture,
+                                       setting_for(source, request, repeated_warnings)))
+    choices.insert(choices.begin(), std::move(choice));
+}
+
+void warn_of_old_card(const ModelFit& fit, const Setting& setting, std::vector<std::string>& warnings) {
+  const std::uint32_t tenths = setting.device.capability;
+  std::uint32_t least = UINT32_MAX;
+  for (const Merit& merit : merits_of(fit.options, setting.workload.runtime))
+    least = merit.is_candidate ? std::min(least, merit.capability) : least;
+  if (tenths > 0 && tenths < least && least != UINT32_MAX)
+    warnings.push_back(fmt::format(kOldCardPhrase, fmt::format("{:.1f}", least / 10.0), setting.device.name,
+                                   fmt::format("{:.1f}", tenths / 10.0)));
+}
+
+void warn_of_choice(const Source& source, const ModelFit& fit, const Choice& choice,
+                    std::vector<std::string>& warnings) {
+  const QuantWeights& weights = choice.option.weights;
+  const std::string asked_cache = fit.setting->workload.cache.name();
+  const std::string cache = choice.setting.workload.cache.name();
+  if (cache != asked_cache && asked_cache != "f16" && choice.setting.workload.runtime == Runtime::kLlamaCpp)
+    warnings.push_back(fmt::format(
+        "The commands use a {} cache, the nearest to {} that runs at full speed here.", cache, asked_cache));
+  std::ranges::move(warnings_of_quant(source, fit, weights), std::back_inserter(warnings));
+  if (weights.quant == "fp8" && !choice.setting.device.has_fp8)
+    warnings.push_back(fmt::format(kNoFp8Phrase, choice.setting.device.name));
+}
+
+}  // namespace
+
+Runtime runtime_of_folder(const Model& model) {
+  return model.config.form.by_mlx ? Runtime::kMlx : Runtime::kVllm;
+}
+
+bool has_few_bits(const QuantWeights& weights) {
+  return weights.scheme != Scheme::kPlain && weights.scheme != Scheme::kScaled && !weights.is_native;
+}
+
+std::vector<std::string> warnings_of_quant(const Source& source, const ModelFit& fit,
+                                           const QuantWeights& weights) {
+  std::vector<std::string> warnings;
+  if (!weights.obstacle.empty())
+    warnings.push_back(
+        fmt::format("weigh cannot write {} for this model: {}. Use the runtime's own converter.",
+                    weights.quant, weights.obstacle));
+  if (!weights.is_stored && has_few_bits(fit.options.front().weights)) {
+    const std::vector<std::string> bases = card_of(source, warnings).base_models;
+    warnings.push_back(
+        fmt::format("Making {} from this quant adds to its loss. Start from the 16-bit original{}.",
+                    weights.quant, bases.size() == 1 ? ", which its card gives as " + bases.front() : ""));
+  }
+  if (weights.bits_per_weight() < 4 && !weights.is_native)
+    warnings.push_back(fmt::format(
+        "{} is below 4 bits, where quality falls fast. Measure it first with `weigh eval`.", weights.quant));
+  return warnings;
+}
+
+void advise(const Source& source, const SettingRequest& request, const Setting& setting, ModelFit& fit,
+            std::vector<std::string>& warnings) {
+  const Architecture& architecture = source.model.architecture;
+  fit.assumptions = assumptions_of(architecture, setting);
+  fit.remedies = remedies(fit.options, architecture, setting);
+  const Latitude latitude = latitude_of(request, setting);
+  // A smaller cache and system memory may improve on a quant that fits, but are only remedies where none
+  // does.
+  std::vector<Choice> choices =
+      ranked_choices(fit.options, architecture, setting, {.shorter_context = latitude.shorter_context});
+  if (!choices.empty()) choices = ranked_choices(fit.options, architecture, setting, latitude);
+  if (!fit.nothing_fits()) prefer_own_runtime(source, request, fit, choices);
+  warn_of_old_card(fit, setting, warnings);
+  const auto row = choices.empty()
+                       ? fit.options.end() - 1
+                       : std::ranges::find(fit.options, choices.front().option.weights.quant,
+                                           [](const FitOption& option) { return option.weights.quant; });
+  explain(*row, architecture, setting, fit);
+  if (choices.empty()) return;
+  const Choice& best = fit.choice.emplace(choices.front());
+  if (choices.size() > 1) fit.runner_up = choices[1];
+  // Whoever lacks the system memory that was assumed needs the best that does without.
+  if (best.setting.ram_bytes > setting.ram_bytes) {
+    const std::vector<Choice> alone = ranked_choices(
+        fit.options, architecture, setting, {latitude.may_quantize_cache, 0, latitude.shorter_context});
+    if (!alone.empty()) fit.runner_up = alone.front();
+  }
+  // Another quant of a quant is no second best.
+  const QuantWeights& chosen = best.option.weights;
+  if (fit.runner_up && (chosen.is_native || chosen.is_stored) && !fit.runner_up->option.weights.is_stored &&
+      best.setting.workload.runtime == setting.workload.runtime)
+    fit.runner_up.reset();
+  fit.recommended = chosen.quant;
+  fit.reason = reason_for(choices, setting);
+  if (chosen.obstacle.empty()) {
+    fit.commands = commands_for(source, best.option, best.setting, fit.is_estimate);
+    fit.requirements = requirements_of(best.option, architecture, best.setting, is_gguf(source.model));
+  }
+  warn_of_choice(source, fit, best, warnings);
+}
+
+void add_ready_made(const Source& source, const SettingRequest& request, const NetworkHooks& network,
+                    ModelFit& fit) {
+  if (!fit.choice || !fit.setting || fit.choice->option.weights.is_stored) return;
+  fit.ready_made =
+      find_ready_made(source, fit.options, *fit.setting, latitude_of(request, *fit.setting), network);
+}
+
+}  // namespace weigh

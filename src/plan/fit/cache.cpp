@@ -1,0 +1,176 @@
+// The KV cache and recurrent state, layer by layer.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/core/dtype.h"
+#include "base/core/error.h"
+#include "base/core/sizes.h"
+#include "base/core/text.h"
+#include "base/core/units.h"
+#include "plan/fit/devices.h"
+#include "plan/fit/overhead.h"
+#include "plan/fit/workload.h"
+#include "plan/recipe/folder_layout.h"
+#include "read/model/architecture.h"
+#include "read/model/layer_patterns.h"
+
+namespace weigh {
+namespace {
+
+constexpr std::uint64_t kPaddingTokens = 256;  // in llama.cpp and in MLX
+constexpr std::uint64_t kVllmBlockTokens = 16;
+
+// llama.cpp runs some architectures without their windows, and then caches every token.
+bool keeps_window(const Architecture& architecture, Runtime runtime) {
+  return runtime != Runtime::kLlamaCpp || !architecture.traits.llama_cpp_ignores_window;
+}
+
+// Tensor parallelism copies KV heads once there are more cards than heads.
+std::uint64_t stored_heads(const LayerFigures& layer, const Workload& workload, const Device& device) {
+  const std::uint64_t heads = layer.latent_length > 0 ? 1 : layer.kv_heads;
+  const std::uint64_t cards = workload.tensor_cards > 0 ? workload.tensor_cards : device.count;
+  return workload.runtime == Runtime::kVllm ? round_up(heads, cards) : heads;
+}
+
+// Without flash attention, llama.cpp gives every layer's values the room of the widest.
+std::uint64_t value_width(const Architecture& architecture, const LayerFigures& layer,
+                          const Workload& workload, const Device& device) {
+  const auto own = [&](const LayerFigures& figures) {
+    return checked_mul(stored_heads(figures, workload, device), figures.value_length);
+  };
+  if (workload.runtime != Runtime::kLlamaCpp || workload.has_flash_attention) return own(layer);
+  return own(*std::ranges::max_element(architecture.layers, {}, own));
+}
+
+std::uint64_t token_bytes(const Architecture& architecture, const LayerFigures& layer,
+                          const Workload& workload, const Device& device) {
+  const std::uint64_t heads = stored_heads(layer, workload, device);
+  if (layer.latent_length > 0)
+    return stored_bytes(workload.cache.keys, checked_mul(heads, layer.latent_length));
+  return checked_add(stored_bytes(workload.cache.keys, checked_mul(heads, layer.key_length)),
+                     stored_bytes(workload.cache.values, value_width(architecture, layer, workload, device)));
+}
+
+// llama.cpp keeps the convolution's inputs in F32 too.
+std::uint64_t convolution_value_bytes(Runtime runtime) { return runtime == Runtime::kLlamaCpp ? 4 : 2; }
+
+std::uint64_t layer_state_bytes(const Architecture& architecture, Runtime runtime) {
+  return checked_add(checked_mul(architecture.convolution_values, convolution_value_bytes(runtime)),
+                     checked_mul(architecture.state_values, 4));
+}
+
+// vLLM grows its blocks until one holds a whole state, and keeps two for each request to cache prefixes.
+void add_vllm_padding(const Architecture& architecture, const Workload& workload, const Device& device,
+                      Overhead& overhead, std::vector<Term>* terms) {
+  const auto full = std::ranges::find_if(architecture.layers, attends, &LayerFigures::mixer);
+  if (workload.runtime != Runtime::kVllm || overhead.state_bytes == 0 || overhead.kv_bytes == 0) return;
+  const std::uint64_t token = token_bytes(architecture, *full, workload, device);
+  const std::uint64_t block =
+      round_up(ceil_div(layer_state_bytes(architecture, workload.runtime), token), kVllmBlockTokens);
+  const auto recurrent =
+      static_cast<std::uint64_t>(std::ranges::count_if(architecture.layers, has_state, &LayerFigures::mixer));
+  const auto attending =
+      static_cast<std::uint64_t>(std::ranges::count_if(architecture.layers, attends, &LayerFigures::mixer));
+  const std::uint64_t pages = checked_mul(
+      workload.sequences, 2 * recurrent + checked_mul(attending, ceil_div(workload.context_tokens, block)));
+  const std::uint64_t counted = overhead.kv_bytes + overhead.state_bytes;
+  const std::uint64_t padding = std::max(checked_mul(pages, checked_mul(block, token)), counted) - counted;
+  overhead.state_bytes += padding;
+  if (terms != nullptr)
+    terms->push_back({"page padding",
+                      fmt::format("{} pages x {} tokens x {} bytes - cache and state", format_exact(pages),
+                                  format_exact(block), format_exact(token)),
+                      padding});
+}
+
+std::string formula_of(const Architecture& architecture, const LayerFigures& layer, const Workload& workload,
+                       const Device& device) {
+  if (has_state(layer.mixer)) {
+    return fmt::format("({} convolution inputs x {} + {} state values x 4) bytes",
+                       format_exact(architecture.convolution_values),
+                       convolution_value_bytes(workload.runtime), format_exact(architecture.state_values));
+  }
+  const double key = bits_per_value(workload.cache.keys) / 8;
+  const std::string width =
+      layer.latent_length > 0
+          ? fmt::format("{} x {:g}", layer.latent_length, key)
+          : fmt::format("({} x {:g} + {} x {:g})", layer.key_length, key,
+                        value_width(architecture, layer, workload, device) /
+                            std::max<std::uint64_t>(stored_heads(layer, workload, device), 1),
+                        bits_per_value(workload.cache.values) / 8);
+  return fmt::format("{} tokens x {} heads x {} bytes",
+                     format_exact(cached_tokens(architecture, layer, workload, device)),
+                     stored_heads(layer, workload, device), width);
+}
+
+}  // namespace
+
+std::uint64_t batch_tokens(const Workload& workload, const Device& device) {
+  if (workload.runtime == Runtime::kLlamaCpp)
+    return std::min(workload.micro_batch, checked_mul(workload.context_tokens, workload.sequences));
+  return workload.runtime == Runtime::kVllm && device.is_large() ? 8192 : 2048;
+}
+
+std::uint64_t cached_tokens(const Architecture& architecture, const LayerFigures& layer,
+                            const Workload& workload, const Device& device) {
+  const std::uint64_t step = workload.runtime == Runtime::kVllm ? kVllmBlockTokens : kPaddingTokens;
+  const std::uint64_t all = round_up(workload.context_tokens, step);
+  if (layer.window == 0 || !keeps_window(architecture, workload.runtime)) return all;
+  const std::uint64_t span = checked_add(layer.window, batch_tokens(workload, device));
+  return workload.runtime == Runtime::kVllm ? std::min(all, round_up(span - 1, step)) + step
+                                            : std::min(all, round_up(span, step));
+}
+
+void add_cache(const Architecture& architecture, const Workload& workload, const Device& device,
+               Overhead& overhead, std::vector<Term>* terms) {
+  std::map<std::pair<Mixer, std::string>, std::pair<std::uint64_t, std::uint64_t>> alike;  // layers and bytes
+  for (const LayerFigures& layer : architecture.layers) {
+    std::uint64_t bytes = has_state(layer.mixer) ? layer_state_bytes(architecture, workload.runtime) : 0;
+    if (attends(layer.mixer) && !layer.shares_cache && !architecture.is_encoder)
+      bytes = checked_mul(cached_tokens(architecture, layer, workload, device),
+                          token_bytes(architecture, layer, workload, device));
+    bytes = checked_mul(bytes, workload.sequences);
+    overhead.layer_bytes.push_back(bytes);
+    std::uint64_t& sum = has_state(layer.mixer) ? overhead.state_bytes : overhead.kv_bytes;
+    sum = checked_add(sum, bytes);
+    if (terms == nullptr || bytes == 0) continue;
+    auto& [layers, total] = alike[{layer.mixer, formula_of(architecture, layer, workload, device)}];
+    ++layers;
+    total += bytes;
+  }
+  for (const auto& [kind, sums] : alike) {
+    terms->push_back(
+        {std::string(mixer_name(kind.first)),
+         fmt::format("{} sequences x {} layers x {}", workload.sequences, sums.first, kind.second),
+         sums.second});
+  }
+  add_vllm_padding(architecture, workload, device, overhead, terms);
+}
+
+std::string obstacle_to_planning(const Architecture& architecture) {
+  if (architecture.is_draft_head)
+    return "it is a draft head for speculative decoding, which runs only beside the model that it was "
+           "trained for";
+  if (architecture.is_encoder && !architecture.traits.is_plain_encoder)
+    return "it is an encoder, or has one, and its memory does not follow a decoder's";
+  if (architecture.layers.empty() || architecture.vocabulary == 0)
+    return "no config or metadata describes it as a language model";
+  for (const LayerFigures& layer : architecture.layers) {
+    const bool is_known = has_state(layer.mixer)
+                              ? architecture.convolution_values > 0
+                              : layer.mixer == Mixer::kNone || (layer.mixer < Mixer::kCompressed &&
+                                                                layer.kv_heads > 0 && layer.key_length > 0);
+    if (layer.mixer == Mixer::kUnknown) return "some of its layers use a mechanism that weigh does not know";
+    if (!is_known)
+      return fmt::format("weigh does not know what its kind of {} keeps", mixer_name(layer.mixer));
+  }
+  return {};
+}
+
+}  // namespace weigh

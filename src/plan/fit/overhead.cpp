@@ -1,0 +1,127 @@
+#include "plan/fit/overhead.h"
+
+#include <algorithm>
+
+#include "base/core/error.h"
+#include "base/core/units.h"
+#include "read/model/layer_patterns.h"
+
+namespace weigh {
+namespace {
+
+constexpr std::uint64_t kDriverBytes = 512 * kMiB;
+constexpr std::uint64_t kOllamaFreeBytes = kGiB;  // it moves layers off a card rather than leave less
+constexpr std::uint64_t kCudaGraphBytes = kGiB;
+
+// Values that are alive at once for each token of a batch, in one phase of the computation.
+struct Phase {
+  std::string_view name;
+  std::uint64_t values = 0;
+};
+
+std::uint64_t feed_forward_values(const Architecture& model) {
+  const std::uint64_t routed =
+      checked_mul(model.experts_used, std::max(3 * model.expert_width, 2 * model.hidden));
+  return checked_add(4 * model.hidden, std::max(3 * model.feed_forward, routed));
+}
+
+// ggml reuses one buffer from phase to phase, so the largest phase sizes it. A mask is F32, and flash
+// attention adds a copy in F16.
+Phase largest_ggml_phase(const Architecture& model, const Workload& workload, const Device& device) {
+  std::uint64_t full = 0;
+  std::uint64_t sliding = 0;
+  std::uint64_t attention = 0;
+  for (const LayerFigures& layer : model.layers) {
+    if (!attends(layer.mixer)) continue;
+    const std::uint64_t cells = cached_tokens(model, layer, workload, device);
+    (layer.window > 0 && cells < workload.context_tokens ? sliding : full) = cells;
+    const std::uint64_t head =
+        layer.latent_length > 0 ? layer.key_length + 2 * layer.latent_length : 3 * layer.key_length;
+    // Flash attention takes a copy in F16 of a cache in F32.
+    const bool is_copied = workload.has_flash_attention && workload.cache.keys == DType::kF32;
+    const std::uint64_t copy =
+        is_copied ? checked_mul(cells, layer.kv_heads * layer.key_length) / batch_tokens(workload, device)
+                  : 0;
+    attention = std::max(
+        attention,
+        copy + checked_mul(layer.heads, checked_add(head, workload.has_flash_attention ? 0 : cells)));
+  }
+  const std::uint64_t mask = full + sliding;
+  const std::uint64_t kept_mask = workload.has_flash_attention ? mask / 2 : mask;
+  // Per-layer embeddings are allocated after the mask, and keep its room from being reused. In other models
+  // that happens at some contexts and not at the next, so the usual part of it is allowed for.
+  constexpr std::uint64_t kUsualStrandedMask = 20480;
+  const std::uint64_t pinned = !workload.has_flash_attention ? 0
+                               : model.has_layer_embeddings  ? mask + 4 * model.hidden
+                                                             : std::min(mask, kUsualStrandedMask);
+  return std::ranges::max(
+      {Phase{"logits", model.vocabulary + 2 * model.hidden + pinned},
+       Phase{"attention", checked_add(attention, 2 * model.hidden + mask +
+                                                     (workload.has_flash_attention ? kept_mask : 0))},
+       Phase{"feed-forward", feed_forward_values(model) + kept_mask}},
+      {}, &Phase::values);
+}
+
+// Each token of a batch attends to all the others.
+Phase encoder_phase(const Architecture& model, const Workload& workload, const Device& device) {
+  const std::uint64_t tokens = batch_tokens(workload, device);
+  const std::uint64_t masks = checked_mul(tokens, model.traits.window_period ? 2 : 1);
+  const std::uint64_t scores =
+      workload.has_flash_attention ? masks / 2 : checked_mul(tokens, model.layers.front().heads);
+  return std::ranges::max({Phase{"attention", checked_add(scores, masks + 6 * model.hidden)},
+                           Phase{"feed-forward", feed_forward_values(model) +
+                                                     (workload.has_flash_attention ? masks / 2 : masks)}},
+                          {}, &Phase::values);
+}
+
+}  // namespace
+
+std::uint64_t Overhead::total_bytes() const {
+  return checked_add(checked_add(kv_bytes, state_bytes),
+                     checked_add(checked_add(buffer_bytes, projector_bytes), reserve_bytes()));
+}
+
+Overhead overhead_of(const Architecture& architecture, const Workload& workload, const Device& device,
+                     std::vector<Term>* terms) {
+  Overhead overhead;
+  add_cache(architecture, workload, device, overhead, terms);
+
+  // The other runtimes compute in 16 bits, and take logits for the last token of a sequence only.
+  const bool is_ggml = workload.runtime == Runtime::kLlamaCpp;
+  const Phase phase = is_ggml && architecture.is_encoder ? encoder_phase(architecture, workload, device)
+                      : is_ggml                          ? largest_ggml_phase(architecture, workload, device)
+                                : Phase{"feed-forward", feed_forward_values(architecture)};
+  const std::uint64_t tokens = batch_tokens(workload, device);
+  const std::uint64_t value_bytes = is_ggml ? 4 : 2;
+  overhead.buffer_bytes = checked_mul(checked_mul(phase.values, tokens), value_bytes * device.count);
+  const bool is_ollama = workload.launcher == Launcher::kOllama;
+  if (device.kind != MemoryKind::kSystem) {
+    if (device.kind == MemoryKind::kCard)
+      overhead.driver_bytes = (is_ollama ? kOllamaFreeBytes : kDriverBytes) * device.count;
+    overhead.gpu_buffer_bytes =
+        workload.runtime == Runtime::kVllm ? kCudaGraphBytes * device.count : overhead.buffer_bytes / 4;
+  }
+  const ProjectorLoad& projector = workload.projector;
+  overhead.projector_bytes = checked_add(projector.bytes, projector.buffer_bytes);
+  if (terms == nullptr) return overhead;
+  if (projector.bytes > 0) {
+    terms->push_back({"projector", "its tensors", projector.bytes});
+    terms->push_back({"projector's buffer", "one picture's patches through the MLP", projector.buffer_bytes});
+  }
+  const std::string cards = device.count > 1 ? fmt::format("{} cards x ", device.count) : "";
+  terms->push_back({"compute buffer",
+                    fmt::format("{}{} tokens x {} values ({}) x {} bytes", cards, format_exact(tokens),
+                                format_exact(phase.values), phase.name, value_bytes),
+                    overhead.buffer_bytes});
+  if (overhead.gpu_buffer_bytes > 0)
+    terms->push_back({"GPU buffers",
+                      workload.runtime == Runtime::kVllm ? cards + "1 GiB for CUDA graphs and sampling"
+                                                         : "compute buffer / 4",
+                      overhead.gpu_buffer_bytes});
+  if (overhead.driver_bytes > 0)
+    terms->push_back(
+        {"driver", cards + (is_ollama ? "1 GiB that Ollama keeps free" : "512 MiB"), overhead.driver_bytes});
+  return overhead;
+}
+
+}  // namespace weigh

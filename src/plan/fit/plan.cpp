@@ -1,0 +1,165 @@
+#include "plan/fit/plan.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "plan/fit/layer_split.h"
+#include "plan/fit/vllm_split.h"
+
+namespace weigh {
+namespace {
+
+// llama.cpp looks embeddings up on the CPU.
+std::uint64_t lookup_on_host(const QuantWeights& weights, const Setting& setting) {
+  return setting.workload.runtime == Runtime::kLlamaCpp && setting.device.kind == MemoryKind::kCard
+             ? weights.lookup_bytes
+             : 0;
+}
+
+// Fills in the overhead and the host's share.
+void place(FitOption& option, const Architecture& architecture, const Setting& setting) {
+  const QuantWeights& weights = option.weights;
+  option.overhead = overhead_of(architecture, setting.workload, setting.device);
+  option.host_bytes = lookup_on_host(weights, setting);
+  option.host_cache_bytes = 0;
+  if (!option.offload) return;
+  const std::uint64_t layers = weights.layer_bytes.size();
+  std::uint64_t largest = 0;
+  for (std::uint64_t layer = 0; layer < layers; ++layer) {
+    const bool is_on_host = layer + option.offload->gpu_layers < weights.all_layers();
+    const std::uint64_t moved = is_on_host                                  ? weights.layer_bytes[layer]
+                                : layer < option.offload->cpu_expert_layers ? weights.expert_bytes[layer]
+                                                                            : 0;
+    option.host_bytes += moved;
+    if (is_on_host) option.host_cache_bytes += option.overhead.layer_bytes[layer];
+    largest = std::max(largest, moved);
+  }
+  option.host_bytes += option.host_cache_bytes;
+  // For a prompt, each matrix on the host is copied to the card in turn. None is over half of its layer.
+  option.overhead.gpu_buffer_bytes += largest / 2;
+}
+
+Verdict judge(const FitOption& option, const Setting& setting) {
+  Verdict on_device = verdict_for(option.device_bytes(), setting.usable_bytes());
+  if (on_device != Verdict::kNo && splits_layers(setting))
+    on_device = std::max(on_device, verdict_of_split(option, setting));
+  return option.offload ? std::max(on_device, verdict_for(option.host_bytes, setting.ram_bytes)) : on_device;
+}
+
+// Experts go first: a token reads only a few of them. Then whole layers go, from the first on.
+void choose_offload(FitOption& option, const Architecture& architecture, const Setting& setting) {
+  const std::uint64_t layers = option.weights.layer_bytes.size();
+  // Ollama and LM Studio have no command that moves experts alone.
+  const bool moves_experts = architecture.experts > 0 && setting.workload.launcher == Launcher::kNone;
+  for (const Verdict wanted : {Verdict::kYes, Verdict::kTight}) {
+    for (Offload offload{option.weights.all_layers(), 0};
+         offload.gpu_layers > option.weights.mtp_layers + 1;) {
+      moves_experts&& offload.cpu_expert_layers < layers ? ++offload.cpu_expert_layers : --offload.gpu_layers;
+      option.offload = offload;
+      place(option, architecture, setting);
+      if (judge(option, setting) <= wanted) return;
+    }
+  }
+  option.offload.reset();
+  place(option, architecture, setting);
+}
+
+// The largest `figure` of the workload, up to `most`, at which the option fits; zero if none does.
+std::uint64_t largest_fitting(FitOption option, const Architecture& architecture, Setting setting,
+                              std::uint64_t Workload::* figure, std::uint64_t most) {
+  std::uint64_t low = 0;
+  for (std::uint64_t high = most; low < high;) {
+    const std::uint64_t middle = high - (high - low) / 2;
+    setting.workload.*figure = middle;
+    place(option, architecture, setting);
+    judge(option, setting) != Verdict::kNo ? low = middle : high = middle - 1;
+  }
+  return low;
+}
+
+double used_share(const Architecture& architecture) {
+  return architecture.experts_used == 0 || architecture.experts_used >= architecture.experts
+             ? 1
+             : static_cast<double>(architecture.experts_used) / static_cast<double>(architecture.experts);
+}
+
+// Each card reads its share, which follows its memory.
+double joint_bandwidth(const FitOption& option, const Device& device) {
+  double seconds = 0;
+  for (const Card& card : device.unequal_cards)
+    seconds += static_cast<double>(card.memory_bytes) / card.bandwidth;
+  return seconds > 0 ? static_cast<double>(device.usable_bytes()) / seconds
+                     : device.bandwidth * static_cast<double>(option.tensor_cards);
+}
+
+}  // namespace
+
+std::string_view verdict_name(Verdict verdict) {
+  return verdict == Verdict::kYes ? "yes" : verdict == Verdict::kTight ? "tight" : "no";
+}
+
+Verdict verdict_for(std::uint64_t needed_bytes, std::uint64_t memory_bytes) {
+  if (needed_bytes > memory_bytes) return Verdict::kNo;
+  return memory_bytes - needed_bytes < ceil_div(memory_bytes, 10) ? Verdict::kTight : Verdict::kYes;
+}
+
+std::uint64_t Setting::usable_bytes() const {
+  const std::uint64_t bytes = device.usable_bytes();
+  return workload.runtime == Runtime::kVllm
+             ? static_cast<std::uint64_t>(static_cast<double>(bytes) * workload.utilization)
+             : bytes;
+}
+
+std::uint64_t active_bytes(const QuantWeights& weights, const Architecture& architecture) {
+  const std::uint64_t experts =
+      std::accumulate(weights.expert_bytes.begin(), weights.expert_bytes.end(), std::uint64_t{0});
+  return weights.bytes - weights.lookup_bytes - weights.idle_bytes - experts +
+         static_cast<std::uint64_t>(static_cast<double>(experts) * used_share(architecture));
+}
+
+double token_seconds(const FitOption& option, const Architecture& architecture, const Setting& setting,
+                     bool is_full) {
+  const QuantWeights& weights = option.weights;
+  const double cache_share = is_full ? 1 / static_cast<double>(setting.workload.sequences) : 0;
+  const double all =
+      static_cast<double>(active_bytes(weights, architecture)) +
+      static_cast<double>(option.overhead.kv_bytes + option.overhead.state_bytes) * cache_share;
+  double on_host = static_cast<double>(option.host_cache_bytes) * cache_share;
+  for (std::uint64_t layer = 0; option.offload && layer < weights.layer_bytes.size(); ++layer) {
+    const bool is_on_host = layer + option.offload->gpu_layers < weights.all_layers();
+    if (is_on_host) on_host += static_cast<double>(weights.layer_bytes[layer] - weights.expert_bytes[layer]);
+    if (is_on_host || layer < option.offload->cpu_expert_layers)
+      on_host += static_cast<double>(weights.expert_bytes[layer]) * used_share(architecture);
+  }
+  return std::max(all - on_host, 1.0) / joint_bandwidth(option, setting.device) +
+         on_host / setting.ram_bandwidth;
+}
+
+FitOption plan_option(QuantWeights weights, const Architecture& architecture, const Setting& asked) {
+  constexpr std::uint64_t kLongestContext = 16 * kMiB;
+  constexpr std::uint64_t kMostRequests = 100'000;
+  FitOption option{std::move(weights)};
+  Setting setting = asked;
+  if (setting.workload.runtime == Runtime::kVllm)
+    option.tensor_cards = setting.workload.tensor_cards =
+        tensor_cards(option.weights, architecture, setting.device.count);
+  place(option, architecture, setting);
+  if (setting.ram_bytes > 0 && judge(option, setting) == Verdict::kNo)
+    choose_offload(option, architecture, setting);
+  option.verdict = judge(option, setting);
+  option.max_context = 0;
+  if (setting.device.bandwidth > 0 && option.weights.bytes > 0 &&
+      setting.workload.use == ModelUse::kGenerate) {
+    option.speed_bound = 1 / token_seconds(option, architecture, setting, /*is_full=*/false);
+    option.full_speed_bound = 1 / token_seconds(option, architecture, setting, /*is_full=*/true);
+  }
+  if (option.fits() && splits_layers(setting)) option.card_layers = balanced_split(option, setting);
+  if (setting.workload.runtime == Runtime::kVllm)
+    option.max_requests = largest_fitting(option, architecture, setting, &Workload::sequences, kMostRequests);
+  if (option.weights.bytes > checked_add(setting.usable_bytes(), option.host_bytes)) return option;
+  option.max_context = largest_fitting(option, architecture, setting, &Workload::context_tokens,
+                                       architecture.context > 0 ? architecture.context : kLongestContext);
+  return option;
+}
+
+}  // namespace weigh

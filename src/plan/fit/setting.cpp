@@ -1,0 +1,206 @@
+#include "plan/fit/setting.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "base/core/dtype.h"
+#include "base/core/error.h"
+#include "base/core/text.h"
+#include "base/core/units.h"
+#include "plan/fit/devices.h"
+#include "plan/fit/phrases.h"
+#include "plan/fit/plan.h"
+#include "plan/fit/projector_load.h"
+#include "plan/fit/workload.h"
+#include "plan/recipe/pooling.h"
+#include "read/model/architecture.h"
+
+namespace weigh {
+namespace {
+
+constexpr std::uint64_t kDefaultContext = 8192;
+constexpr std::uint64_t kMaxContext = 1'000'000'000;
+constexpr std::uint64_t kMostLlamaSequences = 256;
+
+// A size that is valid, but seldom meant.
+void warn_of_units(const char* option, std::uint64_t bytes, std::vector<std::string>& warnings) {
+  constexpr std::uint64_t kGigabyte = 1'000'000'000;
+  if (bytes > 0 && bytes % kGigabyte == 0)
+    warnings.push_back(fmt::format(
+        "{0} {1}GB is only {2:.2f} GiB. Memory that is sold as {1} GB has {1} GiB: for that, write {0} {1}.",
+        option, bytes / kGigabyte, static_cast<double>(bytes) / kGiB));
+  if (bytes >= 2048 * kGiB && bytes % kGiB == 0)
+    warnings.push_back(fmt::format(
+        "{0} {1} is taken as GiB. If MiB were meant, as nvidia-smi prints them, write {0} {1}MiB.", option,
+        bytes / kGiB));
+}
+
+Device requested_device(const SettingRequest& request) {
+  Device device = to_lower(trim(request.gpu)) == "cpu"
+                      ? Device{"the CPU", system_memory_bytes(), 0, false, MemoryKind::kSystem}
+                  : !request.gpu.empty() ? find_device(request.gpu)
+                  : request.vram_bytes   ? Device{"the given memory", *request.vram_bytes}
+                                         : detect_device();
+  if (device.kind == MemoryKind::kSystem) {
+    device.bandwidth = request.ram_bandwidth;
+    if (request.ram_bytes > 0) device = {"the CPU", request.ram_bytes, device.bandwidth, false, device.kind};
+  }
+  if (device.memory_bytes == 0) fail_usage("--vram is zero. Give the card's memory, as in --vram 24.");
+  if (request.gpus.value_or(1) > 1 && device.kind != MemoryKind::kCard)
+    fail_usage("--gpus counts cards, and {} is none. Name one with --gpu or --vram.", device.name);
+  if (request.gpus && request.gpus != device.count) {
+    if (!request.gpu.empty() && !device.unequal_cards.empty())
+      fail_usage("--gpu names {} cards already. Leave out --gpus.", device.count);
+    device.unequal_cards.clear();
+    device.count = *request.gpus;
+  }
+  return device;
+}
+
+}  // namespace
+
+bool can_quantize_cache(const Architecture& architecture) {
+  return std::ranges::all_of(architecture.layers,
+                             [](const LayerFigures& layer) { return layer.key_length % 32 == 0; });
+}
+
+namespace {
+
+void check_cache(const Workload& workload, const Architecture& architecture,
+                 std::vector<std::string>& warnings) {
+  const CacheType& cache = workload.cache;
+  const bool has_blocks = is_block_quantized(cache.keys) || is_block_quantized(cache.values);
+  if (workload.runtime == Runtime::kVllm && has_blocks)
+    fail_usage("vLLM has no {} cache. Choose f16, bf16 or fp8.", cache.name());
+  if (is_block_quantized(cache.values) && !workload.has_flash_attention) {
+    fail_usage(
+        "llama.cpp quantizes cached values only with flash attention. Turn it on, or use --kv-type {}/f16.",
+        to_lower(dtype_name(cache.keys)));
+  }
+  if (workload.runtime != Runtime::kVllm && contains(cache.name(), "fp8")) {
+    warnings.push_back(fmt::format("{} has no fp8 cache. Its nearest is q8_0, which is 6% larger.",
+                                   runtime_name(workload.runtime)));
+  }
+  if (has_blocks && workload.runtime == Runtime::kMlx)
+    warnings.emplace_back(
+        "mlx_lm.server keeps its cache in 16 bits. mlx_lm.generate quantizes it, with --kv-bits.");
+  if (has_blocks && !can_quantize_cache(architecture)) {
+    warnings.emplace_back(
+        "This model's heads do not divide into blocks of 32, so its cache cannot be quantized. Keep f16.");
+  }
+}
+
+}  // namespace
+
+std::vector<ContextStep> default_contexts(Launcher launcher) {
+  if (launcher == Launcher::kOllama) return {{0, 4096}, {23 * kGiB, 32'768}, {47 * kGiB, 262'144}};
+  return {{0, launcher == Launcher::kNone ? kDefaultContext : 4096}};
+}
+
+std::uint64_t default_micro_batch(const Architecture& architecture, const Workload& workload) {
+  const bool takes_texts_whole = architecture.is_encoder || workload.use > ModelUse::kEmbed;
+  return std::max(Workload().micro_batch, takes_texts_whole ? workload.context_tokens : 0);
+}
+
+std::uint64_t default_context(const Architecture& architecture, Launcher launcher, const Device& device) {
+  const std::uint64_t memory = device.kind == MemoryKind::kSystem ? 0 : device.usable_bytes();
+  std::uint64_t tokens = 0;
+  for (const ContextStep& step : default_contexts(launcher))
+    tokens = memory >= step.memory_bytes ? step.tokens : tokens;
+  return architecture.context == 0 ? tokens : std::min(tokens, architecture.context);
+}
+
+Setting with_runnable_cache(Setting setting, const Architecture& architecture) {
+  Workload& workload = setting.workload;
+  CacheType& cache = workload.cache;
+  if (workload.runtime == Runtime::kVllm) return setting;
+  // Flash attention on a GPU has kernels for keys and values of one type, and not for every type.
+  const bool needs_kernel = workload.launcher == Launcher::kOllama ||
+                            (workload.has_flash_attention && setting.device.kind != MemoryKind::kSystem);
+  const double bits = std::min(bits_per_value(cache.keys), bits_per_value(cache.values));
+  if (workload.runtime == Runtime::kMlx || (bits < 16 && !can_quantize_cache(architecture))) {
+    cache = {};
+  } else if ((needs_kernel && (bits < 16 || cache.keys != cache.values)) ||
+             (bits == 8 && workload.has_flash_attention)) {
+    cache.keys = cache.values = bits >= 16 ? DType::kF16 : bits > 5 ? DType::kQ8_0 : DType::kQ4_0;
+  } else if (bits == 8) {
+    cache = {DType::kQ8_0, DType::kF16};
+  }
+  return setting;
+}
+
+Setting resolve_setting(const SettingRequest& request, const Architecture& architecture,
+                        std::vector<std::string>& warnings) {
+  warn_of_units("--vram", request.vram_bytes.value_or(0), warnings);
+  warn_of_units("--ram", request.ram_bytes, warnings);
+  const std::uint64_t limit = architecture.context == 0 ? UINT64_MAX : architecture.context;
+  const Device device = requested_device(request);
+  const Launcher launcher = parse_launcher(request.runtime);
+  Setting setting{{request.context_tokens.value_or(default_context(architecture, launcher, device)),
+                   request.sequences, parse_runtime(request.runtime), parse_cache_type(request.cache_type),
+                   request.micro_batch, request.has_flash_attention, request.utilization},
+                  device,
+                  device.kind == MemoryKind::kSystem ? 0 : request.ram_bytes,
+                  request.ram_bandwidth};
+  setting.workload.launcher = launcher;
+  const Workload& workload = setting.workload;
+  if (workload.context_tokens == 0 || workload.context_tokens > kMaxContext)
+    fail_usage("the context must be from 1 to {} tokens. Try -c 32k.", format_exact(kMaxContext));
+  if (workload.sequences == 0 || workload.micro_batch == 0 || setting.device.count == 0 ||
+      !(workload.utilization > 0 && workload.utilization <= 1)) {
+    fail_usage("sequences, micro-batch and cards must be above zero, and utilization at most 1. Check them.");
+  }
+  if (!(request.ram_bandwidth >= 1e8 && request.ram_bandwidth <= 1e14))
+    fail_usage("--ram-bandwidth is in GB a second. Two channels of DDR4 give about 50.");
+  if (setting.ram_bytes > 0 &&
+      (workload.runtime != Runtime::kLlamaCpp || setting.device.kind != MemoryKind::kCard)) {
+    fail_usage(
+        "--ram plans the offload from a card to system memory, which only llama.cpp, Ollama and LM Studio "
+        "have. Name a card and one of those, or leave it out.");
+  }
+  if (workload.runtime == Runtime::kVllm && device.is_mac())
+    fail_usage("vLLM is planned for cards, not for a Mac. Choose --runtime mlx or llama.cpp.");
+  if (workload.context_tokens > limit)
+    warnings.push_back(fmt::format("The model's limit is {} tokens. A longer context needs rope scaling.",
+                                   format_exact(limit)));
+  if (workload.runtime == Runtime::kLlamaCpp && workload.sequences > kMostLlamaSequences)
+    warnings.push_back(fmt::format("llama.cpp refuses more than {} sequences. Plan fewer, or --runtime vllm.",
+                                   kMostLlamaSequences));
+  check_cache(workload, architecture, warnings);
+  if (workload.runtime != Runtime::kLlamaCpp && !device.unequal_cards.empty()) {
+    setting.device.unequal_cards.clear();
+    warnings.push_back(fmt::format(kEqualSharesPhrase, runtime_name(workload.runtime)));
+  }
+  setting.workload.keeps_mtp = request.keeps_mtp;
+  setting.workload.with_projector = request.with_projector;
+  return setting;
+}
+
+Setting setting_for(const Model& model, const SettingRequest& request, std::vector<std::string>& warnings) {
+  Setting setting = resolve_setting(request, model.architecture, warnings);
+  if (request.with_projector && setting.workload.runtime == Runtime::kLlamaCpp)
+    setting.workload.projector = planned_projector(model);
+  return setting;
+}
+
+Setting setting_for(const Source& source, const SettingRequest& request, std::vector<std::string>& warnings) {
+  SettingRequest asked = request;
+  // A model in Ollama's registry has no file for another runtime to open.
+  if (!source.ollama_name.empty() && !request.names_runtime && request.runtime == SettingRequest().runtime &&
+      source.model.checkpoint.files.front().source->is_remote())
+    asked.runtime = "ollama";
+  Setting setting = setting_for(source.model, asked, warnings);
+  Workload& workload = setting.workload;
+  workload.use = use_of(source);
+  if (workload.runtime != Runtime::kLlamaCpp) return setting;
+  if (request.with_projector && source.model.checkpoint.format == Format::kGguf)
+    workload.projector = stored_projector(source);
+  if (request.micro_batch == Workload().micro_batch)
+    workload.micro_batch = default_micro_batch(source.model.architecture, workload);
+  return setting;
+}
+
+}  // namespace weigh

@@ -1,0 +1,50 @@
+// How a model is to be run.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/core/dtype.h"
+#include "base/core/sizes.h"
+#include "plan/recipe/runtime.h"
+
+namespace weigh {
+
+struct CacheType {
+  DType keys = DType::kF16;
+  DType values = DType::kF16;
+
+  // "f16", "fp8", "q8_0/f16"
+  std::string name() const;
+};
+// One name, or "KEYS/VALUES". Throws a usage Error that lists the names.
+CacheType parse_cache_type(std::string_view text);
+
+// A projector that llama.cpp loads beside the model. There is none if it has no bytes.
+struct ProjectorLoad {
+  std::uint64_t bytes = 0;
+  std::uint64_t buffer_bytes = 0;
+  std::string path;  // empty for one that is yet to be written
+};
+
+// What is assumed of system memory unless the user says: two channels of DDR5.
+inline constexpr double kSystemBandwidth = 90e9;
+
+struct Workload {
+  std::uint64_t context_tokens = 0;  // of each sequence
+  std::uint64_t sequences = 1;
+  Runtime runtime = Runtime::kLlamaCpp;
+  CacheType cache;
+  std::uint64_t micro_batch = 512;  // these two are llama.cpp's
+  bool has_flash_attention = true;
+  double utilization = 0.92;  // vLLM's share of each card
+  ModelUse use = ModelUse::kGenerate;
+  bool keeps_mtp = true;
+  bool with_projector = true;  // if the model has one
+  ProjectorLoad projector;
+  Launcher launcher = Launcher::kNone;
+  std::uint64_t tensor_cards = 0;  // among which vLLM splits each layer; zero for all
+};
+
+}  // namespace weigh

@@ -1,0 +1,19 @@
+// The GGUF keys that come from a model's card and its generation_config.json.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "read/formats/metadata.h"
+#include "read/formats/model_card.h"
+#include "read/source/source.h"
+
+namespace weigh {
+
+// A card that cannot be read counts as none, with a warning.
+ModelCard card_of(const Source& source, std::vector<std::string>& warnings);
+
+// Licence, base models, tags, languages and sampling defaults.
+void add_card_keys(const Source& source, Metadata& metadata, std::vector<std::string>& warnings);
+
+}  // namespace weigh

@@ -1,0 +1,193 @@
+#include "plan/recipe/key_edits.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cfloat>
+#include <charconv>
+#include <cmath>
+#include <optional>
+
+#include "base/core/error.h"
+#include "base/core/json_node.h"
+#include "base/core/sizes.h"
+#include "base/core/text.h"
+#include "base/io/user_text.h"
+#include "read/chat/ollama_template.h"
+#include "read/formats/little_endian.h"
+
+namespace weigh {
+namespace {
+
+constexpr auto kTypeNames = std::to_array<std::string_view>(
+    {"u8", "i8", "u16", "i16", "u32", "i32", "f32", "bool", "str", "list", "u64", "i64", "f64"});
+
+// The types that llama.cpp reads keys in, for one that the file lacks.
+// clang-format off
+constexpr auto kUsualTypes = std::to_array<std::pair<std::string_view, ValueType>>({
+    {"*_token_id", ValueType::kU32}, {"tokenizer.ggml.add_*", ValueType::kBool}, {"general.sampling.top_k", ValueType::kI32},
+    {"general.sampling.penalty_last_n", ValueType::kI32}, {"general.sampling.mirostat", ValueType::kI32},
+    {"general.sampling.sequence", ValueType::kString}, {"general.sampling.*", ValueType::kF32}, {"*.count", ValueType::kU32},
+    {"*_version", ValueType::kU32}, {"general.file_type", ValueType::kU32}, {"general.*", ValueType::kString},
+    {"*factor", ValueType::kF32}, {"*.freq_base*", ValueType::kF32}, {"*epsilon", ValueType::kF32}, {"*scale", ValueType::kF32},
+    {"*softcapping", ValueType::kF32}, {"*.yarn_*", ValueType::kF32}});
+// clang-format on
+
+bool matches_any(std::string_view key, std::string_view patterns) {
+  return std::ranges::any_of(split(patterns, ' '),
+                             [&](std::string_view pattern) { return matches_wildcard(pattern, key); });
+}
+
+void require_changeable(std::string_view key, bool is_removed) {
+  if (matches_any(
+          key,
+          "split.* general.alignment general.architecture *.block_count *.embedding_length "
+          "*.expert_count *feed_forward_length *.head_count* *.key_length* *.value_length* *.vocab_size"))
+    fail_usage("{} describes the tensors, which stay as they are. Leave it out.", key);
+  if (is_removed &&
+      matches_any(
+          key, "tokenizer.ggml.model tokenizer.ggml.tokens tokenizer.ggml.merges *.context_length *epsilon"))
+    fail_usage("llama.cpp cannot load a file without {}. Give it another value with --set.", key);
+}
+
+template <typename Number>
+bool append_whole(std::string& encoded, std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  append_number(encoded, number);
+  return error == std::errc() && end == text.end();
+}
+
+// False if the type cannot hold it.
+bool append_item(std::string& encoded, ValueType type, std::string_view text) {
+  const std::string word = to_lower(trim(text));
+  const std::optional<double> real = parse_real(word);
+  // clang-format off
+  switch (type) {
+    case ValueType::kU8: return append_whole<std::uint8_t>(encoded, word);
+    case ValueType::kI8: return append_whole<std::int8_t>(encoded, word);
+    case ValueType::kU16: return append_whole<std::uint16_t>(encoded, word);
+    case ValueType::kI16: return append_whole<std::int16_t>(encoded, word);
+    case ValueType::kU32: return append_whole<std::uint32_t>(encoded, word);
+    case ValueType::kI32: return append_whole<std::int32_t>(encoded, word);
+    case ValueType::kU64: return append_whole<std::uint64_t>(encoded, word);
+    case ValueType::kI64: return append_whole<std::int64_t>(encoded, word);
+    case ValueType::kF64: append_number(encoded, real.value_or(0)); return real.has_value();
+    case ValueType::kF32:
+      if (!real || std::abs(*real) > FLT_MAX) return false;
+      append_number(encoded, static_cast<float>(*real));
+      return true;
+    case ValueType::kBool:
+      encoded += static_cast<char>(word == "true" || word == "1");
+      return matches_any(word, "true false 1 0");
+    default: append_string(encoded, text); return true;
+  }
+  // clang-format on
+}
+
+ValueType type_of_new_key(std::string_view key, std::string_view text) {
+  for (const auto& [pattern, type] : kUsualTypes) {
+    if (matches_wildcard(pattern, key)) return type;
+  }
+  if (matches_any(to_lower(text), "true false")) return ValueType::kBool;
+  if (parse_unsigned(text)) return ValueType::kU32;
+  return !parse_real(text)                            ? ValueType::kString
+         : contains(text, ".") || contains(text, "e") ? ValueType::kF32
+                                                      : ValueType::kI32;
+}
+
+// A token may be given by its text.
+std::string token_number(const Metadata& metadata, std::string_view key, std::string_view text) {
+  const MetadataValue* stored = metadata.find("tokenizer.ggml.tokens");
+  const std::vector<std::string_view> tokens =
+      stored != nullptr ? stored->strings() : std::vector<std::string_view>();
+  const std::uint64_t id =
+      parse_unsigned(trim(text)).value_or(std::ranges::find(tokens, text) - tokens.begin());
+  if (id >= tokens.size() && stored != nullptr)
+    fail_usage(
+        "{} must be a token's text, or a number below {}, and '{:.60}' is neither. Check the tokenizer.", key,
+        tokens.size(), text);
+  return std::to_string(id);
+}
+
+MetadataValue value_for(const Metadata& metadata, const std::string& key, std::string text) {
+  const MetadataValue* old = metadata.find(key);
+  if (key.starts_with("tokenizer.ggml.") && key.ends_with("_token_id"))
+    text = token_number(metadata, key, text);
+  const bool is_list =
+      old != nullptr ? old->is_array : matches_any(key, "general.tags general.languages general.datasets");
+  MetadataValue value{old != nullptr ? old->type : type_of_new_key(key, text), is_list, 0};
+  std::vector<std::string> items = {text};
+  if (is_list) {
+    if (!trim(text).starts_with('[')) fail_usage(R"({} is a list. Write it in JSON, as in ["a", "b"].)", key);
+    items.clear();
+    for (const JsonNode& item : JsonNode::parse(text, "--set " + key).items())
+      items.push_back(item.is_string() ? item.text() : item.dump());
+    if (old != nullptr && !key.starts_with("general.") && !key.ends_with("chat_templates") &&
+        items.size() != old->count)
+      fail_usage("{} must keep its {} items. Give as many.", key, old->count);
+  }
+  for (const std::string& item : items) {
+    if (!append_item(value.encoded, value.type, item))
+      fail_usage("{} has the type {}, which cannot hold '{:.60}'. Give a value of that type.", key,
+                 kTypeNames[static_cast<std::size_t>(value.type)], item);
+  }
+  value.count = items.size();
+  return value;
+}
+
+std::string near_keys(const Metadata& metadata, std::string_view key) {
+  std::vector<std::string> near;
+  for (const MetadataEntry& entry : metadata.entries()) {
+    if (entry.key.ends_with("." + to_lower(split(key, '.').back()))) near.push_back(entry.key);
+  }
+  return near.empty() ? "`weigh inspect --metadata` lists the keys."
+                      : fmt::format("It has {}.", join(near, " and "));
+}
+
+}  // namespace
+
+std::string read_chat_template(const std::string& path) {
+  if (path.empty()) return {};
+  UserText file = read_user_text(path, 32 * kMiB);
+  if (path.ends_with(".json")) {
+    const JsonNode inner = JsonNode::parse(file.text, path)["chat_template"];
+    if (!inner.is_string()) fail("{} has no chat_template that is one text. Name a file of Jinja.", path);
+    file.text = inner.text();
+  }
+  require_valid_template(file.text, path);
+  if (!contains(file.text, "messages"))
+    fail("{} never reads `messages`, so it is no chat template. Name the model's chat_template.jinja.", path);
+  return file.text;
+}
+
+void apply_edits(const KeyEdits& edits, const std::string& chat_template, Metadata& metadata,
+                 std::vector<std::string>& warnings) {
+  for (const std::string& key : edits.unsets) {
+    require_changeable(key, /*is_removed=*/true);
+    if (metadata.find(key) == nullptr)
+      fail_usage("the model has no key '{}' to remove. {}", key, near_keys(metadata, key));
+    metadata.erase(key);
+  }
+  if (!chat_template.empty()) metadata.set("tokenizer.chat_template", MetadataValue::string(chat_template));
+  for (const std::string& edit : edits.sets) {
+    const std::size_t sign = edit.find('=');
+    const std::string key(trim(std::string_view(edit).substr(0, sign)));
+    if (sign == std::string::npos || key.empty() || key.size() > 255 ||
+        !std::ranges::all_of(key, [](char letter) { return letter > ' ' && letter <= '~'; }))
+      fail_usage("--set '{:.100}' is not a key and a value. Write it as in general.name=Mine.", edit);
+    require_changeable(key, /*is_removed=*/false);
+    const std::string text = edit.substr(sign + 1);
+    if (key == "tokenizer.chat_template" || key.starts_with("tokenizer.chat_template."))
+      require_valid_template(text, "--set " + key);
+    if (metadata.find(key) == nullptr &&
+        !matches_any(key,
+                     "general.* tokenizer.* " + metadata.text_or("general.architecture", "general") + ".*"))
+      warnings.push_back(
+          fmt::format("{} is a new key, which llama.cpp will not read. {}", key, near_keys(metadata, key)));
+    metadata.set(key, value_for(metadata, key, text));
+  }
+}
+
+}  // namespace weigh

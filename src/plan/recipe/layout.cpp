@@ -1,0 +1,108 @@
+#include "plan/recipe/layout.h"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+
+#include "base/core/error.h"
+#include "base/core/text.h"
+#include "plan/recipe/family_layout.h"
+#include "plan/recipe/input_norms.h"
+
+namespace weigh {
+namespace {
+
+// Beside norms and routers, these are the small or oddly shaped tensors that llama-quantize leaves alone.
+// clang-format off
+constexpr auto kNeverQuantized = std::to_array<std::string_view>({
+    "_norm.weight", "ffn_gate_inp.weight", "position_embd", "token_types", "ssm_conv1d", "altup", "laurel",
+    "per_layer_model_proj", "shortconv.conv.weight", "time_mix_first.", "time_mix_w0.", "time_mix_w1.",
+    "time_mix_w2.", "time_mix_v0.", "time_mix_v1.", "time_mix_v2.", "time_mix_a0.", "time_mix_a1.",
+    "time_mix_a2.", "time_mix_g1.", "time_mix_g2.", "time_mix_decay_w1.", "time_mix_decay_w2.",
+    "time_mix_lerp_fused.", "attn_rel_b.weight", "sam.pos_embd", "sam.neck.", "sam.net_", ".rel_pos",
+    ".patch_embd", ".patch_merger"});
+constexpr auto kCategories = std::to_array<std::pair<std::string_view, TensorCategory>>({
+    {"attn_qkv.weight", TensorCategory::kValue}, {"attn_kv_b.weight", TensorCategory::kValue}, {"attn_v.weight", TensorCategory::kValue},
+    {"attn_k.weight", TensorCategory::kKey}, {"attn_q.weight", TensorCategory::kQuery}, {"attn_output.weight", TensorCategory::kAttentionOutput},
+    {"ffn_up", TensorCategory::kUp}, {"ffn_gate", TensorCategory::kGate}, {"ffn_down", TensorCategory::kDown}});
+// clang-format on
+
+bool is_quantizable(const OutputTensor& tensor) {
+  return row_count(tensor.view.shape) > 1 && tensor.name.ends_with("weight") &&
+         std::ranges::none_of(kNeverQuantized,
+                              [&](std::string_view part) { return contains(tensor.name, part); });
+}
+
+TensorCategory category_of(std::string_view name) {
+  if (name == "output.weight") return TensorCategory::kHead;
+  if (name == "token_embd.weight" || name == "per_layer_token_embd.weight") return TensorCategory::kEmbedding;
+  const auto* found =
+      std::ranges::find_if(kCategories, [&](const auto& row) { return contains(name, row.first); });
+  return found == kCategories.end() ? TensorCategory::kOther : found->second;
+}
+
+Layout layout_from_gguf(const Model& model) {
+  Layout layout{model.architecture.name};
+  for (const auto& [key, value] : model.checkpoint.metadata.entries()) {
+    if (key.starts_with(layout.architecture + ".")) layout.keys.set(key, value);
+  }
+  for (std::uint32_t index = 0; index < model.weights.size(); ++index) {
+    const Weight& weight = model.weights[index];
+    const std::vector<std::string_view> words = split(weight.name, '.');
+    const bool is_head = weight.role.group == Group::kMtp && words.size() > 1;
+    const auto layer = static_cast<std::int32_t>(
+        std::min(is_head ? parse_unsigned(words[1]).value_or(kMaxLayers) : 0, kMaxLayers));
+    layout.tensors.push_back({weight.name, is_head ? layer : weight.role.layer, whole_view(weight, index)});
+  }
+  return layout;
+}
+
+}  // namespace
+
+std::uint64_t Layout::values() const {
+  std::uint64_t sum = 0;
+  for (const OutputTensor& tensor : tensors) sum = checked_add(sum, element_count(tensor.view.shape));
+  return sum;
+}
+
+std::uint64_t Layout::figure(std::string_view key, std::uint64_t fallback) const {
+  return keys.count_or(fmt::format("{}.{}", architecture, key), fallback);
+}
+
+Layout gguf_layout(const Model& model, std::span<const std::string_view> passed_over) {
+  const bool is_gguf = model.checkpoint.format == Format::kGguf;
+  Layout layout = is_gguf ? layout_from_gguf(model) : layout_from_family(model, passed_over);
+  for (OutputTensor& tensor : layout.tensors) {
+    const Weight* source =
+        tensor.view.pieces.empty() ? nullptr : &model.weights[tensor.view.pieces.front().weight];
+    const DType stored = source == nullptr ? DType::kF32 : model.checkpoint.tensors[source->tensor].type;
+    tensor.category = category_of(tensor.name);
+    tensor.is_mtp = source != nullptr && source->role.group == Group::kMtp;
+    // A scoring head is small, and every error in it is one of the score.
+    const bool is_exact_head = tensor.name.starts_with("cls.") && (!is_gguf || stored == DType::kF32);
+    if (!is_quantizable(tensor) || is_exact_head) tensor.fixed_type = is_gguf ? stored : DType::kF32;
+    tensor.is_mxfp4 = source != nullptr && !source->update && tensor.view.shape.size() == 3 &&
+                      !tensor.view.transposed &&
+                      (stored == DType::kMXFP4 || source->packing.scheme == Scheme::kMxfp4);
+  }
+  put_in_order(layout);
+  return layout;
+}
+
+void put_in_order(Layout& layout) {
+  std::ranges::sort(layout.tensors, {},
+                    [](const OutputTensor& tensor) { return std::tie(tensor.layer, tensor.name); });
+  link_input_norms(layout);
+}
+
+std::string_view reason_to_drop(const Role& role) {
+  if (role.group == Group::kMtp) return "multi-token prediction";
+  if (role.group == Group::kVision) return "vision tower";
+  if (role.group == Group::kAudio) return "audio tower";
+  if (role.standing == Standing::kCopy) return "copy of the tied embedding";
+  if (role.standing == Standing::kScale) return "scale for activations or the cache";
+  return role.standing == Standing::kParameter ? "the model never reads it"
+                                               : "buffer that the runtime computes itself";
+}
+
+}  // namespace weigh

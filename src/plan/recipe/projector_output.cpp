@@ -1,0 +1,91 @@
+#include "plan/recipe/projector_output.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "base/core/error.h"
+#include "plan/recipe/names.h"
+#include "read/families/towers/projector.h"
+#include "read/formats/side_files.h"
+
+namespace weigh {
+namespace {
+
+ProjectorSettings settings_in(const std::vector<SourcePtr>& files, const Metadata& model_keys) {
+  const JsonNode nested = read_json(files[0])["image_processor"];
+  ProjectorSettings settings{nested.is_object() ? nested : read_json(files[1]), 0};
+  if (const MetadataValue* stored = model_keys.find("tokenizer.ggml.tokens")) {
+    const std::vector<std::string_view> tokens = stored->strings();
+    settings.row_break = std::ranges::find(tokens, "[IMG_BREAK]") - tokens.begin();
+    if (settings.row_break == tokens.size()) settings.row_break.reset();
+  }
+  return settings;
+}
+
+Recipe recipe_of(Projector projector, const Target& target) {
+  Layout layout{.architecture = "clip", .keys = std::move(projector.keys)};
+  Recipe recipe{target};
+  for (ProjectorTensor& tensor : projector.tensors) {
+    recipe.encodings.push_back({tensor.is_matrix ? target.base : DType::kF32});
+    layout.tensors.push_back(
+        {std::move(tensor.name), kNoLayer, std::move(tensor.view), recipe.encodings.back().type});
+  }
+  recipe.layout = std::make_shared<const Layout>(std::move(layout));
+  return recipe;
+}
+
+}  // namespace
+
+const Target& projector_target(const Target& model_target) {
+  return find_target(model_target.is_lossy() ? "F16" : model_target.name);
+}
+
+std::string projector_name(const std::string& model_name, const Target& model_target) {
+  return fmt::format("mmproj-{}-{}.gguf", model_name, projector_target(model_target).name);
+}
+
+std::optional<Output> plan_projector(const Source& source, const Target& model_target,
+                                     const Metadata& model_keys, const Provenance& provenance,
+                                     const std::filesystem::path& folder,
+                                     std::vector<std::string>& warnings) {
+  if (!has_towers(source.model)) return std::nullopt;
+  const std::vector<SourcePtr> files = open_whole(
+      *source.files, {source.folder + "processor_config.json", source.folder + "preprocessor_config.json"});
+  Recipe recipe;
+  try {
+    recipe =
+        recipe_of(projector_of(source.model, settings_in(files, model_keys)), projector_target(model_target));
+  } catch (const Error& error) {
+    warnings.push_back(fmt::format(
+        "No projector is written, so the model will take only text: {}. llama.cpp's converter may make one, "
+        "with --mmproj.",
+        std::string_view(error.what()).substr(0, std::string_view(error.what()).find_last_not_of('.') + 1)));
+    return std::nullopt;
+  }
+  SideData side;
+  side.metadata.set("general.architecture", MetadataValue::string("clip"));
+  side.metadata.set("general.type", MetadataValue::string("mmproj"));
+  side.metadata.set("general.name", MetadataValue::string(base_name(source)));
+  for (const auto& [key, value] : model_keys.entries()) {
+    if (key.starts_with("general.license")) side.metadata.set(key, value);
+  }
+  for (const auto& [key, value] : recipe.layout->keys.entries()) side.metadata.set(key, value);
+  Output output = plan_output(std::move(recipe), side, provenance,
+                              folder / projector_name(base_name(source), model_target), 0);
+  output.is_projector = true;
+  return output;
+}
+
+std::optional<ProjectorSize> projector_size(const Model& model) {
+  if (!has_towers(model)) return std::nullopt;
+  try {
+    const Recipe recipe = recipe_of(projector_of(model, {.row_break = 0}), find_target("F16"));
+    return ProjectorSize{recipe.layout->keys, recipe.bytes()};
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace weigh

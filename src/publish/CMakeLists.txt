@@ -1,1 +1,0 @@
-weigh_layer(publish USES quantize eval LIBS JsonCpp::JsonCpp)

@@ -1,5 +1,0 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(nanobind CONFIG REQUIRED)
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${PROJECT_SOURCE_DIR}/src/module.cpp)
-target_link_libraries(_core PRIVATE weigh_options)
-target_compile_options(nanobind-static PRIVATE -w)

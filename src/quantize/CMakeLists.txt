@@ -1,1 +1,0 @@
-weigh_layer(quantize USES search)

@@ -1,0 +1,20 @@
+weigh_layer(hub LIBS JsonCpp::JsonCpp)
+weigh_layer(formats LIBS JsonCpp::JsonCpp simdjson::simdjson PkgConfig::minizip PkgConfig::yaml)
+weigh_layer(dataset)
+weigh_layer(chat)
+weigh_layer(model)
+weigh_layer(tokenizer)
+
+weigh_layer(families)
+# NAME.cpp defines NAME_families(); listing them here is what makes a family one new file.
+file(GLOB families CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} families/*.cpp)
+# They all have the same private names.
+set_source_files_properties(${families} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+list(TRANSFORM families REPLACE "families/(.*)\\.cpp" "WEIGH_FAMILY_FILE(\\1_families)")
+list(JOIN families "\n" family_lines)
+file(CONFIGURE OUTPUT family_files.inc CONTENT "${family_lines}\n")
+target_include_directories(weigh_families PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+weigh_layer(decode)
+weigh_layer(adapter LIBS openblas)
+weigh_layer(source)

@@ -1,0 +1,42 @@
+// A LoRA adapter as PEFT or mlx-lm saves it. Only headers are read.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/core/json_node.h"
+#include "read/formats/checkpoint.h"
+#include "read/hub/locate.h"
+
+namespace weigh {
+
+struct Adapter {
+  std::string label;
+  std::shared_ptr<FileSet> files;
+  std::string folder;  // within those; empty or ending in '/'
+  Checkpoint checkpoint;
+  JsonNode settings;  // adapter_config.json
+  bool is_local = false;
+
+  bool is_mlx() const {
+    return !settings["peft_type"] && settings.first_of({"lora_parameters", "fine_tune_type"});
+  }
+  // What a product of that rank is multiplied by. `module` is PEFT's name for the layer or parameter.
+  float scale_of(std::string_view module, std::uint64_t rank) const;
+};
+
+// Throws unless there is an adapter that weigh can merge.
+Adapter open_adapter(const Location& location);
+
+// True if these weights, which were read from `files`, are an adapter's and not a model's.
+bool is_adapter(FileSet& files, const Checkpoint& checkpoint);
+
+struct BaseName {
+  std::string name;
+  std::string revision;
+};
+// The model that its config names. Throws if that is nothing which weigh may open.
+BaseName base_of(const Adapter& adapter);
+
+}  // namespace weigh

@@ -1,0 +1,89 @@
+#include "read/families/towers/projector.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/core/error.h"
+#include "base/core/text.h"
+#include "read/families/towers/tower.h"
+
+namespace weigh {
+namespace {
+
+struct TowerKind {
+  std::string_view model_type;  // of the whole model
+  void (*build)(Tower&);
+  std::string_view prefix;      // of the vision tower's names in transformers
+  std::string_view mlx_prefix;  // empty unless mlx-vlm is known to load it
+};
+
+constexpr auto kKinds = std::to_array<TowerKind>({
+    {"qwen2_vl", qwen2_tower, "visual.", "vision_tower."},
+    {"qwen2_5_vl", qwen2_5_tower, "visual.", "vision_tower."},
+    {"qwen3_vl", qwen3_tower, "visual.", "vision_tower."},
+    {"qwen3_vl_moe", qwen3_tower, "visual.", "vision_tower."},
+    {"qwen3_5", qwen3_tower, "visual.", "vision_tower."},
+    {"qwen3_5_moe", qwen3_tower, "visual.", "vision_tower."},
+    {"gemma3", gemma3_tower, "vision_tower.", "vision_tower.vision_model."},
+    {"gemma4", gemma4_towers, "vision_tower.", "vision_tower."},
+    {"mistral3", pixtral_tower, "vision_tower.", "vision_tower.vision_model."},
+    {"idefics3", idefics3_tower, "vision_model.", "vision_model."},
+    {"smolvlm", idefics3_tower, "vision_model.", "vision_model."},
+    {"llama4", llama4_tower},
+});
+
+const TowerKind* kind_of(const Config& config) {
+  const JsonNode type = config.root["model_type"];
+  const auto* kind = std::ranges::find(kKinds, type.is_string() ? type.text() : "", &TowerKind::model_type);
+  return kind == kKinds.end() ? nullptr : kind;
+}
+
+std::string with_prefix(std::string_view name, std::string_view vision_prefix) {
+  if (name.starts_with("model.")) name.remove_prefix(name.find('.') + 1);
+  const std::size_t length = name.size();
+  while (name.starts_with("visual.") || name.starts_with("vision_tower.") ||
+         name.starts_with("vision_model."))
+    name.remove_prefix(name.find('.') + 1);
+  return fmt::format("{}{}", name.size() < length ? vision_prefix : "", name);
+}
+
+bool is_known_to_mlx(const Model& model, std::uint32_t index) {
+  const TowerKind* kind = kind_of(model.config);
+  return kind != nullptr && !kind->mlx_prefix.empty() && is_in_tower(model.weights[index]);
+}
+
+}  // namespace
+
+bool has_towers(const Model& model) {
+  if (model.checkpoint.format == Format::kFormula) return model.config.root["vision_config"].is_object();
+  return model.checkpoint.format != Format::kGguf && std::ranges::any_of(model.weights, is_in_tower);
+}
+
+Projector projector_of(const Model& model, const ProjectorSettings& settings) {
+  const TowerKind* kind = kind_of(model.config);
+  if (kind == nullptr)
+    fail("weigh knows no projector for the model type {:.60}", model.config.root["model_type"].dump());
+  Tower tower(model, settings);
+  kind->build(tower);
+  return tower.finish();
+}
+
+std::optional<ProjectorTensor> tower_weight_for_mlx(const Model& model, std::uint32_t index) {
+  if (!is_known_to_mlx(model, index)) return std::nullopt;
+  const Weight& weight = model.weights[index];
+  View view = with_channels_first(model, index);
+  if (is_kernel(weight)) move_axis(view, 1, std::ssize(view.shape) - 1);
+  return ProjectorTensor{with_prefix(weight.name, kind_of(model.config)->mlx_prefix), std::move(view)};
+}
+
+std::optional<ProjectorTensor> tower_weight_from_mlx(const Model& model, std::uint32_t index) {
+  if (!is_known_to_mlx(model, index)) return std::nullopt;
+  return ProjectorTensor{"model." + with_prefix(model.weights[index].name, kind_of(model.config)->prefix),
+                         with_channels_first(model, index)};
+}
+
+bool has_bare_language_model(const Config& config) {
+  return kind_of(config) != nullptr && kind_of(config)->build == idefics3_tower;
+}
+
+}  // namespace weigh

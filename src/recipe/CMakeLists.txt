@@ -1,1 +1,0 @@
-weigh_layer(recipe USES source chat LIBS JsonCpp::JsonCpp)

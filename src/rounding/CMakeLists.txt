@@ -1,2 +1,0 @@
-find_package(TBB REQUIRED GLOBAL)
-weigh_layer(rounding USES recipe LIBS TBB::tbb)

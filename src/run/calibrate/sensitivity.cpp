@@ -1,0 +1,133 @@
+#include "run/calibrate/sensitivity.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <map>
+#include <numeric>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/cache/store.h"
+#include "base/core/dtype.h"
+#include "base/core/monitor.h"
+#include "plan/recipe/encoding.h"
+#include "plan/recipe/layout.h"
+#include "read/model/roles.h"
+#include "run/calibrate/calibration.h"
+#include "run/calibrate/effort.h"
+#include "run/calibrate/variants.h"
+#include "run/runner/slicing.h"
+#include "run/runner/texts.h"
+#include "write/rounding/predicted_error.h"
+
+namespace weigh {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Members = std::vector<const OutputTensor*>;
+
+std::map<std::string, Members> group_tensors(const ProbedModel& subject, std::uint64_t bands) {
+  const std::uint64_t layers = std::max<std::uint64_t>(subject.runnable.architecture.layers.size(), 1);
+  std::map<std::string, Members> groups;
+  for (const OutputTensor& tensor : subject.layout.tensors) {
+    if (row_length(tensor.view.shape) % 32 != 0 || !can_vary(subject.model, tensor)) continue;
+    const bool is_in_layer = tensor.layer != kNoLayer;
+    groups[is_in_layer ? fmt::format("{} {}", tensor.name.substr(tensor.name.find('.', 4) + 1),
+                                     tensor.layer * bands / layers)
+                       : tensor.name]
+        .push_back(&tensor);
+  }
+  return groups;
+}
+
+constexpr Encoding kProbeEncoding{DType::kQ4_0};
+
+// A band's error is doubled, to lift it above the engine's own rounding. A table's is large as it is.
+float gain_for(const OutputTensor& tensor) { return tensor.layer == kNoLayer ? 1 : 2; }
+
+// A group's entries: its divergence, and its local effect in each slice.
+struct ProbeFiles {
+  fs::path divergence;
+  fs::path effects;
+
+  ProbeFiles(const Calibration& calibration, const std::string& group, const Effort& effort)
+      : divergence(calibration.folder / (make_key({group, effort.name}) + ".probe")),
+        effects(fs::path(divergence).replace_extension(".effects")) {}
+};
+
+void run_missing_probes(const ProbedModel& subject, const std::map<std::string, Members>& groups,
+                        const Calibration& calibration, const CalibrationOptions& options,
+                        const Monitor& monitor) {
+  const FileLock lock = lock_entry(calibration.folder, monitor);
+  const std::uint64_t effect_bytes = plan_slices(subject.runnable.architecture).size() * sizeof(double);
+  std::vector<ProbeFiles> missing;
+  std::vector<Variant> variants;
+  for (const auto& [name, members] : groups) {
+    const ProbeFiles files(calibration, name, options.effort);
+    if (has_size(files.divergence, sizeof(double)) &&
+        (!is_present(files.effects) || has_size(files.effects, effect_bytes)))
+      continue;
+    missing.push_back(files);
+    Variant& variant = variants.emplace_back();
+    for (const OutputTensor* tensor : members) variant[tensor] = {kProbeEncoding, gain_for(*tensor)};
+  }
+  if (missing.empty()) return;
+  monitor.announce(Stage::kProbing,
+                   fmt::format("measuring the sensitivity of {} groups of tensors", groups.size()));
+  const std::vector<Window> windows = excerpts_of(calibration.windows, options.effort.probe_windows,
+                                                  /*takes_ends=*/false, subject.runnable.architecture);
+  const std::vector<VariantOutcome> outcomes =
+      measure_variants(subject, {variants, windows, options.effort.local_tokens(), options.threads}, monitor);
+  for (std::size_t i = 0; i < missing.size(); ++i) {
+    fs::remove(missing[i].effects);
+    if (!outcomes[i].local_effects.empty())
+      write_entry(missing[i].effects, engine::bytes_of_all(std::span(outcomes[i].local_effects)));
+    write_entry(missing[i].divergence, engine::bytes_of(outcomes[i].divergence));
+  }
+}
+
+std::size_t slice_of(const OutputTensor& tensor, std::span<const LayerRange> slices) {
+  return std::ranges::count_if(
+      slices, [&](LayerRange slice) { return std::cmp_less_equal(slice.end, tensor.layer); });
+}
+
+}  // namespace
+
+Sensitivities measure_sensitivities(const ProbedModel& subject, const Calibration& calibration,
+                                    const CalibrationOptions& options, const Monitor& monitor) {
+  const std::map<std::string, Members> groups = group_tensors(subject, options.effort.bands);
+  run_missing_probes(subject, groups, calibration, options, monitor);
+  const std::vector<LayerRange> slices = plan_slices(subject.runnable.architecture);
+  Sensitivities sensitivities;
+  for (const auto& [name, members] : groups) {
+    const ProbeFiles files(calibration, name, options.effort);
+    double divergence = 0;
+    EntryReader(files.divergence).read(std::span(&divergence, 1));
+    // One more for the layers that are never run.
+    std::vector<double> errors(slices.size() + 1);
+    for (const OutputTensor* tensor : members) {
+      throw_if_cancelled(monitor.cancel);
+      errors[slice_of(*tensor, slices)] +=
+          std::pow(gain_for(*tensor), 2) *
+          predict_errors(subject.model, subject.importance, *tensor, {&kProbeEncoding, 1}).front();
+    }
+    std::vector<double> shares = errors;
+    if (members.front()->layer != kNoLayer && is_present(files.effects)) {
+      EntryReader(files.effects).read(std::span(shares).first(slices.size()));
+      shares.back() = 0;
+    }
+    const double total = std::accumulate(shares.begin(), shares.end(), 1e-30);
+    for (const OutputTensor* tensor : members) {
+      const std::size_t slice = slice_of(*tensor, slices);
+      sensitivities[tensor->name] = divergence * shares[slice] / total / (errors[slice] + 1e-30);
+    }
+  }
+  return sensitivities;
+}
+
+}  // namespace weigh

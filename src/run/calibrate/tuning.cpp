@@ -1,0 +1,182 @@
+#include "run/calibrate/tuning.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "base/cache/bound.h"
+#include "base/cache/store.h"
+#include "base/core/error.h"
+#include "base/core/text.h"
+#include "base/io/local_file.h"
+#include "plan/recipe/layout.h"
+#include "read/formats/imatrix.h"
+#include "read/model/architecture.h"
+#include "read/model/census.h"
+#include "read/model/model.h"
+#include "read/source/source.h"
+#include "read/source/weights.h"
+#include "run/calibrate/calibration.h"
+#include "run/calibrate/corrections.h"
+#include "run/calibrate/effort.h"
+#include "run/calibrate/sensitivity.h"
+#include "run/calibrate/variants.h"
+#include "run/runner/engine.h"
+#include "run/runner/reference.h"
+#include "run/runner/remote_text.h"
+#include "run/runner/texts.h"
+#include "write/rounding/covariance.h"
+#include "write/rounding/importance.h"
+
+namespace weigh {
+namespace {
+
+Variant variant_of(const NamedEncodings& mix, const Model& model, const Layout& layout) {
+  Variant variant;
+  for (const OutputTensor& tensor : layout.tensors) {
+    const auto found = mix.find(tensor.name);
+    if (found == mix.end() || !is_lossy(found->second) || !can_vary(model, tensor)) continue;
+    const Encoding& encoding = found->second;
+    // It is copied as it is.
+    if (encoding == Encoding{stored_form(model, tensor).type}) continue;
+    // A folder may hold the same matrix with other rows.
+    if (row_length(tensor.view.shape) % std::max(encoding.group, dtype_info(encoding.type).block_values) == 0)
+      variant[&tensor] = {encoding};
+  }
+  return variant;
+}
+
+}  // namespace
+
+NamedEncodings named(const Layout& layout, std::span<const Encoding> encodings) {
+  NamedEncodings result;
+  for (std::size_t i = 0; i < encodings.size(); ++i) result[layout.tensors[i].measured_name()] = encodings[i];
+  return result;
+}
+
+std::string dataset_name(const std::string& path) {
+  // The query of an address may hold a signature.
+  const std::string shown = is_text_address(path) ? path.substr(0, path.find('?')) : path;
+  const std::filesystem::path whole = std::filesystem::absolute(shown).lexically_normal();
+  return (whole.has_filename() ? whole : whole.parent_path()).filename();
+}
+
+CalibrationOptions CalibrationRequest::options(int threads, const Monitor& monitor) const {
+  const Effort& known = find_effort(effort);
+  const bool is_built_in = text.value_or("").empty();
+  return {.texts = is_built_in ? calibration_texts()
+                               : std::vector{read_corpus(*text, field, known.tokens, kUsualWindow, monitor)},
+          .dataset = is_built_in ? "built-in" : dataset_name(*text),
+          .effort = known,
+          .memory_bytes = memory_bytes,
+          .threads = threads};
+}
+
+void require_enough_text(const Source& source, const CalibrationOptions& options,
+                         const std::string& pre_tokenizer, const Monitor& monitor) {
+  if (source.model.architecture.is_encoder)
+    fail_usage(
+        "{} is an encoder, which weigh cannot calibrate. Choose a target that needs none, such as Q8_0.",
+        source.label);
+  for (const Corpus& text : options.texts)
+    require_tokens(source, text, kLeastCalibrationTokens, pre_tokenizer, monitor);
+}
+
+Tuning::Tuning(const Source& source, const CalibrationOptions& options, const ReferenceRequest& request,
+               std::vector<std::string>& warnings)
+    : options_(options), monitor_(request.monitor), is_reduced_(request.is_reduced) {
+  require_engine();
+  require_room_to_run(source, is_reduced_);
+  reference_ = make_reference(source, request, warnings);
+  calibration_ = calibrate_model(reference_->runnable, gguf_layout(reference_->gguf.model), options_,
+                                 monitor_, warnings);
+  require_unchanged(reference_->gguf);
+  imatrix_ = read_imatrix(open_local_file(calibration_->imatrix()));
+  if (options_.effort.corrects && reference_->runnable.stream && can_be_corrected(source.model.architecture))
+    warnings.emplace_back(
+        "The cache has no room for this model, so its layers are not corrected for each other's rounding. "
+        "Set "
+        "WEIGH_CACHE to a larger disk for that.");
+  // Keeping them only saves time, so the output's room comes first.
+  if (local_copy() == nullptr ||
+      std::min(free_cache_bytes(), cache_room() / 2) < 2 * reference_->runnable.weights.bytes)
+    return;
+  roundings_ = cache_path(kRoundingCache) / calibration_->folder.filename();
+  mark_used(roundings_);
+}
+
+Importance Tuning::importance(const Model& model, const Layout& layout,
+                              std::vector<std::string>& warnings) const {
+  const std::filesystem::path factors = calibration_ && options_.with_factors ? calibration_->folder : "";
+  Importance importance(model, layout, imatrix_, factors);
+  for (const std::string& warning : importance.warnings())
+    warnings.push_back(calibration_ ? replace_all(warning, imatrix_->source->name(), "The calibration")
+                                    : warning);
+  return local_copy() != nullptr && &model == &local_copy()->model ? importance.with_roundings(roundings_)
+                                                                   : importance;
+}
+
+Sensitivities Tuning::sensitivities() const {
+  if (!calibration_) return {};
+  const Model& model = reference_->gguf.model;
+  const Layout layout = gguf_layout(model);
+  const Importance measured(model, layout, imatrix_, calibration_->folder);
+  return measure_sensitivities({reference_->runnable, model, layout, measured}, *calibration_, options_,
+                               monitor_);
+}
+
+std::vector<double> Tuning::divergences(std::span<const NamedEncodings> mixes) const {
+  if (!reference_ || !calibration_) return {};
+  const Model& model = reference_->gguf.model;
+  const Layout layout = gguf_layout(model);
+  std::vector<Variant> variants;
+  for (const NamedEncodings& mix : mixes) variants.push_back(variant_of(mix, model, layout));
+  // The probes take the start of a window.
+  const std::vector<Window> windows = excerpts_of(calibration_->windows, options_.effort.contest_windows(),
+                                                  /*takes_ends=*/true, model.architecture);
+  const Importance measured =
+      Importance(model, layout, imatrix_, calibration_->folder).with_roundings(roundings_);
+  const std::filesystem::path path =
+      cache_path(kResultCache) / make_key({calibration_->folder.filename().string(), measured.rounding_key(),
+                                           key_of(windows), key_of(variants)});
+  std::vector<double> divergences(mixes.size());
+  if (has_size(path, divergences.size() * sizeof(double))) {
+    EntryReader(path).read(std::span(divergences));
+    return divergences;
+  }
+  monitor_.announce(Stage::kProbing, "measuring the chosen types against a standard mix");
+  std::ranges::transform(measure_variants({reference_->runnable, model, layout, measured},
+                                          {variants, windows, 0, options_.threads}, monitor_),
+                         divergences.begin(), &VariantOutcome::divergence);
+  write_entry(path, engine::bytes_of_all(std::span(divergences)));
+  return divergences;
+}
+
+std::vector<std::filesystem::path> Tuning::corrections(std::span<const NamedEncodings> mixes) const {
+  if (!reference_ || !calibration_ || !options_.effort.corrects || local_copy() == nullptr)
+    return std::vector<std::filesystem::path>(mixes.size());
+  const Model& model = reference_->gguf.model;
+  const Layout layout = gguf_layout(model);
+  std::vector<Variant> variants;
+  for (const NamedEncodings& mix : mixes) variants.push_back(variant_of(mix, model, layout));
+  const Importance measured =
+      Importance(model, layout, imatrix_, calibration_->folder).with_roundings(roundings_);
+  return correct_variants({reference_->runnable, model, layout, measured}, variants, *calibration_,
+                          options_.threads, monitor_);
+}
+
+double seconds_to_tune(const Model& model, const CalibrationOptions& options, bool with_probes) {
+  return seconds_to_run(
+      take_census(model).parameters.active,
+      calibration_cost(options) + (with_probes ? probing_cost(options.effort, model.architecture) : 0),
+      options.threads);
+}
+
+std::uint64_t calibration_bytes(const Architecture& architecture) {
+  return architecture.layers.size() *
+         (3 * Factor::stored_size(architecture.hidden) + Factor::stored_size(architecture.feed_forward) +
+          architecture.experts * Factor::stored_size(architecture.expert_width));
+}
+
+}  // namespace weigh

@@ -1,0 +1,209 @@
+#include "session.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <span>
+#include <stdexcept>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "versions.h"
+
+namespace weigh::engine {
+namespace {
+
+constexpr std::size_t kBatchTokens = 512;
+constexpr std::size_t kRowsPerMessage = 32;
+
+std::vector<const char*> zero_ended(std::string_view bytes) {
+  std::vector<const char*> fields;
+  for (std::size_t at = 0, end = 0; (end = bytes.find('\0', at)) != std::string_view::npos; at = end + 1)
+    fields.push_back(&bytes[at]);
+  return fields;
+}
+
+llama_model* load_model(const Load& load, const std::string& path) {
+  const auto purpose = static_cast<Purpose>(load.purpose);
+  llama_model_params params = llama_model_default_params();
+  params.vocab_only = purpose == Purpose::kVocabulary;
+  params.n_gpu_layers = static_cast<std::int32_t>(load.gpu_layers);
+  // Weights that are mapped or repacked cannot be written to.
+  params.use_extra_bufts = purpose != Purpose::kReplace;
+  set_mapping(params, purpose != Purpose::kReplace);
+  std::string experts = "blk\\.(none";
+  for (std::uint64_t layer = 0; layer < load.cpu_expert_layers; ++layer)
+    experts += "|" + std::to_string(layer);
+  experts += ")\\.ffn_\\w+_exps";
+  const std::array<llama_model_tensor_buft_override, 2> overrides{
+      {{experts.c_str(), ggml_backend_cpu_buffer_type()}, {}}};
+  if (load.cpu_expert_layers > 0) params.tensor_buft_overrides = overrides.data();
+  return llama_model_load_from_file(path.c_str(), params);
+}
+
+}  // namespace
+
+Session::Session(const Channel& channel, const Load& load, const std::string& path)
+    : channel_(channel),
+      purpose_(static_cast<Purpose>(load.purpose)),
+      taps_(channel, squares_),
+      seams_(channel),
+      model_(load_model(load, path)) {
+  if (!model_) throw std::runtime_error("it cannot load the file");
+  if (purpose_ == Purpose::kVocabulary) return;
+  llama_context_params params = llama_context_default_params();
+  params.n_ctx = load.context;
+  params.n_batch = params.n_ubatch = kBatchTokens;
+  params.n_threads = params.n_threads_batch = static_cast<std::int32_t>(load.threads);
+  params.cb_eval = on_node;
+  params.cb_eval_user_data = this;
+  // The graph would otherwise show a GPU's copy in place of the weight.
+  params.op_offload = purpose_ != Purpose::kReplace;
+  params.embeddings = purpose_ == Purpose::kEmbed;
+  context_.reset(llama_init_from_model(model_.get(), params));
+  if (context_ && params.embeddings && llama_pooling_type(context_.get()) == LLAMA_POOLING_TYPE_NONE) {
+    // Other converters leave it to the user.
+    params.pooling_type = load.has_classifier != 0 ? LLAMA_POOLING_TYPE_RANK : LLAMA_POOLING_TYPE_MEAN;
+    context_.reset(llama_init_from_model(model_.get(), params));
+  }
+  if (!context_) throw std::runtime_error("it cannot set up the context");
+}
+
+Loaded Session::describe() const {
+  const llama_vocab* vocabulary = llama_model_get_vocab(model_.get());
+  std::size_t free = 0;
+  std::size_t total = 0;
+  if (context_ && first_gpu() != nullptr) ggml_backend_dev_memory(first_gpu(), &free, &total);
+  return {llama_vocab_n_tokens(vocabulary),
+          llama_vocab_get_add_bos(vocabulary) ? llama_vocab_bos(vocabulary) : -1, free};
+}
+
+bool Session::on_node(ggml_tensor* node, bool is_question, void* session) {
+  Session& self = *static_cast<Session*>(session);
+  if (self.failure_) return !is_question;
+  try {
+    const bool is_tapped = self.taps_.wants(*node);
+    if (is_question) return self.seams_.wants(*node) || is_tapped;
+    if (is_tapped) self.taps_.send_inputs(*node);
+    self.seams_.visit(*node);
+  } catch (const std::exception&) {
+    self.failure_ = std::current_exception();
+  }
+  return true;
+}
+
+std::string Session::answer(Message request, std::string_view bytes) {
+  if (request == Message::kChat) return apply_template(bytes);
+  if (request == Message::kTokenize) {
+    const bool parses_special = take<char>(bytes) != 0;
+    return tokenize(parses_special, bytes);
+  }
+  if (request == Message::kObserve) {
+    const std::vector<const char*> names = zero_ended(bytes);
+    taps_.observe({names.begin(), names.end()});
+  } else if (request == Message::kReplace) {
+    const auto header = take<Replace>(bytes);
+    taps_.replace(std::string(bytes.substr(0, header.name_bytes)), header.offset,
+                  bytes.substr(header.name_bytes));
+  } else if (request == Message::kRun && context_) {
+    run(bytes);
+  } else if (request == Message::kSum) {
+    squares_.send(take<std::uint64_t>(bytes), channel_);
+  } else {
+    throw std::runtime_error("the request is out of place");
+  }
+  return {};
+}
+
+std::string Session::tokenize(bool parses_special, std::string_view text) const {
+  const auto into = [&](std::vector<llama_token>& ids) {
+    return llama_tokenize(llama_model_get_vocab(model_.get()), text.data(),
+                          static_cast<std::int32_t>(text.size()), ids.data(),
+                          static_cast<std::int32_t>(ids.size()), true, parses_special);
+  };
+  std::vector<llama_token> ids(text.size() + 8);
+  const std::int32_t count = into(ids);
+  ids.resize(std::abs(count));
+  if (count < 0) into(ids);
+  return std::string(bytes_of_all(std::span(ids)));
+}
+
+std::string Session::apply_template(std::string_view fields) const {
+  const char* chat_template = llama_model_chat_template(model_.get(), nullptr);
+  if (chat_template == nullptr) return {};
+  const std::vector<const char*> texts = zero_ended(fields);
+  std::vector<llama_chat_message> messages;
+  for (std::size_t i = 0; i + 1 < texts.size(); i += 2) messages.push_back({texts[i], texts[i + 1]});
+  const auto into = [&](std::string& text) {
+    return llama_chat_apply_template(chat_template, messages.data(), messages.size(), false, text.data(),
+                                     static_cast<std::int32_t>(text.size()));
+  };
+  std::string text;
+  text.resize(std::max(into(text), 0));
+  into(text);
+  return text;
+}
+
+void Session::send_logits(std::size_t rows) const {
+  const auto vocabulary = static_cast<std::size_t>(llama_vocab_n_tokens(llama_model_get_vocab(model_.get())));
+  for (std::size_t row = 0; row < rows; row += kRowsPerMessage) {
+    const std::span logits(llama_get_logits(context_.get()) + row * vocabulary,
+                           std::min(kRowsPerMessage, rows - row) * vocabulary);
+    channel_.send(Message::kLogits, {bytes_of_all(logits)});
+  }
+}
+
+void Session::embed(std::string_view ids) {
+  std::vector<llama_token> tokens;
+  while (!ids.empty()) tokens.push_back(take<llama_token>(ids));
+  std::vector<std::int8_t> wanted(tokens.size(), 1);
+  const float* vector = tokens.size() <= kBatchTokens && decode(context_.get(), tokens, wanted, 0)
+                            ? llama_get_embeddings_seq(context_.get(), 0)
+                            : nullptr;
+  if (vector == nullptr) throw std::runtime_error("it cannot run the model");
+  const bool scores = llama_pooling_type(context_.get()) == LLAMA_POOLING_TYPE_RANK;
+  const std::size_t length =
+      scores ? llama_model_n_cls_out(model_.get()) : llama_model_n_embd_out(model_.get());
+  channel_.send(Message::kRows, {bytes_of_all(std::span(vector, length))});
+}
+
+std::string Session::last_layer_node() const {
+  std::array<char, 64> name{};
+  llama_model_meta_val_str(model_.get(), "general.architecture", name.data(), name.size());
+  const bool is_nemotron = std::string_view(name.data()).starts_with("nemotron_h");
+  return (is_nemotron ? "nemotron_h_block_out-" : "l_out-") +
+         std::to_string(llama_model_n_layer(model_.get()) - 1);
+}
+
+void Session::run(std::string_view request) {
+  const auto run = take<Run>(request);
+  const auto feed = static_cast<Feed>(run.feed);
+  std::string_view ids = request.substr(0, run.tokens * sizeof(llama_token));
+  const std::string_view rows = request.substr(ids.size());
+  const std::size_t row_bytes = feed == Feed::kTokens ? 0 : llama_model_n_embd(model_.get()) * sizeof(float);
+  if (rows.size() != run.tokens * row_bytes) throw std::runtime_error("the hidden states have another width");
+  const std::string last_node = run.gives_states == 0 ? "" : last_layer_node();
+  llama_memory_clear(llama_get_memory(context_.get()), true);
+  if (purpose_ == Purpose::kEmbed) return embed(ids);
+  for (std::size_t start = 0; start < run.tokens; start += kBatchTokens) {
+    std::vector<llama_token> tokens;
+    std::vector<std::int8_t> wanted;
+    for (std::size_t position = start; position < std::min<std::size_t>(run.tokens, start + kBatchTokens);
+         ++position) {
+      tokens.push_back(take<llama_token>(ids));
+      // The last layer drops the rows that are not wanted.
+      wanted.push_back(position >= run.first_wanted || run.gives_states != 0 ? 1 : 0);
+    }
+    taps_.start_batch();
+    seams_.start_batch(feed, rows.substr(start * row_bytes, tokens.size() * row_bytes), tokens.size(),
+                       last_node);
+    const bool has_run = decode(context_.get(), tokens, wanted, static_cast<llama_pos>(start));
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+    if (!has_run) throw std::runtime_error("it cannot run the model");
+    seams_.finish_batch();
+    if (purpose_ != Purpose::kObserve && run.gives_states == 0) send_logits(std::ranges::count(wanted, 1));
+  }
+}
+
+}  // namespace weigh::engine

@@ -1,0 +1,210 @@
+#include "run/eval/scorer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/cache/store.h"
+#include "base/core/error.h"
+#include "base/core/monitor.h"
+#include "base/core/units.h"
+#include "run/eval/statistics.h"
+#include "run/runner/engine.h"
+#include "run/runner/sketch.h"
+#include "run/runner/texts.h"
+#include "run/runner/walk.h"
+#include "run/runner/windows.h"
+
+namespace weigh {
+namespace {
+
+// As in llama-perplexity, the first half of a window is only context.
+std::size_t first_scored(const Window& window) { return window.size() / 2; }
+
+void write_sketch(EntryWriter& entry, const Sketch& sketch) {
+  entry.append(engine::bytes_of(sketch.header));
+  entry.append(engine::bytes_of_all(std::span(sketch.ids)));
+  entry.append(engine::bytes_of_all(std::span(sketch.log_probabilities)));
+}
+
+Sketch read_sketch(EntryReader& entry, std::size_t vocabulary) {
+  Sketch sketch;
+  entry.read(std::span(&sketch.header, 1));
+  if (sketch.header.count == 0 || sketch.header.count > vocabulary) entry.reject();
+  sketch.ids.resize(sketch.header.threshold > 0 ? sketch.header.count : 0);
+  sketch.log_probabilities.resize(sketch.header.count);
+  entry.read(std::span(sketch.ids));
+  entry.read(std::span(sketch.log_probabilities));
+  if (std::ranges::any_of(sketch.ids,
+                          [&](std::int32_t id) { return static_cast<std::size_t>(id) >= vocabulary; }))
+    entry.reject();
+  return sketch;
+}
+
+std::uint64_t scored_tokens(const Slice& slice) {
+  const Window& window = slice.windows.front();
+  return slice.windows.size() * (window.size() - 1 - first_scored(window));
+}
+
+bool holds_sketches(const std::filesystem::path& path, std::uint64_t count) {
+  EntryReader entry(path);
+  std::uint64_t offset = 0;
+  for (Sketch sketch; count > 0 && entry.read_at(offset, sketch.header) && sketch.header.count > 0; --count)
+    offset +=
+        sizeof sketch.header +
+        sketch.header.count * (sizeof(float) + (sketch.header.threshold > 0 ? sizeof(std::int32_t) : 0));
+  return count == 0 && has_size(path, offset);
+}
+
+}  // namespace
+
+Scorer::Scorer(Runnable baseline, std::span<const Corpus> texts, const ScoringOptions& options,
+               Monitor monitor, std::vector<std::string>& warnings)
+    : baseline_(std::move(baseline)),
+      options_(options),
+      monitor_(std::move(monitor)),
+      context_(window_length(baseline_.architecture, options.context)) {
+  Engine engine(monitor_, options_.threads);
+  engine.load(baseline_, engine::Purpose::kVocabulary);
+  vocabulary_ = engine.vocabulary();
+  const std::uint64_t windows = std::max<std::uint64_t>(options_.tokens / context_ / texts.size(), 1);
+  for (const Corpus& text : texts) {
+    slices_.push_back(cut_into_windows(engine, text, context_, windows, warnings));
+    keys_.push_back(make_key({baseline_.identity, engine.build(), key_of(slices_.back().windows),
+                              options_.is_exact ? "exact" : "sampled"}));
+  }
+  if (std::ranges::any_of(slices_, [](const Slice& slice) { return slice.windows.size() == 1; }))
+    warnings.emplace_back(
+        "A slice of one window gives too narrow an interval. Use more --tokens, a longer text or a shorter "
+        "--context.");
+  if (tokens() < windows * context_ * texts.size() * 3 / 4)
+    warnings.push_back(
+        fmt::format("The texts fill only {} tokens. Add more with --text.", format_exact(tokens())));
+}
+
+std::uint64_t Scorer::tokens() const {
+  std::uint64_t sum = 0;
+  for (const Slice& slice : slices_) sum += slice.windows.size() * slice.windows.front().size();
+  return sum;
+}
+
+void Scorer::walk(Engine& engine, const Runnable& model, std::span<const std::size_t> slices,
+                  const Predict& predict) const {
+  std::vector<std::pair<std::size_t, const Window*>> windows;
+  std::vector<Window> inputs;
+  for (const std::size_t s : slices) {
+    for (const Window& window : slices_[s].windows) windows.emplace_back(s, &window);
+    std::ranges::move(inputs_of(slices_[s].windows), std::back_inserter(inputs));
+  }
+  const Offload offload = engine.offload_for(model, context_);
+  const bool is_on_gpu =
+      offload.gpu_layers > model.architecture.layers.size() && offload.cpu_expert_layers == 0;
+  Walk walk(
+      engine, model, std::move(inputs),
+      {.context = context_, .wants_slices = model.weights.bytes > options_.whole_model_bytes && !is_on_gpu},
+      monitor_);
+  const std::size_t steps = walk.slices().size();
+  while (!walk.is_done()) {
+    walk.enter();
+    for (std::size_t i = 0; i < windows.size(); ++i) {
+      const Walk::States states = walk.read(0, i);
+      const Window& window = *windows[i].second;
+      if (walk.is_last()) {
+        predict(windows[i].first, window, [&](const Engine::OnLogits& on_logits) {
+          walk.predict(i, states, first_scored(window), on_logits);
+        });
+      } else {
+        walk.save(0, i, walk.advance(i, states));
+      }
+      monitor_.advance(Stage::kScoring, walk.step() * windows.size() + i + 1, steps * windows.size());
+    }
+    walk.leave(static_cast<double>(walk.step() + 1) / static_cast<double>(steps));
+  }
+}
+
+std::filesystem::path Scorer::scores_path(std::size_t slice, const std::string& identity) const {
+  return cache_path(kResultCache) / make_key({keys_[slice], identity});
+}
+
+void Scorer::run_baseline() {
+  const auto path_of = [&](std::size_t s) { return cache_path(kBaselineCache) / keys_[s]; };
+  // In one order for every job, so that two cannot wait for each other.
+  std::map<std::string, std::size_t> by_key;
+  for (std::size_t s = 0; s < slices_.size(); ++s) by_key.emplace(keys_[s], s);
+  std::vector<FileLock> locks;
+  std::vector<std::size_t> missing;
+  for (const auto& [key, s] : by_key) {
+    FileLock lock = lock_entry(path_of(s), monitor_);
+    if (holds_sketches(path_of(s), scored_tokens(slices_[s]))) continue;
+    locks.push_back(std::move(lock));
+    missing.push_back(s);
+  }
+  if (missing.empty()) return;
+  monitor_.announce(Stage::kScoring, "running the baseline, " + baseline_.label);
+  has_run_baseline_ = true;
+  Engine engine(monitor_, options_.threads);
+  std::optional<EntryWriter> entry;
+  walk(engine, baseline_, missing, [&](std::size_t s, const Window& window, const Run& run) {
+    if (&window == &slices_[s].windows.front()) entry.emplace(path_of(s));
+    run(sketcher(engine, baseline_, window, options_.is_exact,
+                 [&](Sketch&& sketch) { write_sketch(*entry, sketch); }));
+    if (&window == &slices_[s].windows.back()) entry->commit();
+  });
+}
+
+bool Scorer::has_scores(std::size_t slice, const std::string& identity) const {
+  return has_size(scores_path(slice, identity), scored_tokens(slices_[slice]) * sizeof(TokenScore));
+}
+
+void Scorer::run_candidate(const Runnable& candidate) {
+  run_baseline();
+  monitor_.announce(Stage::kScoring, "running " + candidate.label);
+  std::vector<std::size_t> missing;
+  for (std::size_t s = 0; s < slices_.size(); ++s) {
+    if (!has_scores(s, candidate.identity)) missing.push_back(s);
+  }
+  Engine engine(monitor_, options_.threads);
+  std::optional<EntryReader> sketches;
+  std::optional<EntryWriter> entry;
+  walk(engine, candidate, missing, [&](std::size_t s, const Window& window, const Run& run) {
+    if (engine.vocabulary() != vocabulary_) {
+      fail(
+          "{} has {} tokens and the baseline {}, so their predictions cannot be compared. Use the model that "
+          "it was made from.",
+          candidate.label, format_exact(engine.vocabulary()), format_exact(vocabulary_));
+    }
+    if (&window == &slices_[s].windows.front()) {
+      sketches.emplace(cache_path(kBaselineCache) / keys_[s]);
+      entry.emplace(scores_path(s, candidate.identity));
+    }
+    std::vector<TokenScore> scores;
+    run(scorer_of(engine, candidate, window, [&] { return read_sketch(*sketches, vocabulary_); }, scores));
+    entry->append(engine::bytes_of_all(std::span(scores)));
+    if (&window == &slices_[s].windows.back()) entry->commit();
+  });
+}
+
+std::vector<SliceScores> Scorer::score(const Runnable& candidate) {
+  for (std::size_t s = 0; s < slices_.size(); ++s) {
+    if (!has_scores(s, candidate.identity)) run_candidate(candidate);
+  }
+  std::vector<SliceScores> results(slices_.size());
+  for (std::size_t s = 0; s < slices_.size(); ++s) {
+    EntryReader entry(scores_path(s, candidate.identity));
+    for (const Window& window : slices_[s].windows) {
+      std::vector<TokenScore> scores(window.size() - 1 - first_scored(window));
+      entry.read(std::span(scores));
+      results[s].add_window(scores, slices_[s].windows.size() == 1);
+    }
+  }
+  return results;
+}
+
+}  // namespace weigh

@@ -1,0 +1,58 @@
+// Scores candidates against a baseline. Each slice's result is stored as soon as it is known, and nothing
+// that is stored is run again.
+//
+// A baseline's entry holds, for each scored token, a Sketch's header, ids and log-probabilities. A
+// candidate's holds a TokenScore for each.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/core/monitor.h"
+#include "run/eval/results.h"
+#include "run/eval/statistics.h"
+#include "run/runner/engine.h"
+#include "run/runner/texts.h"
+
+namespace weigh {
+
+class Scorer {
+ public:
+  Scorer(Runnable baseline, std::span<const Corpus> texts, const ScoringOptions& options, Monitor monitor,
+         std::vector<std::string>& warnings);
+
+  const std::vector<Slice>& slices() const { return slices_; }
+  std::uint64_t context() const { return context_; }
+  std::uint64_t tokens() const;
+  bool has_run_baseline() const { return has_run_baseline_; }
+
+  void run_baseline();
+  // One for each slice.
+  std::vector<SliceScores> score(const Runnable& candidate);
+
+ private:
+  bool has_scores(std::size_t slice, const std::string& identity) const;
+  std::filesystem::path scores_path(std::size_t slice, const std::string& identity) const;
+  void run_candidate(const Runnable& candidate);
+  // Gives the windows of each of `slices` in turn to `predict`, which runs the last layers by calling `run`.
+  using Run = std::function<void(const Engine::OnLogits&)>;
+  using Predict = std::function<void(std::size_t slice, const Window&, const Run& run)>;
+  void walk(Engine& engine, const Runnable& model, std::span<const std::size_t> slices,
+            const Predict& predict) const;
+
+  Runnable baseline_;
+  ScoringOptions options_;
+  Monitor monitor_;
+  std::uint64_t context_;
+  std::size_t vocabulary_ = 0;
+  std::vector<Slice> slices_;
+  std::vector<std::string> keys_;  // of the baseline on each slice
+  bool has_run_baseline_ = false;
+};
+
+}  // namespace weigh

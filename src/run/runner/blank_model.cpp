@@ -1,0 +1,82 @@
+#include "run/runner/blank_model.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <random>
+#include <vector>
+
+#include "base/cache/store.h"
+#include "read/formats/gguf.h"
+
+namespace weigh {
+namespace {
+
+Metadata keys_of(const BlankLayer& layer, const Metadata& original) {
+  Metadata keys;
+  const auto set = [&](const char* key, std::uint64_t count) {
+    keys.set(fmt::format("llama.{}", key), MetadataValue::u32(static_cast<std::uint32_t>(count)));
+  };
+  keys.set("general.architecture", MetadataValue::string("llama"));
+  keys.set("tokenizer.ggml.model", MetadataValue::string("none"));
+  for (const auto& [key, value] : original.entries()) {
+    if (key.starts_with("tokenizer.")) keys.set(key, value);
+  }
+  const MetadataValue* tokens = keys.find("tokenizer.ggml.tokens");
+  set("vocab_size", tokens == nullptr ? 1 : tokens->count);
+  set("block_count", 1);
+  set("context_length", 4096);
+  set("embedding_length", layer.hidden);
+  set("feed_forward_length", layer.feed_forward);
+  set("attention.head_count", layer.hidden / kBlankHeadLength);
+  set("expert_count", layer.experts);
+  set("expert_used_count", layer.experts_used);
+  keys.set("llama.attention.layer_norm_rms_epsilon", MetadataValue::f32(1e-5));
+  return keys;
+}
+
+std::vector<StoredTensor> tensors_of(const BlankLayer& layer, std::uint64_t vocabulary) {
+  const std::uint64_t hidden = layer.hidden;
+  std::vector<StoredTensor> tensors = {{"token_embd.weight", {vocabulary, hidden}, layer.type}};
+  for (const char* name : {"output_norm.weight", "blk.0.attn_norm.weight", "blk.0.ffn_norm.weight"})
+    tensors.push_back({name, {hidden}, DType::kF32});
+  for (const char* name : {"q", "k", "v", "output"})
+    tensors.push_back({fmt::format("blk.0.attn_{}.weight", name), {hidden, hidden}, layer.type});
+  for (const std::string_view name : {"gate", "up", "down"}) {
+    Shape shape = name == "down" ? Shape{hidden, layer.feed_forward} : Shape{layer.feed_forward, hidden};
+    if (layer.experts > 0) shape.insert(shape.begin(), layer.experts);
+    tensors.push_back(
+        {fmt::format("blk.0.ffn_{}{}.weight", name, layer.experts > 0 ? "_exps" : ""), shape, layer.type});
+  }
+  if (layer.experts > 0)
+    tensors.push_back({"blk.0.ffn_gate_inp.weight", {layer.experts, hidden}, DType::kF32});
+  return tensors;
+}
+
+}  // namespace
+
+std::uint64_t BlankLayer::active_weights() const {
+  return hidden * (4 * hidden + 3 * feed_forward * std::max<std::uint64_t>(experts_used, 1));
+}
+
+BlankModel::BlankModel(const BlankLayer& layer, const Metadata& original)
+    : path_(cache_path(kWalkCache) / fmt::format("blank-{}.gguf", std::random_device()())) {
+  const Metadata keys = keys_of(layer, original);
+  std::vector<StoredTensor> tensors = tensors_of(layer, keys.count_or("llama.vocab_size", 1));
+  const GgufHeader header = write_gguf_header(keys, tensors);
+  runnable_ = {
+      .label = "a blank layer",
+      .path = path_,
+      .weights = {.bytes = header.file_bytes, .layer_bytes = {header.file_bytes}, .expert_bytes = {0}},
+      .architecture = architecture_from_gguf(keys, {})};
+  write_entry(path_, header.bytes);
+  std::filesystem::resize_file(path_, header.file_bytes);
+}
+
+BlankModel::~BlankModel() {
+  std::error_code ignored;
+  std::filesystem::remove(path_, ignored);
+}
+
+}  // namespace weigh

@@ -1,0 +1,118 @@
+#include "run/runner/chat_text.h"
+
+#include <fmt/format.h>
+#include <json/json.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/cache/store.h"
+#include "base/core/error.h"
+#include "base/core/text.h"
+#include "base/io/local_file.h"
+#include "read/formats/gguf.h"
+#include "read/formats/side_files.h"
+#include "run/runner/blank_model.h"
+#include "run/runner/json_api.h"
+#include "run/runner/local_server.h"
+
+namespace weigh {
+namespace {
+
+using Conversations = std::span<const std::vector<ChatMessage>>;
+
+std::string request_for(std::span<const ChatMessage> messages) {
+  Json::Value request;
+  request["add_generation_prompt"] = false;
+  for (const ChatMessage& message : messages) {
+    Json::Value& entry = request["messages"].append(Json::objectValue);
+    entry["role"] = message.role;
+    entry["content"] = message.content;
+  }
+  return Json::writeString(Json::StreamWriterBuilder(), request);
+}
+
+// Empty where `work` meets with bad input.
+template <typename Work>
+auto unless_refused(const Work& work) -> decltype(work()) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kCancelled) throw;
+    return {};
+  }
+}
+
+// A conversation that the template refuses is empty.
+std::vector<std::string> ask_server(const Metadata& metadata, Conversations conversations,
+                                    const Monitor& monitor) {
+  const BlankModel model({}, metadata);
+  const LocalServer server(
+      model.runnable(),
+      {"--jinja", "--no-prefill-assistant", "--no-warmup", "--ctx-size", "256", "--device", "none"}, monitor);
+  JsonApi api(parse_url(server.address()).value_or(Url()), "llama-server", server.key(), monitor);
+  std::vector<std::string> texts;
+  for (const std::vector<ChatMessage>& messages : conversations) {
+    texts.push_back(
+        unless_refused([&] { return api.call("/apply-template", request_for(messages))["prompt"].text(); }));
+    // That is no verdict on the template, and must not be kept as one.
+    if (texts.back().empty() && !api.is_ready()) fail("llama-server has stopped.");
+  }
+  return texts;
+}
+
+// Kept, as a JSON list, since a template may print today's date: that would make every day's text a new one.
+std::vector<std::string> rendered(const Metadata& metadata, Conversations conversations,
+                                  const Monitor& monitor) {
+  std::string key = "chat";
+  for (const auto& [name, value] : metadata.entries()) {
+    if (name.starts_with("tokenizer.")) key = make_key({key, name, value.encoded});
+  }
+  for (const std::vector<ChatMessage>& messages : conversations) key = make_key({key, request_for(messages)});
+  const std::filesystem::path path = cache_path(kResultCache) / key;
+  std::vector<std::string> texts = unless_refused([&] {
+    std::vector<std::string> kept;
+    if (const SourcePtr file = open_local_file(path)) {
+      for (const JsonNode& text : JsonNode::parse(read_head(*file, file->size()), path).items())
+        kept.push_back(text.text());
+    }
+    return kept;
+  });
+  if (texts.size() == conversations.size()) return texts;
+  texts = ask_server(metadata, conversations, monitor);
+  Json::Value list(Json::arrayValue);
+  for (const std::string& text : texts) list.append(text);
+  write_entry(path, Json::writeString(Json::StreamWriterBuilder(), list));
+  return texts;
+}
+
+}  // namespace
+
+std::vector<std::string> chat_texts(Engine& engine, Conversations conversations,
+                                    std::vector<std::string>& warnings) {
+  if (conversations.empty()) return {};
+  const SourcePtr file = open_local_file(engine.path());
+  const Metadata metadata = file ? read_gguf({engine.path(), file}).metadata : Metadata();
+  const bool has_template = metadata.find("tokenizer.chat_template") != nullptr;
+  std::vector<std::string> texts;
+  if (has_template)
+    texts = unless_refused([&] { return rendered(metadata, conversations, {.cancel = engine.cancel()}); });
+  texts.resize(conversations.size());
+  std::size_t plain = 0;
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    if (texts[i].empty()) texts[i] = engine.apply_template(conversations[i]);
+    if (!texts[i].empty()) continue;
+    ++plain;
+    for (const ChatMessage& message : conversations[i])
+      texts[i] += fmt::format("{}: {}\n\n", message.role, message.content);
+  }
+  if (plain > 0)
+    warnings.push_back(
+        has_template ? fmt::format("llama.cpp could not put {} of {} conversations through the model's chat "
+                                   "template, so those are run as plain text.",
+                                   plain, texts.size())
+                     : "The model has no chat template, so conversations are run as plain text.");
+  return texts;
+}
+
+}  // namespace weigh

@@ -1,0 +1,246 @@
+#include "run/runner/engine.h"
+
+#include <dlfcn.h>
+#include <tbb/info.h>
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/cache/store.h"
+#include "base/core/error.h"
+#include "base/core/monitor.h"
+#include "base/core/sizes.h"
+#include "base/core/text.h"
+#include "base/io/environment.h"
+#include "base/io/http_client.h"
+#include "base/io/process.h"
+#include "plan/fit/overhead.h"
+#include "plan/fit/plan.h"
+
+namespace weigh {
+
+using engine::bytes_of;
+using engine::bytes_of_all;
+using engine::Frame;
+using engine::Message;
+
+namespace {
+
+namespace fs = std::filesystem;
+
+// The program or library that holds this code. Linux names a program only as it was called.
+fs::path own_file() {
+  Dl_info info{};
+  std::error_code ignored;
+  const bool is_named = ::dladdr(reinterpret_cast<void*>(&own_file), &info) != 0 && info.dli_fname[0] == '/';
+  return fs::canonical(is_named ? info.dli_fname : "/proc/self/exe", ignored);
+}
+
+// Where weigh-build-engine puts it.
+fs::path data_folder() {
+  const fs::path named = environment("XDG_DATA_HOME");
+  return (named.empty() ? fs::path(environment("HOME")) / ".local/share" : named) / "weigh";
+}
+
+}  // namespace
+
+std::filesystem::path find_engine() {
+  if (const std::string named = environment("WEIGH_ENGINE"); !named.empty())
+    return is_present(named) ? named : "";
+  for (const fs::path& folder : {own_file().parent_path(), data_folder()}) {
+    if (folder.is_absolute() && is_present(folder / "weigh-engine")) return folder / "weigh-engine";
+  }
+  return find_program("weigh-engine");
+}
+
+std::filesystem::path require_engine() {
+  std::filesystem::path path = find_engine();
+  if (path.empty()) {
+    fail(
+        "running a model needs weigh-engine, which is missing. weigh-build-engine (in a checkout, ./weigh) "
+        "builds it, given llama.cpp's prefix in WEIGH_LLAMA, or micromamba or conda on PATH.");
+  }
+  return path;
+}
+
+Engine::Engine(const Monitor& monitor, int threads, bool yields)
+    : cancel_(monitor.cancel),
+      threads_(threads > 0 ? threads : tbb::info::default_concurrency()),
+      process_({require_engine(), yields ? "yield" : "run"}) {
+  const Frame frame = receive_frame();
+  if (frame.message == static_cast<std::uint64_t>(Message::kHello) && frame.bytes < kMiB)
+    receive(build_, frame.bytes);
+  std::string_view rest = build_;
+  hello_ = engine::take<engine::Hello>(rest);
+  if (hello_.version != engine::kProtocolVersion)
+    fail("{} is not the engine of this release of weigh. Run weigh-build-engine again.",
+         find_engine().string());
+  build_ = std::string(rest);
+}
+
+void Engine::explain_death() {
+  throw_if_cancelled(cancel_);
+  const std::string end = process_.wait();
+  fail("weigh-engine ended with {} at {}. {} Finished work is kept.", end.empty() ? "no answer" : end, label_,
+       end.starts_with("signal 9")
+           ? "It probably ran out of memory: close other programs, or use a shorter --context."
+           : "Check the file with `weigh check --data`, or use a newer llama.cpp.");
+}
+
+void Engine::send(Message message, std::initializer_list<std::string_view> parts) {
+  Frame frame{static_cast<std::uint64_t>(message), 0};
+  for (const std::string_view part : parts) frame.bytes += part.size();
+  bool is_sent = process_.write(std::as_bytes(std::span(&frame, 1)));
+  for (const std::string_view part : parts)
+    is_sent = is_sent && process_.write(std::as_bytes(std::span(part)));
+  if (!is_sent) explain_death();
+}
+
+template <typename Items>
+void Engine::receive(Items& items, std::uint64_t count) {
+  items.resize(count);
+  if (!process_.read(std::as_writable_bytes(std::span(items)), cancel_)) explain_death();
+}
+
+Frame Engine::receive_frame() {
+  std::vector<Frame> frames;
+  receive(frames, 1);
+  return frames.front();
+}
+
+std::string Engine::finish(const Frame& frame) {
+  std::string bytes;
+  receive(bytes, frame.bytes);
+  if (frame.message != static_cast<std::uint64_t>(Message::kDone))
+    fail("llama.cpp failed at {}: {}. Check the file with `weigh check`, and that memory is free.", label_,
+         trim(bytes));
+  return bytes;
+}
+
+std::string Engine::ask(Message message, std::initializer_list<std::string_view> parts) {
+  send(message, parts);
+  return finish(receive_frame());
+}
+
+Offload Engine::offload_for(const Runnable& model, std::uint64_t context) const {
+  const Offload all{model.architecture.layers.size() + model.weights.mtp_layers + 1};
+  if (hello_.gpus == 0) return {};
+  if (!obstacle_to_planning(model.architecture).empty())
+    return model.weights.bytes < hello_.free_gpu_bytes / 2 * hello_.gpus ? all : Offload();
+  Setting setting{{context}, {"", hello_.free_gpu_bytes}, UINT64_MAX / 2};
+  setting.device.count = hello_.gpus;
+  const FitOption option = plan_option(model.weights, model.architecture, setting);
+  return option.fits() ? option.offload.value_or(all) : Offload();
+}
+
+void Engine::load(const Runnable& model, engine::Purpose purpose, std::uint64_t context) {
+  label_ = model.label;
+  path_ = model.path;
+  const Offload offload = context == 0 ? Offload() : offload_for(model, context);
+  const engine::Load load{static_cast<std::uint64_t>(purpose),
+                          context,
+                          static_cast<std::uint64_t>(threads_),
+                          offload.gpu_layers,
+                          offload.cpu_expert_layers,
+                          model.use == ModelUse::kRank || model.use == ModelUse::kClassify ? 1U : 0U};
+  const std::string answer = ask(Message::kLoad, {bytes_of(load), model.path});
+  std::string_view rest = answer;
+  loaded_ = engine::take<engine::Loaded>(rest);
+}
+
+std::optional<std::int32_t> Engine::bos() const {
+  return loaded_.bos < 0 ? std::nullopt : std::optional(static_cast<std::int32_t>(loaded_.bos));
+}
+
+std::vector<std::int32_t> Engine::tokenize(std::string_view text, bool parses_special) {
+  const std::string bytes = ask(Message::kTokenize, {bytes_of(parses_special), text});
+  std::vector<std::int32_t> ids(bytes.size() / sizeof(std::int32_t));
+  bytes.copy(reinterpret_cast<char*>(ids.data()), ids.size() * sizeof(std::int32_t));
+  return ids;
+}
+
+std::string Engine::apply_template(std::span<const ChatMessage> messages) {
+  std::string fields;
+  for (const ChatMessage& message : messages) fields += message.role + '\0' + message.content + '\0';
+  return ask(Message::kChat, {fields});
+}
+
+void Engine::observe(std::span<const std::string> weights) {
+  std::string names;
+  for (const std::string& name : weights) names += name + '\0';
+  ask(Message::kObserve, {names});
+}
+
+void Engine::replace(const std::string& weight, std::uint64_t offset, std::span<const std::byte> bytes) {
+  ask(Message::kReplace, {bytes_of(engine::Replace{weight.size(), offset}), weight, bytes_of_all(bytes)});
+}
+
+void Engine::receive_inputs() {
+  std::vector<engine::Inputs> headers;
+  receive(headers, 1);
+  const engine::Inputs& header = headers.front();
+  inputs_.width = header.width;
+  inputs_.matrices = header.matrices;
+  inputs_.is_repeated = header.is_repeated != 0;
+  receive(inputs_.name, header.name_bytes);
+  receive(inputs_.targets, header.rows * header.uses);
+  if (!inputs_.is_repeated) receive(inputs_.rows, header.rows * header.width);
+}
+
+std::vector<float> Engine::receive_run(std::size_t position, const OnLogits& on_logits,
+                                       const OnInputs& on_inputs) {
+  for (std::vector<float> states;;) {
+    const Frame frame = receive_frame();
+    if (frame.message == static_cast<std::uint64_t>(Message::kLogits)) {
+      receive(logits_, frame.bytes / sizeof(float));
+      if (on_logits) on_logits(position, logits_);
+      position += logits_.size() / vocabulary();
+    } else if (frame.message == static_cast<std::uint64_t>(Message::kRows)) {
+      receive(logits_, frame.bytes / sizeof(float));
+      states.insert(states.end(), logits_.begin(), logits_.end());
+    } else if (frame.message == static_cast<std::uint64_t>(Message::kInputs)) {
+      receive_inputs();
+      if (on_inputs) on_inputs(inputs_);
+      send(Message::kGoOn, {bytes_of(std::exchange(next_sum_, 0))});
+    } else {
+      finish(frame);
+      return states;
+    }
+  }
+}
+
+void Engine::run(std::span<const std::int32_t> tokens, std::size_t first_wanted, const OnLogits& on_logits,
+                 const OnInputs& on_inputs) {
+  send(Message::kRun, {bytes_of(engine::Run{tokens.size(), first_wanted}), bytes_of_all(tokens)});
+  receive_run(first_wanted, on_logits, on_inputs);
+}
+
+std::vector<float> Engine::embed(std::span<const std::int32_t> tokens) {
+  send(Message::kRun, {bytes_of(engine::Run{tokens.size()}), bytes_of_all(tokens)});
+  return receive_run(0, {}, {});
+}
+
+std::vector<float> Engine::run_slice(const engine::Run& request, std::span<const float> rows,
+                                     const OnLogits& on_logits, const OnInputs& on_inputs) {
+  const std::vector<std::int32_t> stand_ins(request.tokens);
+  send(Message::kRun, {bytes_of(request), bytes_of_all(std::span(stand_ins)), bytes_of_all(rows)});
+  return receive_run(request.first_wanted, on_logits, on_inputs);
+}
+
+void Engine::take_sum(std::uint64_t number, const std::function<void(std::span<const float>)>& on_row) {
+  send(Message::kSum, {bytes_of(number)});
+  Frame frame = receive_frame();
+  for (std::vector<float> row; frame.message == static_cast<std::uint64_t>(Message::kRows);
+       frame = receive_frame()) {
+    receive(row, frame.bytes / sizeof(float));
+    on_row(row);
+  }
+  finish(frame);
+}
+
+}  // namespace weigh

@@ -1,1 +1,0 @@
-weigh_layer(search USES calibrate LIBS TBB::tbb)

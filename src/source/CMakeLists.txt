@@ -1,1 +1,0 @@
-weigh_layer(source USES cache adapter)

@@ -1,0 +1,50 @@
+// Rounds whole rows of a matrix to any encoding, as well as what is known of its inputs allows.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "base/core/dtype.h"
+#include "plan/recipe/encoding.h"
+#include "write/rounding/covariance.h"
+
+namespace weigh {
+
+// Steers the rounding of one matrix.
+class Guide {
+ public:
+  // `columns` is empty, or what an error in each costs. `factor` may be null.
+  explicit Guide(std::vector<float> columns = {}, std::shared_ptr<const Factor> factor = nullptr)
+      : width_(columns.size()), costs_(std::move(columns)), factor_(std::move(factor)) {}
+
+  // One for each of that many values; empty when all count alike.
+  std::span<const float> costs(std::size_t values);
+  const Factor* factor() const { return factor_.get(); }
+  const std::shared_ptr<const Factor>& shared_factor() const { return factor_; }
+  // Feedback without descent, which takes a third of the time.
+  void hurry() { is_hurried_ = true; }
+  bool descends() const { return factor_ && !is_hurried_; }
+
+  float global_scale = 1;  // NVFP4's
+
+ private:
+  std::size_t width_;
+  std::vector<float> costs_;
+  std::shared_ptr<const Factor> factor_;
+  bool is_hurried_ = false;
+};
+
+// Both return false if a value is NaN, infinite or too large.
+[[nodiscard]] bool encode_rows(DType type, std::span<const float> values, Guide& guide,
+                               std::span<std::byte> out);
+// Gives what the stored rows would decode to.
+[[nodiscard]] bool round_rows(const Encoding& encoding, std::span<const float> values, std::size_t width,
+                              Guide& guide, std::span<float> out);
+
+// Adds what the encoders make of a fixed sample, so that a release with other encoders starts afresh.
+std::uint64_t extend_with_encoders(std::uint64_t fingerprint, std::span<const Encoding> encodings,
+                                   bool with_feedback = false);
+
+}  // namespace weigh
