@@ -25,7 +25,7 @@ weigh_install_generated(zsh _weigh ${shared}/zsh/site-functions)
 if(EXISTS /etc/debian_version) # whose zsh looks only here under /usr
   install(FILES ${generated}/_weigh DESTINATION ${shared}/zsh/vendor-completions COMPONENT program)
 endif()
-install(FILES README.md SECURITY.md LICENSE DESTINATION ${shared}/doc/weigh COMPONENT program)
+install(FILES README.md CHANGELOG.md SECURITY.md LICENSE DESTINATION ${shared}/doc/weigh COMPONENT program)
 install(DIRECTORY docs DESTINATION ${shared}/doc/weigh COMPONENT program)
 
 install(PROGRAMS src/run/engine/weigh-build-engine DESTINATION ${programs} COMPONENT program)
