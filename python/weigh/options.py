@@ -104,6 +104,7 @@ class WriteOptions(SourceOptions, KeyOptions, total=False):
     tensor_type: Names | Mapping[str, str] | None
     split_size: Size | None
     lora: Source | None
+    allow: Names | None
     pre_tokenizer: str | None
     memory: Size
     recipe: Source | None
@@ -126,11 +127,13 @@ class QuantizeOptions(WriteOptions, RunOptions, MachineOptions, CalibrationOptio
 
 class EvaluateOptions(SourceOptions, RunOptions, MeasureOptions, total=False):
     lora: Source | None
+    allow: Names | None
     context: Tokens | None
 
 
 class PickOptions(SourceOptions, RunOptions, MachineOptions, MeasureOptions, CalibrationOptions, total=False):
     lora: Source | None
+    allow: Names | None
     prefer: str
     to: Names | None
     output: Source | None
@@ -140,6 +143,7 @@ class PickOptions(SourceOptions, RunOptions, MachineOptions, MeasureOptions, Cal
 
 class CalibrateOptions(SourceOptions, RunOptions, CalibrationOptions, total=False):
     lora: Source | None
+    allow: Names | None
     text: Source | None
 
 

@@ -204,7 +204,18 @@ void add_threads(CLI::App& command, RunOptions& run) {
   add_count(command, "--threads", run.threads, 1024, "Threads to work with (default: every core)");
 }
 
-void add_adapter(CLI::App& command, std::string& adapter) {
+// What the commands that read a model's weights share.
+void add_weights(CLI::App& command, SourceRequest& source, std::string& adapter) {
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--allow",
+          [&source](const std::vector<std::string>& names) {
+            for (const std::string& name : names) source.allowed.insert(parse_allowance(name));
+          },
+          "Go on where weigh would stop to avoid a worse result; its message gives the name")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("NAME");
   command.add_option("--lora", adapter, "An adapter from PEFT or mlx-lm, to merge into SOURCE")
       ->type_name("ADAPTER");
 }
@@ -309,7 +320,7 @@ void add_eval(Parser& parser) {
       ->required()
       ->type_name("");
   command->add_flag("--force", request->overwrite, "Let --html replace a file that is not such a page");
-  add_adapter(*command, request->adapter);
+  add_weights(*command, request->baseline, request->adapter);
   add_threads(*command, request->run);
   add_measure(*command, request->measure, "-c,--context");
   add_field(*command, {&request->measure.field});
@@ -328,7 +339,7 @@ void add_pick(Parser& parser) {
   command->add_option("-o,--output", request->output, "File or folder to write to")->type_name("OUT");
   command->add_flag("--force", request->overwrite, "Replace an existing file");
   add_refusal(*command, "--no-projector", {&request->setting.with_projector}, kNoProjector);
-  add_adapter(*command, request->adapter);
+  add_weights(*command, request->source, request->adapter);
   add_threads(*command, request->run);
   add_setting(*command, request->setting);
   add_measure(*command, request->measure, "--window");
@@ -343,7 +354,7 @@ void add_calibrate(Parser& parser) {
   command->add_option("-o,--output", request->output, "File to write (default: NAME-imatrix.gguf)")
       ->type_name("FILE");
   command->add_flag("--force", request->overwrite, "Replace an existing file");
-  add_adapter(*command, request->adapter);
+  add_weights(*command, request->source, request->adapter);
   add_threads(*command, request->run);
   add_calibration(*command, request->calibration, "--text,--calibrate");
   add_field(*command, {&request->calibration.field});
@@ -401,7 +412,7 @@ void add_writing(CLI::App& command, QuantizeRequest& request) {
       ->type_name("PATTERN=TYPE");
   add_amount(command, "--split-size", "SIZE", request.split_bytes, parse_size,
              "Write files of at most this size, such as 48GB");
-  add_adapter(command, request.adapter);
+  add_weights(command, request.source, request.adapter);
   command
       .add_option("--pre-tokenizer", request.pre_tokenizer,
                   "llama.cpp's name for how the tokenizer splits text")

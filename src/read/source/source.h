@@ -32,6 +32,7 @@ struct Source {
   bool is_streamed = false;  // the cache has no room for the GGUF that is run, so each slice is read anew
   std::string ollama_name;   // of a model in Ollama's store or registry
   bool is_revision_named = false;
+  std::set<Allowance> allowed;  // by the user, for one that was opened for its weights
 };
 
 Source open_source(const SourceRequest& request);

@@ -93,6 +93,7 @@ Source open_weights(const SourceRequest& request, const WeightsRequest& weights)
   } else if (!weights.adapter.empty()) {
     adapter = locate(weights.adapter, "", request.network);
   }
+  source.allowed = request.allowed;
   require_weights(source);
   source.files->refuse_damage();
 
