@@ -25,7 +25,6 @@
 #include "run/calibrate/peaks.h"
 #include "run/search/contest.h"
 #include "run/search/sizing.h"
-#include "write/convert/handover.h"
 #include "write/convert/write_outputs.h"
 #include "write/rounding/channel_scales.h"
 #include "write/rounding/global_scales.h"
@@ -46,6 +45,20 @@ class Driver {
                 .part = request.part},
         projectors_(request, source) {}
 
+  QuantizeReport run() {
+    plan();
+    if (conversions_.empty()) {
+      warn(
+          "This part has no file, since there are more parts than files. Use fewer parts or a smaller "
+          "--split-size.");
+    } else if (!request_.dry_run) {
+      write(conversions_);
+    }
+    remove_repeats(report_.warnings);
+    return std::move(report_);
+  }
+
+ private:
   // Reads no weights, unless it has to calibrate.
   void plan() {
     std::ranges::copy(order_.warnings, std::back_inserter(report_.warnings));
@@ -77,23 +90,6 @@ class Driver {
     std::ranges::copy(projectors_.conversions(), std::back_inserter(conversions_));
   }
 
-  bool finds_other_work() const {
-    return !request_.dry_run && is_begun_ && !continues_unfinished_work(conversions_);
-  }
-
-  QuantizeReport run() {
-    if (conversions_.empty()) {
-      warn(
-          "This part has no file, since there are more parts than files. Use fewer parts or a smaller "
-          "--split-size.");
-    } else if (!request_.dry_run) {
-      write(conversions_);
-    }
-    remove_repeats(report_.warnings);
-    return std::move(report_);
-  }
-
- private:
   void warn(std::string warning) { report_.warnings.push_back(std::move(warning)); }
 
   QuantizeOutput describe(const Output& output) const {
@@ -162,7 +158,6 @@ class Driver {
     PlannedOutput planned{output_path(request_, source_, target, chooses_encodings() ? "mix" : recipe.name()),
                           target.is_folder()};
     if (target.is_folder()) require_folder_apart_from(source_, planned.path);
-    is_begun_ |= !target.is_folder() && has_unfinished_work_near(planned.path);
     if (!target.is_folder() && request_.with_projector)
       projectors_.plan(draft, planned.path, report_.warnings);
     if (request_.size.is_given())
@@ -213,7 +208,6 @@ class Driver {
     if (!target.is_folder() && tuning.local_copy() != nullptr) {
       conversion.source = tuning.local_copy();
       const auto layout = std::make_shared<Layout>(gguf_layout(conversion.source->model));
-      if (!order_.options.marks_mtp) unmark_mtp(conversion.source->model, *layout);
       if (!order_.options.keeps_mtp) drop_mtp(conversion.source->model, *layout);
       conversion.output.recipe = make_recipe(layout, target, order_.options.mix);
     }
@@ -331,7 +325,7 @@ class Driver {
     report_.resumed_share = static_cast<double>(result.resumed_values) /
                             static_cast<double>(std::max<std::uint64_t>(result.values, 1));
     if (result.replaced_other_work)
-      warn("The source or the options differ from those of an unfinished run. Its work was not used.");
+      warn("An unfinished run had another source, other options or another method. Its work was not used.");
   }
 
   const QuantizeRequest& request_;
@@ -342,7 +336,6 @@ class Driver {
   Projectors projectors_;
   std::optional<Tunings> tunings_;
   std::vector<Conversion> conversions_;
-  bool is_begun_ = false;  // a GGUF of this run has a partial file
 };
 
 }  // namespace
@@ -354,27 +347,9 @@ QuantizeReport quantize_source(const QuantizeRequest& request, const Order& orde
     own.warnings.push_back(
         fmt::format("{} fits, and more bits would gain nothing visible, so no mix is searched for.",
                     named->targets.front()));
-    Driver direct(*named, own, source);
-    direct.plan();
-    if (!direct.finds_other_work()) return direct.run();
+    return Driver(*named, own, source).run();
   }
-  Driver driver(request, order, source);
-  driver.plan();
-  if (!driver.finds_other_work()) return driver.run();
-  // A partial file may lack the projector and the card's keys, and have an MTP head only from a GGUF source.
-  QuantizeRequest plain_request = request;
-  Order plain_order = order;
-  plain_request.with_projector = plain_order.options.with_card_keys = false;
-  const bool is_gguf = source.model.checkpoint.format == Format::kGguf;
-  (is_gguf ? plain_order.options.marks_mtp : plain_order.options.keeps_mtp) = false;
-  if (!is_gguf)
-    plain_order.warnings.emplace_back(
-        "This run finishes one that left out the licence, tags, sampling defaults, MTP head and projector. "
-        "For "
-        "those, run it again with --force.");
-  Driver plain(plain_request, plain_order, source);
-  plain.plan();
-  return plain.finds_other_work() ? driver.run() : plain.run();
+  return Driver(request, order, source).run();
 }
 
 }  // namespace weigh

@@ -38,12 +38,14 @@ CacheReport manage_cache(const CacheRequest& request) {
       report.warnings.push_back(fmt::format(
           "'{}' is kept, since a running job may need it. Clear it once that has ended.", kind.name));
     }
-    std::error_code error;
-    const DiskUse use = disk_use(cache_path(kind));
+    const DiskUse use = disk_use(kind);
     usage.files = use.files;
     usage.bytes = use.bytes;
-    if (usage.is_cleared && (fs::remove_all(cache_path(kind), error), error))
-      fail("cannot clear {}: {}. Check its permissions.", cache_path(kind).string(), error.message());
+    for (const fs::path& folder : cache_paths(kind)) {
+      std::error_code error;
+      if (usage.is_cleared && (fs::remove_all(folder, error), error))
+        fail("cannot clear {}: {}. Check its permissions.", folder.string(), error.message());
+    }
   }
   report.limit_bytes = cache_limit();
   return report;

@@ -30,11 +30,19 @@ void add_use(const fs::path& path, DiskUse& use) {
   use.bytes += is_file ? status.st_size : 0;
 }
 
+// Adds a file, or a folder with all that is in it. Links are not followed.
+DiskUse disk_use_with(const fs::path& path, DiskUse use) {
+  add_use(path, use);
+  std::error_code error;
+  for (fs::recursive_directory_iterator at(path, error); !error && at != fs::end(at); at.increment(error))
+    add_use(at->path(), use);
+  return use;
+}
+
 // Without the headers, which are small, and which any look at a model adds.
 std::uint64_t cached_bytes() {
   std::uint64_t sum = 0;
-  for (const CacheKind& kind : kCacheKinds)
-    sum += kind.name == kHeaderCache.name ? 0 : disk_use(cache_path(kind)).bytes;
+  for (const CacheKind& kind : kCacheKinds) sum += kind.name == kHeaderCache.name ? 0 : disk_use(kind).bytes;
   return sum;
 }
 
@@ -56,9 +64,11 @@ void trim() {
   std::vector<std::pair<DiskUse, fs::path>> entries;
   std::uint64_t bytes = 0;
   for (const CacheKind& kind : kCacheKinds) {
-    std::error_code absent;
-    for (const fs::directory_entry& entry : fs::directory_iterator(cache_path(kind), absent))
-      bytes += entries.emplace_back(disk_use(entry.path()), entry.path()).first.bytes;
+    for (const fs::path& folder : cache_paths(kind)) {
+      std::error_code absent;
+      for (const fs::directory_entry& entry : fs::directory_iterator(folder, absent))
+        bytes += entries.emplace_back(disk_use_with(entry.path(), {}), entry.path()).first.bytes;
+    }
   }
   // Of those that one job used, the largest go first.
   std::ranges::sort(entries, {},
@@ -74,12 +84,9 @@ void trim() {
 
 }  // namespace
 
-DiskUse disk_use(const fs::path& path) {
+DiskUse disk_use(const CacheKind& kind) {
   DiskUse use;
-  add_use(path, use);
-  std::error_code error;
-  for (fs::recursive_directory_iterator at(path, error); !error && at != fs::end(at); at.increment(error))
-    add_use(at->path(), use);
+  for (const fs::path& folder : cache_paths(kind)) use = disk_use_with(folder, use);
   return use;
 }
 

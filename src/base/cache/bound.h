@@ -14,8 +14,7 @@ struct DiskUse {
   std::uint64_t bytes = 0;
   std::int64_t last_used = 0;  // in seconds
 };
-// Of a file, or of a folder with all that is in it. Links are not followed.
-DiskUse disk_use(const std::filesystem::path& path);
+DiskUse disk_use(const CacheKind& kind);
 
 // On the cache's disk: what is free, and that together with what the cache holds. WEIGH_CACHE_ROOM
 // lowers the second, for a disk with a quota.

@@ -26,7 +26,15 @@ namespace fs = std::filesystem;
 
 std::string weigh_cache_folder() { return path_setting("WEIGH_CACHE", cache_home() + "/weigh"); }
 
-fs::path cache_path(const CacheKind& kind) { return fs::path(weigh_cache_folder()) / kind.folder; }
+fs::path cache_path(const CacheKind& kind) {
+  return fs::path(weigh_cache_folder()) / fmt::format("{}-v{}", kind.name, kind.version);
+}
+
+std::vector<fs::path> cache_paths(const CacheKind& kind) {
+  std::vector<fs::path> paths;
+  for (CacheKind each = kind; each.version > 0; --each.version) paths.push_back(cache_path(each));
+  return paths;
+}
 
 std::string make_key(std::initializer_list<std::string_view> parts) {
   Digest digest("SHA256");

@@ -98,7 +98,6 @@ Draft draft_gguf(const Source& source, const Target& target, const DraftOptions&
   require_sound_config(source);
   const auto layout = std::make_shared<Layout>(gguf_layout(source.model));
   SideData side{source_metadata(source, *layout, options.pre_tokenizer, options.needs_tokenizer, warnings)};
-  if (!options.marks_mtp) unmark_mtp(source.model, *layout);
   if (!options.keeps_mtp) {
     drop_mtp(source.model, *layout);
     drop_mtp_keys(layout->architecture, side.metadata);

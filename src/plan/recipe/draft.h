@@ -23,7 +23,6 @@ struct DraftOptions {
   std::string original;  // the model whose config and tokenizer a folder made from a GGUF takes
   NetworkHooks network;
   bool keeps_mtp = true;
-  bool marks_mtp = true;  // false only to finish a file that was begun without that
   bool with_card_keys = false;
   KeyEdits edits;
   std::string chat_template;  // read from the file that `edits` names

@@ -85,14 +85,11 @@ Layout gguf_layout(const Model& model, std::span<const std::string_view> passed_
                       !tensor.view.transposed &&
                       (stored == DType::kMXFP4 || source->packing.scheme == Scheme::kMxfp4);
   }
-  put_in_order(layout);
-  return layout;
-}
-
-void put_in_order(Layout& layout) {
+  // As llama.cpp writes them.
   std::ranges::sort(layout.tensors, {},
                     [](const OutputTensor& tensor) { return std::tie(tensor.layer, tensor.name); });
   link_input_norms(layout);
+  return layout;
 }
 
 std::string_view reason_to_drop(const Role& role) {

@@ -78,9 +78,6 @@ Layout gguf_layout(const Model& model, std::span<const std::string_view> passed_
 Layout estimated_layout(const Model& model);
 
 // For a weight that an output has no place for.
-// By layer and name, as llama.cpp writes them.
-void put_in_order(Layout& layout);
-
 std::string_view reason_to_drop(const Role& role);
 
 }  // namespace weigh

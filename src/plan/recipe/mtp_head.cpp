@@ -46,15 +46,6 @@ std::string name_as_layer(std::string_view name, std::size_t layers) {
   return std::string(name);
 }
 
-void unmark_mtp(const Model& model, Layout& layout) {
-  for (OutputTensor& tensor : layout.tensors) {
-    if (std::exchange(tensor.is_mtp, false))
-      tensor.layer = model.weights[tensor.view.pieces.front().weight].role.layer;
-    tensor.input_norm.clear();
-  }
-  put_in_order(layout);
-}
-
 void drop_mtp(const Model& model, Layout& layout) {
   std::set<std::uint32_t> weights;
   for (const OutputTensor& tensor : layout.tensors) {

@@ -18,9 +18,6 @@ std::vector<Weight> implied_mtp_weights(const Model& implied);
 // What a stored weight of the head is called among those.
 std::string name_as_layer(std::string_view name, std::size_t layers);
 
-// Makes the head of a GGUF source tensors like any other, outside all layers.
-void unmark_mtp(const Model& model, Layout& layout);
-
 void drop_mtp(const Model& model, Layout& layout);
 // The same for a whole file's keys.
 void drop_mtp_keys(const std::string& architecture, Metadata& keys);

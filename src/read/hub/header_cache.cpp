@@ -17,7 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kVersionFolder = "headers-v1";
 constexpr std::uint64_t kMaxEntryBytes = 2 * kMaxKeptBytes;
 
 void put(std::string& out, std::uint64_t number) {
@@ -56,7 +55,7 @@ std::string cache_name(const HubAddress& address) {
 
 HeaderCache::HeaderCache(const Url& endpoint, const HubAddress& address)
     : endpoint_(endpoint.origin + endpoint.path + ' '),
-      folder_(fs::path(weigh_cache_folder()) / kVersionFolder / cache_name(address)) {}
+      folder_(cache_path(kHeaderCache) / cache_name(address)) {}
 
 fs::path HeaderCache::file_of(const std::string& key) const {
   return folder_ / fmt::format("{:016x}", hash_of(endpoint_ + key));
@@ -106,24 +105,20 @@ Listing HeaderCache::listing(const std::string& commit) const {
   if (!value) return std::nullopt;
   std::vector<FileEntry> files;
   for (std::string_view in = *value; !in.empty();)
-    files.push_back({std::string(take_text(in)), take_number(in), std::string(take_text(in))});
-  const std::string ids = load("git ids " + commit).value_or("");
-  std::string_view in = ids;
-  for (FileEntry& file : files) file.git_id = take_text(in);
+    files.push_back({std::string(take_text(in)), take_number(in), std::string(take_text(in)),
+                     std::string(take_text(in))});
   return files;
 }
 
 void HeaderCache::keep_listing(const std::string& commit, const std::vector<FileEntry>& files) const {
   std::string value;
-  std::string ids;  // apart, so that the listing stays as every release reads it
   for (const FileEntry& file : files) {
-    put(ids, file.git_id);
     put(value, file.path);
     put(value, file.size);
     put(value, file.sha256);
+    put(value, file.git_id);
   }
   if (load("listing " + commit) != value) store("listing " + commit, value);
-  if (load("git ids " + commit) != ids) store("git ids " + commit, ids);
 }
 
 void HeaderCache::forget_header(const std::string& commit, const std::string& path) const {

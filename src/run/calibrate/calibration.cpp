@@ -86,10 +86,11 @@ bool remove_broken_factors(const Calibration& calibration, const Layout& layout)
   return has_removed;
 }
 
-bool has_imatrix(const Calibration& calibration) {
+bool has_imatrix_and_peaks(const Calibration& calibration) {
   try {
     const SourcePtr file = open_local_file(calibration.imatrix());
-    return file && !read_imatrix(file).entries.empty();
+    const std::size_t matrices = file ? read_imatrix(file).entries.size() : 0;
+    return matrices > 0 && input_peaks(calibration).size() >= matrices;
   } catch (const Error&) {
     return false;
   }
@@ -183,7 +184,7 @@ Calibration calibrate_model(const Runnable& model, const Layout& layout, const C
                                                 options.dataset, options.with_factors ? "factors" : ""});
   const FileLock lock = lock_entry(calibration.folder, monitor);
   const bool had_broken_factors = remove_broken_factors(calibration, layout);
-  if (!had_broken_factors && has_imatrix(calibration)) return calibration;
+  if (!had_broken_factors && has_imatrix_and_peaks(calibration)) return calibration;
   fs::remove(calibration.imatrix());
 
   make_folder(calibration.folder);

@@ -2,20 +2,16 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cmath>
-
 #include "base/cache/store.h"
 #include "base/core/text.h"
 #include "base/io/local_file.h"
-#include "read/formats/imatrix.h"
 #include "read/formats/side_files.h"
 
 namespace weigh {
 namespace {
 
 std::filesystem::path path_of(const Calibration& calibration, std::size_t step) {
-  return calibration.folder / fmt::format("peaks-v1-{}", step);
+  return calibration.folder / fmt::format("peaks-{}", step);
 }
 
 }  // namespace
@@ -34,13 +30,6 @@ Peaks input_peaks(const Calibration& calibration) {
       if (const std::optional<double> peak = parse_real(line.substr(0, line.find(' '))))
         peaks[std::string(line.substr(line.find(' ') + 1))] = static_cast<float>(*peak);
     }
-  }
-  const Imatrix imatrix = read_imatrix(open_local_file(calibration.imatrix()));
-  for (const auto& [name, range] : imatrix.entries) {
-    if (peaks.contains(name) || range.length == 0) continue;
-    std::vector<float> means(range.length / sizeof(float));
-    imatrix.source->read(range.offset, std::as_writable_bytes(std::span(means)));
-    peaks[name] = std::sqrt(std::ranges::max(means) * static_cast<float>(calibration.tokens()));
   }
   return peaks;
 }

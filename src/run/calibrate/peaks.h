@@ -11,10 +11,9 @@ namespace weigh {
 
 using Peaks = std::map<std::string, float>;
 
-// Those of one step of the walk, as lines of a value and a name in "peaks-v1-STEP".
+// Those of one step of the walk, as lines of a value and a name in "peaks-STEP".
 void write_peaks(const Calibration& calibration, std::size_t step, const Peaks& peaks);
 
-// Where none was kept, a bound: no input exceeds the root of its column's sum of squares.
 Peaks input_peaks(const Calibration& calibration);
 
 }  // namespace weigh

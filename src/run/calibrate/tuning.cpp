@@ -173,10 +173,4 @@ double seconds_to_tune(const Model& model, const CalibrationOptions& options, bo
       options.threads);
 }
 
-std::uint64_t calibration_bytes(const Architecture& architecture) {
-  return architecture.layers.size() *
-         (3 * Factor::stored_size(architecture.hidden) + Factor::stored_size(architecture.feed_forward) +
-          architecture.experts * Factor::stored_size(architecture.expert_width));
-}
-
 }  // namespace weigh

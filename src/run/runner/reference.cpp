@@ -34,6 +34,7 @@
 #include "run/runner/engine.h"
 #include "run/runner/slicing.h"
 #include "run/runner/streamed_gguf.h"
+#include "write/convert/fingerprints.h"
 #include "write/convert/write_outputs.h"
 #include "write/rounding/importance.h"
 
@@ -71,7 +72,8 @@ Runnable decode_into_cache(const Source& source, const ReferenceRequest& request
                       : plan_output(draft.recipe, *draft.side, {short_name(source), source.revision}, "", 0);
   // The header holds the tokenizer and the template, which may change apart from the weights.
   TensorFile& file = output.files.front();
-  file.path = cache_path(kModelCache) / (make_key({identity_of(source), file.header}) + ".gguf");
+  file.path =
+      cache_path(kModelCache) / (make_key({identity_of(source), file.header, kConversionMethod}) + ".gguf");
   const FileLock lock = lock_entry(file.path, request.monitor);
   Runnable runnable{.path = file.path, .identity = fs::path(file.path).stem()};
   if (has_size(file.path, file.bytes)) return runnable;

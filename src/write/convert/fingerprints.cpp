@@ -12,7 +12,9 @@ namespace weigh {
 std::optional<std::uint64_t> content_fingerprint(std::optional<std::uint64_t> source,
                                                  const Conversion& conversion, const TensorFile& file) {
   if (!source) return std::nullopt;
-  return extend_with_encoders(extend_fingerprint(*source + conversion.importance->fingerprint(), file.header),
+  const std::uint64_t inputs =
+      extend_fingerprint(*source + conversion.importance->fingerprint(), file.header);
+  return extend_with_encoders(extend_fingerprint(inputs, kConversionMethod),
                               std::span(conversion.output.recipe.encodings)
                                   .subspan(file.first_tensor, file.end_tensor - file.first_tensor),
                               conversion.importance->has_feedback());

@@ -37,13 +37,13 @@ void bind_to_order(Pass& pass) {
   }
 }
 
-}  // namespace
-
 bool has_saved_progress(const FileGroup& group) {
   return std::ranges::any_of(group, [](const PlacedFile& file) {
     return file.fingerprint && saved_fingerprint(file.workplace->path_of(*file.plan)) == file.fingerprint;
   });
 }
+
+}  // namespace
 
 std::vector<FileGroup> group_files(std::span<const Conversion> conversions,
                                    const std::deque<Workplace>& workplaces) {
@@ -61,21 +61,16 @@ std::vector<FileGroup> group_files(std::span<const Conversion> conversions,
   return groups;
 }
 
-std::vector<Pass> plan_passes(std::vector<FileGroup> groups, std::vector<std::string>& warnings) {
+std::vector<Pass> plan_passes(std::vector<FileGroup> groups) {
   std::vector<Pass> passes;
   for (FileGroup& group : groups) {
     const Source* source = conversion_of(group).source;
     auto pass = std::ranges::find(
         passes, source, [](const Pass& other) { return conversion_of(other.groups.front()).source; });
+    const bool is_checked = has_hashes(source->model);
     // Progress that was saved while the track ran first, or alone, counts in the track's own order.
-    const bool is_begun = has_saved_progress(group);
-    if (pass == passes.end() || is_begun)
-      pass = passes.insert(passes.end(), {.is_checked = !is_begun && has_hashes(source->model)});
-    if (is_begun && has_hashes(source->model))
-      warnings.push_back(
-          fmt::format("This run continues one that did not check the download, so it is not checked. Compare "
-                      "the output with {} by `weigh diff --data`.",
-                      source->label));
+    if (pass == passes.end() || (!is_checked && has_saved_progress(group)))
+      pass = passes.insert(passes.end(), {.is_checked = is_checked});
     pass->groups.push_back(std::move(group));
   }
   std::ranges::for_each(passes, bind_to_order);

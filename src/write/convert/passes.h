@@ -5,7 +5,6 @@
 #include <deque>
 #include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "write/convert/workplace.h"
@@ -30,15 +29,12 @@ struct Pass {
 
 inline const Conversion& conversion_of(const FileGroup& group) { return *group.front().conversion; }
 
-// Under the fingerprints that the files have now.
-bool has_saved_progress(const FileGroup& group);
-
 // There is a workplace for each conversion.
 std::vector<FileGroup> group_files(std::span<const Conversion> conversions,
                                    const std::deque<Workplace>& workplaces);
 
 // Looks at the partial files, since work that has begun must go on in its order.
-std::vector<Pass> plan_passes(std::vector<FileGroup> groups, std::vector<std::string>& warnings);
+std::vector<Pass> plan_passes(std::vector<FileGroup> groups);
 
 // Of all files together. Empty if the source cannot be recognised again.
 std::optional<std::uint64_t> run_fingerprint(std::span<const FileGroup> groups);

@@ -150,7 +150,7 @@ WriteResult convert(std::vector<FileGroup> groups, const std::deque<Workplace>& 
   for (const Workplace& workplace : workplaces) workplace.claim();
 
   WriteResult result;
-  Writer writer(plan_passes(std::move(groups), result.warnings), result.warnings);
+  Writer writer(plan_passes(std::move(groups)), result.warnings);
   writer.write(options, result);
   for (const Workplace& workplace : workplaces) {
     // Someone may have taken a name meanwhile; the work then stays resumable.
@@ -168,17 +168,6 @@ void require_convertible(const Model& model, const Recipe& recipe, std::size_t f
                          std::size_t end_tensor) {
   for (std::size_t i = first_tensor; i < end_tensor; ++i)
     require_convertible(model, recipe.layout->tensors[i], recipe.encodings[i]);
-}
-
-bool continues_unfinished_work(std::span<const Conversion> conversions) {
-  std::deque<Workplace> workplaces;
-  for (const Conversion& conversion : conversions)
-    workplaces.emplace_back(conversion.output, /*overwrite=*/false);
-  std::vector<std::string> unshown;
-  for (const Pass& pass : plan_passes(group_files(conversions, workplaces), unshown)) {
-    if (std::ranges::any_of(pass.groups, has_saved_progress)) return true;
-  }
-  return false;
 }
 
 WriteResult write_outputs(std::span<const Conversion> conversions, const WriteOptions& options) {

@@ -30,16 +30,13 @@ struct WriteOptions {
 struct WriteResult {
   std::uint64_t values = 0;
   std::uint64_t resumed_values = 0;  // of those, what earlier runs had finished
-  bool replaced_other_work = false;  // a partial file from another source or other options
+  bool replaced_other_work = false;  // a partial file of another source, options or method
   std::vector<std::string> warnings;
 };
 
 // Throws for whatever write_outputs would refuse to encode. Reads nothing.
 void require_convertible(const Model& model, const Recipe& recipe, std::size_t first_tensor,
                          std::size_t end_tensor);
-
-// Whether write_outputs would take up any partial file.
-bool continues_unfinished_work(std::span<const Conversion> conversions);
 
 // The outputs appear only when all are whole. After a failure that another try could overcome, partial files
 // stay beside them, and the same call continues from there.
