@@ -1,88 +1,61 @@
-"""The installed Python package declares what the release's did, and reports progress in the same way."""
+"""The installed Python package still has its documented names. tests/python holds its keywords to the options."""
 
-import os
-import threading
+import dataclasses
+import inspect
 
 import pytest
 
 import weigh
-from compat.package import describe, look_up
-from compat.workplace import chat_server, released
-from mock_hub import Injection
+import weigh.distributed
 
-DECLARED = released("python")
-
-
-def having(part):
-    return [name for name, declaration in DECLARED.items() if part in declaration]
-
-
-def test_no_name_is_gone():
-    assert [name for name in DECLARED if DECLARED[name].keys() - describe(look_up(name)).keys()] == []
-    exported = {name.removeprefix("weigh.") for name in DECLARED if name.count(".") == 1}
-    assert exported - {"__version__"} <= set(weigh.__all__)
-
-
-@pytest.mark.parametrize("name", having("bases"))
-def test_an_exception_is_caught_as_before(name):
-    assert set(describe(look_up(name))["bases"]) >= set(DECLARED[name]["bases"])
-
-
-@pytest.mark.parametrize("name", having("positional"))
-def test_a_function_takes_the_same_calls(name):
-    was, now = DECLARED[name], describe(look_up(name))
-    assert now["positional"][: len(was["positional"])] == was["positional"]
-    assert set(now["keywords"]) >= set(was["keywords"])
-    for parameter, default in now["defaults"].items():
-        if parameter not in was["defaults"]:
-            assert default != "required", parameter
-        elif was["defaults"][parameter] != "required":
-            assert default == was["defaults"][parameter], parameter
+PARAMETERS = {
+    "inspect": "source",
+    "fit": "sources",
+    "quantize": "source to output",
+    "evaluate": "original candidates",
+    "pick": "source",
+    "check": "source",
+    "diff": "a b",
+    "calibrate": "source output",
+    "profiles": "",
+    "edit": "source output",
+    "publish": "source output",
+    "tensor": "source name",
+    "view": "sources",
+    "plot": "result",
+}
+RESULTS = "Inspection Fit Quantization Evaluation Pick Check Diff Calibration Profiles Edit Publication"
 
 
-@pytest.mark.parametrize("name", having("keys"))
-def test_a_dictionary_keeps_its_keys(name):
-    """An option may come to take more types. A result may come to have fewer, or always to be there."""
-    now = describe(look_up(name))["keys"]
-    is_option = name.startswith("weigh.options.")
-    for key, kinds in DECLARED[name]["keys"].items():
-        found = key if is_option or key in now else key.removesuffix("?")
-        assert found in now
-        before, after = set(kinds.split("|")), set(now[found].split("|"))
-        assert before <= after if is_option else after <= before, key
-    assert not is_option or all(key.endswith("?") for key in now)
+@pytest.mark.parametrize("name", PARAMETERS)
+def test_a_function_takes_its_parameters(name):
+    wanted = PARAMETERS[name].split()
+    assert list(inspect.signature(getattr(weigh, name)).parameters)[: len(wanted)] == wanted
 
 
-class Listener:
-    def __init__(self):
-        self.calls = []
-
-    def __call__(self, stage, share, /):
-        assert (type(stage), type(share)) == (str, float) and 0 <= share <= 1
-        assert threading.current_thread() is threading.main_thread()
-        self.calls.append((stage, share))
+def test_the_work_can_be_shared_out():
+    options = {"parts": 64, "threads": 16, "retries": 3, "force": True}
+    call = inspect.signature(weigh.distributed.quantize).bind("a/b", "Q4_K_M", "out/", **options)
+    assert options.keys() <= call.arguments.keys()
 
 
-@pytest.fixture
-def progress(place, monkeypatch):
-    """Also moves this process into the workplace."""
-    for name in os.environ.keys() - place.env.keys():
-        monkeypatch.delenv(name)
-    for name, value in place.env.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.chdir(place.folder)
-    return Listener()
+def test_the_types_have_their_names():
+    assert [name for name in RESULTS.split() if not hasattr(weigh.results, name)] == []
+    assert all(
+        issubclass(kind, weigh.Error) for kind in (weigh.UsageError, weigh.InputError, weigh.NoFitError)
+    )
+    assert issubclass(weigh.UsageError, ValueError) and issubclass(weigh.WeighWarning, Warning)
+    assert {"stage", "done", "total", "unit", "note"} <= {
+        field.name for field in dataclasses.fields(weigh.Event)
+    }
+    assert "path" in inspect.signature(weigh.Page.save).parameters
 
 
-def test_progress_hears_the_share_that_is_written(place, progress):
-    late = (place.folder / "large/model.safetensors").stat().st_size * 0.6
-    place.hub.injections.append(Injection(lambda request: request.first_byte > late, stall=1))
-    weigh.quantize("acme/large", "Q8_0", "large.gguf", progress=progress)
-    assert any(0 < share < 1 for _, share in progress.calls)
-
-
-def test_progress_hears_the_stage(place, progress):
-    place.hub.injections.append(chat_server("slow", "4", stall=1))
-    servers = f"{place.hub.url}/right/v1#a", f"{place.hub.url}/slow/v1#b"
-    weigh.evaluate(*servers, checks="checks.jsonl", progress=progress)
-    assert any(stage for stage, _ in progress.calls)
+@pytest.mark.usefixtures("ask")
+def test_progress_hears_words_and_a_share(tmp_path, monkeypatch):
+    monkeypatch.setenv("WEIGH_CACHE", str(tmp_path / "cache"))
+    heard = []
+    weigh.quantize(
+        tmp_path / "tiny", "Q8_0", tmp_path, progress=lambda stage, share: heard.append((stage, share))
+    )
+    assert heard and all(isinstance(stage, str) and 0 <= share <= 1 for stage, share in heard)

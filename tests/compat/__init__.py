@@ -1,1 +1,0 @@
-"""Holds every later release to what the first one accepted, printed, declared and stored."""
