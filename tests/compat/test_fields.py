@@ -33,7 +33,8 @@ MEASURING = "--text text.txt --tokens 256 --max-kld 9"
 CALIBRATION = "--calibrate text.txt --effort fast"
 EVAL = {
     "texts.0": "name field tokens total_tokens",
-    "candidates.0": "source bytes top1_agreement perplexity_ratio slices checks likeness passes failures error",
+    "candidates.0": "source bytes top1_agreement perplexity_ratio slices checks likeness passes "
+    "failures error",
     "candidates.0.kld": "mean low high p99",
 }
 ENGINE_FIELDS = {

@@ -13,8 +13,8 @@ WRITING = (
     "--no-projector --no-mtp --memory 512MiB --threads 2"
 )
 MEASURING = (
-    "--text own=text.txt --tokens 512 --exact --whole-model 4GB --checks checks.jsonl --repeat 2 --max-kld 0.1 "
-    "--min-top1 90% --min-cosine 0.9 --min-agreement 90% --max-check-drop 5% --html page.html"
+    "--text own=text.txt --tokens 512 --exact --whole-model 4GB --checks checks.jsonl --repeat 2 "
+    "--max-kld 0.1 --min-top1 90% --min-cosine 0.9 --min-agreement 90% --max-check-drop 5% --html page.html"
 )
 # A line that is not understood ends with 2, before the source is missed.
 UNDERSTOOD = [
@@ -37,7 +37,8 @@ UNDERSTOOD = [
     f"calibrate ./absent -o imatrix.gguf --force --lora ./absent --threads 2 {CALIBRATION}",
     "calibrate ./absent --text text.txt --effort best",
     f"eval ./absent ./absent -c 64 --force --lora ./absent --threads 2 --baseline Q8_0 {MEASURING}",
-    f"pick ./absent --prefer quality --to Q4_0 -o out/ --window 64 {CARDS} {SETTING} {MEASURING} {CALIBRATION}",
+    f"pick ./absent --prefer quality --to Q4_0 -o out/ {CARDS} {SETTING} {CALIBRATION}",
+    f"pick ./absent --vram 8 --window 64 {MEASURING}",
     f"edit absent.gguf -o out.gguf --force -c 4096 {KEYS}",
     f"publish ./absent -o out --repo a/b --base-model a/c --to Q8_0 --cards 8 {WRITING} {KEYS} {MEASURING}",
 ]

@@ -1,4 +1,4 @@
-"""The installed Python package still has its documented names. tests/python holds its keywords to the options."""
+"""The installed Python package still has its documented names. tests/python checks the keywords."""
 
 import dataclasses
 import inspect
