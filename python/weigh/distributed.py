@@ -37,7 +37,9 @@ def quantize(
     """
     if not ray.is_initialized():
         raise weigh.UsageError(
-            "Ray is not connected. Call ray.init(address=...) with your cluster's address first."
+            "Ray is not connected. Start your cluster with RAY_AUTH_MODE=token, since it otherwise runs "
+            "code for anyone who can reach it, and join it with ray.init(address=...) under the same "
+            "setting. On one machine, call weigh.quantize, which needs no Ray."
         )
     started = time.monotonic()
     cpus = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]

@@ -38,6 +38,9 @@ def cluster(hub, monkeypatch):
     # By default Ray listens on every interface, and asks a public address which one is the machine's.
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    # As the manual starts it.
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", os.urandom(32).hex())
     # With statistics off it still reports once that they are off.
     monkeypatch.setenv("RAY_USAGE_STATS_REPORT_URL", "http://127.0.0.1:1/")
     # And it asks the clouds' metadata addresses where it runs, unless this file exists.
@@ -118,5 +121,5 @@ def test_no_cluster_is_started_unasked(model, monkeypatch):
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     from weigh import distributed
 
-    with pytest.raises(weigh.UsageError, match=r"ray\.init"):
+    with pytest.raises(weigh.UsageError, match=r"RAY_AUTH_MODE=token.*ray\.init"):
         distributed.quantize(model, "fp8")

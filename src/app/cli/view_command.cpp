@@ -1,8 +1,12 @@
 #include "app/cli/view_command.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include <cstdlib>
 #include <filesystem>
+#include <fstream>
+#include <optional>
 #include <string>
 
 #include "app/cli/interrupt.h"
@@ -38,14 +42,40 @@ bool open_in_browser(const std::string& address) {
   return false;
 }
 
+// Every user of the machine can read a program's arguments. So the browser gets a file that only this user
+// can read, and that leads on to the address with the key.
+class PrivateLink {
+ public:
+  explicit PrivateLink(const std::string& address) {
+    std::error_code ignored;
+    std::string folder = std::filesystem::temp_directory_path(ignored) / "weigh-XXXXXX";
+    if (::mkdtemp(folder.data()) == nullptr) return;
+    path_ = std::filesystem::absolute(folder) / "open.html";
+    std::ofstream(path_) << fmt::format(
+        R"(<!doctype html><meta http-equiv="refresh" content="0;url={0}"><a href="{0}">weigh</a>)", address);
+  }
+  PrivateLink(const PrivateLink&) = delete;
+  PrivateLink& operator=(const PrivateLink&) = delete;
+  ~PrivateLink() {
+    std::error_code ignored;
+    if (!path_.empty()) std::filesystem::remove_all(path_.parent_path(), ignored);
+  }
+
+  bool open() const { return !path_.empty() && open_in_browser(path_); }
+
+ private:
+  std::filesystem::path path_;
+};
+
 ExitStatus serve(const ViewRequest& request) {
   const ViewReport report = view(request);
   catch_interrupts();
+  std::optional<PrivateLink> link;
   serve_page(live_page(page_data(report)), request.port, *interrupt_flag(), [&](const std::string& address) {
     print_line(address);
     finish_printing();
     print_warnings(report.warnings);
-    print_note("weigh", open_in_browser(address)
+    print_note("weigh", link.emplace(address).open()
                             ? "serving until Ctrl-C."
                             : "open that address in a browser. Ctrl-C stops the server.");
   });

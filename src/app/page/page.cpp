@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "app/page/local_paths.h"
 #include "base/core/embedded.h"
 #include "base/core/text.h"
 #include "base/io/output_file.h"
@@ -78,11 +79,15 @@ bool is_page_or_empty(const std::filesystem::path& path) {
 
 }  // namespace
 
-std::string models_page(std::string_view json) { return assemble("models-page.js", json); }
+std::string models_page(std::string_view json) {
+  return assemble("models-page.js", without_local_paths(json));
+}
 
 std::string live_page(std::string_view json) { return assemble("live-page.js", json); }
 
-std::string results_page(std::string_view json) { return assemble("results-page.js", json); }
+std::string results_page(std::string_view json) {
+  return assemble("results-page.js", without_local_paths(json));
+}
 
 void require_place_for_page(const std::filesystem::path& path, bool overwrite) {
   const PlannedFile file{path};

@@ -77,6 +77,22 @@ void add_licences(const Source& source, std::map<std::string, std::string>& file
   }
 }
 
+// The folder may hold files of the user's too, so each of ours is named.
+std::string upload_command(const std::string& repository, const fs::path& folder,
+                           const std::set<fs::path>& files) {
+  std::string command =
+      fmt::format("hf upload {} {} .", repository,
+                  shell_quote((folder.string().starts_with('-') ? "./" : "") + folder.string()));
+  for (const fs::path& file : files) {
+    // hf takes a pattern.
+    std::string pattern;
+    for (const char letter : file.string())
+      pattern += contains("*?[", {&letter, 1}) ? fmt::format("[{}]", letter) : std::string(1, letter);
+    command += " --include=" + shell_quote(pattern);
+  }
+  return command;
+}
+
 class Publisher {
  public:
   explicit Publisher(const PublishRequest& request)
@@ -266,13 +282,14 @@ class Publisher {
                       .imatrix = imatrix_name(),
                       .server_flag = std::string(server_flag(use_of(source()))),
                       .command = reproducing_command(request_, source(), steps_)};
-    std::set<fs::path> own = {card.imatrix};
+    std::set<fs::path> own;
     for (const QuantizeOutput& output : report.written.outputs) {
       const std::string file = fs::path(output.path()).filename();
       const std::string stem = short_name({.label = file});
       card.rows.push_back({stem.substr(stem.rfind('-') + 1), percent_encode(file), output.files.size(),
                            fitting_cards_[card.rows.size()], &report.candidates[card.rows.size()]});
       if (output.projector) own.insert(card.projector = fs::path(output.projector->path).filename());
+      if (!output.modelfile.empty()) own.insert(fs::path(output.modelfile).filename());
       for (const QuantizeFile& part : output.files) own.insert(fs::path(part.path).filename());
     }
     std::ranges::stable_sort(card.rows, std::greater(),
@@ -280,19 +297,21 @@ class Publisher {
     small_files_["README.md"] = card_text(card);
     small_files_[kPlotFile] = plot_svg(card.rows);
     if (has_imatrix()) small_files_[card.imatrix] = imatrix_bytes();
-    for (const auto& [name, content] : small_files_) write_own_file(folder_ / name, content);
+    for (const auto& [name, content] : small_files_) {
+      write_own_file(folder_ / name, content);
+      own.insert(name);
+    }
     for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
       if (entry.path().extension() == ".gguf" && !own.contains(entry.path().filename()))
-        warnings_.push_back(fmt::format(
-            "{} is not of this run, so the card has no figures for it. Remove it before you upload.",
-            entry.path().string()));
+        warnings_.push_back(
+            fmt::format("{} is not of this run, so the card and the upload command leave it out.",
+                        entry.path().string()));
     }
     report.card = folder_ / "README.md";
     report.imatrix = has_imatrix() ? (folder_ / card.imatrix).string() : "";
     // Without an owner, hf takes the user's own name.
-    report.upload_command = fmt::format(
-        "hf upload {} {} .", request_.repository.empty() ? card.name + "-GGUF" : request_.repository,
-        shell_quote(folder_.string().starts_with('-') ? "./" + folder_.string() : folder_.string()));
+    report.upload_command =
+        upload_command(request_.repository.empty() ? card.name + "-GGUF" : request_.repository, folder_, own);
   }
 
   const PublishRequest& request_;

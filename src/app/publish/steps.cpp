@@ -10,6 +10,7 @@
 #include "app/quantize/needless_search.h"
 #include "app/quantize/provenance.h"
 #include "base/core/error.h"
+#include "base/core/secrets.h"
 #include "base/core/text.h"
 #include "plan/recipe/names.h"
 #include "plan/recipe/targets.h"
@@ -20,8 +21,14 @@ namespace {
 
 constexpr std::uint64_t kHubFileBytes = 200'000'000'000;  // the most that the Hub advises
 
-std::string file_name_of(const std::string& path) {
-  return shell_quote(std::filesystem::path(path).filename().string());
+std::string file_name_of(const std::string& path) { return shell_quote(public_name(path)); }
+
+// `text` is "[NAME=]FILE".
+std::string text_option(const std::string& text) {
+  const std::size_t sign = text.find('=');
+  const bool is_named = sign < text.find_first_of("/?");
+  return " --text " + shell_quote(is_named ? text.substr(0, sign + 1) + public_name(text.substr(sign + 1))
+                                           : public_name(text));
 }
 
 bool is_sized(const QuantizeRequest& request) { return request.size.is_given() || !request.recipe.empty(); }
@@ -51,7 +58,7 @@ std::string size_options(const QuantizeRequest& request) {
 std::string measure_options(const MeasureRequest& measure) {
   std::string options = fmt::format(" --tokens {}", measure.scoring.tokens);
   if (measure.scoring.context) options += fmt::format(" --window {}", *measure.scoring.context);
-  for (const std::string& text : measure.texts) options += " --text " + file_name_of(text);
+  for (const std::string& text : measure.texts) options += text_option(text);
   if (measure.scoring.is_exact) options += " --exact";
   if (measure.thresholds.max_divergence != Thresholds().max_divergence)
     options += fmt::format(" --max-kld {}", measure.thresholds.max_divergence);

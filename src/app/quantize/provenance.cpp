@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <filesystem>
 #include <string>
 
+#include "base/core/secrets.h"
 #include "base/core/text.h"
 #include "run/calibrate/effort.h"
 #include "run/calibrate/tuning.h"
@@ -12,9 +12,7 @@
 namespace weigh {
 namespace {
 
-std::string quoted_name(const std::string& path) {
-  return shell_quote(std::filesystem::path(path).filename().string());
-}
+std::string quoted_name(const std::string& path) { return shell_quote(public_name(path)); }
 
 }  // namespace
 
@@ -28,7 +26,7 @@ Provenance provenance_of(const QuantizeRequest& request, const Source& source, c
   if (is_calibrated) {
     const std::string text = request.calibration.text.value_or("");
     provenance.options =
-        fmt::format(" --calibrate{} --effort {}", text.empty() ? "" : " " + shell_quote(dataset_name(text)),
+        fmt::format(" --calibrate{} --effort {}", text.empty() ? "" : " " + quoted_name(text),
                     find_effort(request.calibration.effort).name);
     if (!text.empty() && !request.calibration.field.empty())
       provenance.options += " --field " + shell_quote(request.calibration.field);

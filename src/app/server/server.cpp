@@ -48,6 +48,8 @@ std::string_view refusal_of(const Request& request, int port, const std::string&
   const std::string given = request.get_param_value("key");
   if (given.size() != key.size() || CRYPTO_memcmp(given.data(), key.data(), key.size()) != 0)
     return "the key is missing or wrong. Use the whole address that weigh printed; it changes at each start.";
+  // The library would read the body of any other without a limit.
+  if (request.method != "GET" && request.method != "POST") return "only GET and POST are served.";
   return {};
 }
 
@@ -68,22 +70,36 @@ httplib::Server::Handler json_route(std::function<std::string(const Request&)> a
   };
 }
 
+// The library's own limit does not hold for a body that is chunked or compressed.
+httplib::Server::HandlerWithContentReader with_body(httplib::Server::Handler handler) {
+  return [handler = std::move(handler)](const Request& head, Response& response,
+                                        const httplib::ContentReader& read) {
+    Request request = head;
+    const auto take = [&](const char* bytes, std::size_t count) {
+      return request.body.append(bytes, count).size() <= kMostBodyBytes;
+    };
+    if (!head.is_multipart_form_data() && read(take)) return handler(request, response);
+    refuse(response, 413, fmt::format("the request must be JSON of at most {} bytes.", kMostBodyBytes));
+  };
+}
+
 void add_routes(httplib::Server& server, const std::string& page, Jobs& jobs) {
   const auto number = [](const Request& request) {
     return parse_unsigned(request.matches[1].str()).value_or(0);
   };
   server.Get("/", [&](const Request&, Response& response) { response.set_content(page, kHtmlType); });
-  server.Post("/jobs", json_route([&](const Request& request) {
+  server.Post("/jobs", with_body(json_route([&](const Request& request) {
                 return fmt::format(R"({{"job": {}}})", jobs.start(parse_order(request.body)));
-              }));
+              })));
   server.Get("/writer",
              json_route([&](const Request&) { return fmt::format(R"({{"job": {}}})", jobs.writer()); }));
   server.Get(R"(/jobs/(\d+))",
              json_route([&, number](const Request& request) { return jobs.state_json(number(request)); }));
-  server.Post(R"(/jobs/(\d+)/cancel)", json_route([&, number](const Request& request) {
+  server.Post(R"(/jobs/(\d+)/cancel)", with_body(json_route([&, number](const Request& request) {
                 jobs.cancel(number(request));
                 return "{}";
-              }));
+              })));
+  server.Post(".*", with_body([](const Request&, Response& response) { response.status = 404; }));
 }
 
 }  // namespace

@@ -128,10 +128,19 @@ HubApi connect_to_hub(HubAddress address, const Url& endpoint, const NetworkHook
   HttpSettings settings = anonymous_settings(hooks);
   settings.metadata_timeout = timeout.value_or(settings.metadata_timeout);
   settings.token = token.value;
-  settings.token_origins = {endpoint.origin, "https://huggingface.co", "https://hf.co"};
+  settings.token_origins = {"https://huggingface.co", "https://hf.co"};
+  const bool withholds = !token.value.empty() && !may_carry_token(endpoint);
+  if (!withholds) settings.token_origins.push_back(endpoint.origin);
+  // A proxy would take it off this machine.
+  settings.reaches_loopback_directly = !token.value.empty();
   Server server{std::make_shared<HttpClient>(std::move(settings)),
                 [](const std::string& /*path*/, const HttpReply& reply) { return is_missing_file(reply); },
-                [address, endpoint = endpoint, token = token](const HttpReply& reply) {
+                [address, endpoint = endpoint, token = token, withholds](const HttpReply& reply) {
+                  if (withholds && (reply.status == 401 || reply.status == 403))
+                    return fmt::format(
+                        "{} refuses access (HTTP {}), and the token in {} is not sent over plain http. Use "
+                        "https, or set WEIGH_TOKEN_OVER_HTTP=1 on a network that you trust.",
+                        endpoint.origin, reply.status, token.where);
                   return explain_refusal(reply, address, endpoint, token);
                 }};
   return {endpoint.root + endpoint.path, std::move(address), std::make_shared<Server>(std::move(server))};

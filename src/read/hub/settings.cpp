@@ -85,6 +85,14 @@ Url ollama_registry() {
   return *url;
 }
 
+bool may_carry_token(const Url& endpoint) {
+  const auto is_at = [&](const std::string& host) {
+    return endpoint.origin == "http://" + host || endpoint.origin.starts_with("http://" + host + ":");
+  };
+  return endpoint.origin.starts_with("https://") || is_at("127.0.0.1") || is_at("localhost") ||
+         is_at("[::1]") || is_switched_on("WEIGH_TOKEN_OVER_HTTP");
+}
+
 Token find_token() {
   if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return {};
   Token token = read_token();

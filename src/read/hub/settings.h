@@ -30,6 +30,10 @@ struct Token {
   std::string where;  // the variable or file that held it
 };
 
+// Anyone on the way can read a plain http:// request. So that carries a token only on this machine, unless
+// WEIGH_TOKEN_OVER_HTTP is set.
+bool may_carry_token(const Url& endpoint);
+
 // HF_TOKEN, HUGGING_FACE_HUB_TOKEN, then the file that `hf auth login` writes.
 Token find_token();
 
