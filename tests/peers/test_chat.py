@@ -1,6 +1,8 @@
 """Conversations go through the model's own Jinja, as transformers renders it."""
 
 import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from tiny_models import save, tiny_model
@@ -45,3 +47,29 @@ def test_without_a_template_that_works_the_text_is_plain(weigh, model, tmp_path,
     if template:
         (model / "chat_template.jinja").write_text(template)
     assert "run as plain text" in scores(weigh, model, tmp_path / "chat.jsonl")[2]
+
+
+def test_a_like_format_is_not_taken_in_silence(weigh, model, tmp_path):
+    (model / "chat_template.jinja").write_text("{% if %}<|im_start|>")
+    assert "closest format" in scores(weigh, model, tmp_path / "chat.jsonl")[2]
+
+
+def test_a_template_that_never_ends_stops_the_run(weigh, model, tmp_path):
+    """llama-server meets the first as it starts, and the others only with the user's text or checks."""
+    loops = "{% for a in range(9999) %}" * 3 + "{% endfor %}" * 3
+    (tmp_path / "checks.jsonl").write_text(json.dumps({"prompt": "Name the Vistula.", "contains": "x"}))
+    (tmp_path / "prose.txt").write_text(CHAT[0]["content"] * 3)
+
+    def error(name, condition, *options):
+        copy = shutil.copytree(model, tmp_path / name)
+        (copy / "chat_template.jinja").write_text(f"{{% if {condition} %}}{loops}{{% endif %}}{OWN}")
+        return weigh.run("eval", copy, copy, *options, status=3, cwd=tmp_path).stderr
+
+    named = "'Vistula' in messages[0].content"
+    with ThreadPoolExecutor() as pool:
+        runs = [
+            pool.submit(error, "start", "true", "--text", "chat.jsonl"),
+            pool.submit(error, "text", named, "--text", "chat.jsonl"),
+            pool.submit(error, "checks", named, "--text", "prose.txt", "--checks", "checks.jsonl"),
+        ]
+    assert all("seconds to render the model's chat template" in run.result() for run in runs)

@@ -23,6 +23,7 @@
 #include "read/model/architecture.h"
 #include "run/eval/chat_api.h"
 #include "run/eval/checks.h"
+#include "run/runner/chat_text.h"
 #include "run/runner/engine.h"
 #include "run/runner/local_server.h"
 
@@ -106,6 +107,9 @@ std::vector<std::string> answers_of(const Runnable& model, const Exam& exam, con
       return read_head(*stored, stored->size());
     if (!api) {
       monitor.announce(Stage::kAsking, "putting the checks to " + model.label);
+      std::vector<std::vector<ChatMessage>> chats;
+      for (const Question& question : exam.questions) chats.push_back(question.messages);
+      require_timely_template(model, chats, monitor);
       const LocalServer& started = server.emplace(model, server_options(model, exam, monitor), monitor);
       api.emplace(started.address(), started.key(), monitor);
     }

@@ -4,6 +4,7 @@
 #include <json/json.h>
 
 #include <algorithm>
+#include <chrono>
 #include <filesystem>
 
 #include "base/cache/store.h"
@@ -21,9 +22,11 @@ namespace {
 
 using Conversations = std::span<const std::vector<ChatMessage>>;
 
-std::string request_for(std::span<const ChatMessage> messages) {
+constexpr std::chrono::seconds kMostRenderingTime{10};
+
+std::string request_for(std::span<const ChatMessage> messages, bool opens_reply = false) {
   Json::Value request;
-  request["add_generation_prompt"] = false;
+  request["add_generation_prompt"] = opens_reply;
   for (const ChatMessage& message : messages) {
     Json::Value& entry = request["messages"].append(Json::objectValue);
     entry["role"] = message.role;
@@ -37,6 +40,8 @@ template <typename Work>
 auto unless_refused(const Work& work) -> decltype(work()) {
   try {
     return work();
+  } catch (const TimedOut&) {
+    throw;
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kCancelled) throw;
     return {};
@@ -44,17 +49,25 @@ auto unless_refused(const Work& work) -> decltype(work()) {
 }
 
 // A conversation that the template refuses is empty.
-std::vector<std::string> ask_server(const Metadata& metadata, Conversations conversations,
+std::vector<std::string> ask_server(const Metadata& metadata, Conversations conversations, bool opens_reply,
                                     const Monitor& monitor) {
+  const TimeLimit limit(
+      kMostRenderingTime,
+      fmt::format("llama-server took over {} seconds to render the model's chat template. Mend the template: "
+                  "`weigh edit --chat-template FILE` replaces that of a GGUF.",
+                  kMostRenderingTime.count()));
   const BlankModel model({}, metadata);
+  // It tries the template on chats of its own as it starts.
   const LocalServer server(
       model.runnable(),
-      {"--jinja", "--no-prefill-assistant", "--no-warmup", "--ctx-size", "256", "--device", "none"}, monitor);
+      {"--jinja", "--no-prefill-assistant", "--no-warmup", "--ctx-size", "256", "--device", "none"}, monitor,
+      limit);
   JsonApi api(parse_url(server.address()).value_or(Url()), "llama-server", server.key(), monitor);
   std::vector<std::string> texts;
   for (const std::vector<ChatMessage>& messages : conversations) {
-    texts.push_back(
-        unless_refused([&] { return api.call("/apply-template", request_for(messages))["prompt"].text(); }));
+    texts.push_back(unless_refused([&] {
+      return api.call("/apply-template", request_for(messages, opens_reply), limit)["prompt"].text();
+    }));
     // That is no verdict on the template, and must not be kept as one.
     if (texts.back().empty() && !api.is_ready()) fail("llama-server has stopped.");
   }
@@ -79,11 +92,16 @@ std::vector<std::string> rendered(const Metadata& metadata, Conversations conver
     return kept;
   });
   if (texts.size() == conversations.size()) return texts;
-  texts = ask_server(metadata, conversations, monitor);
+  texts = ask_server(metadata, conversations, /*opens_reply=*/false, monitor);
   Json::Value list(Json::arrayValue);
   for (const std::string& text : texts) list.append(text);
   write_entry(path, Json::writeString(Json::StreamWriterBuilder(), list));
   return texts;
+}
+
+Metadata keys_of_gguf(const std::string& path) {
+  const SourcePtr file = open_local_file(path);
+  return file ? read_gguf({path, file}).metadata : Metadata();
 }
 
 }  // namespace
@@ -91,28 +109,37 @@ std::vector<std::string> rendered(const Metadata& metadata, Conversations conver
 std::vector<std::string> chat_texts(Engine& engine, Conversations conversations,
                                     std::vector<std::string>& warnings) {
   if (conversations.empty()) return {};
-  const SourcePtr file = open_local_file(engine.path());
-  const Metadata metadata = file ? read_gguf({engine.path(), file}).metadata : Metadata();
+  const Metadata metadata = keys_of_gguf(engine.path());
   const bool has_template = metadata.find("tokenizer.chat_template") != nullptr;
   std::vector<std::string> texts;
   if (has_template)
     texts = unless_refused([&] { return rendered(metadata, conversations, {.cancel = engine.cancel()}); });
   texts.resize(conversations.size());
-  std::size_t plain = 0;
+  const auto failed = std::ranges::count(texts, "");
+  bool is_any_plain = false;
   for (std::size_t i = 0; i < texts.size(); ++i) {
     if (texts[i].empty()) texts[i] = engine.apply_template(conversations[i]);
     if (!texts[i].empty()) continue;
-    ++plain;
+    is_any_plain = true;
     for (const ChatMessage& message : conversations[i])
       texts[i] += fmt::format("{}: {}\n\n", message.role, message.content);
   }
-  if (plain > 0)
+  if (failed > 0)
     warnings.push_back(
-        has_template ? fmt::format("llama.cpp could not put {} of {} conversations through the model's chat "
-                                   "template, so those are run as plain text.",
-                                   plain, texts.size())
-                     : "The model has no chat template, so conversations are run as plain text.");
+        has_template
+            ? fmt::format("llama-server could not put {} of {} conversations through the model's chat "
+                          "template, so those are run {}.",
+                          failed, texts.size(),
+                          is_any_plain ? "as plain text" : "in the closest format that llama.cpp knows")
+            : "The model has no chat template, so conversations are run as plain text.");
   return texts;
+}
+
+void require_timely_template(const Runnable& model, Conversations questions, const Monitor& monitor) {
+  const Metadata metadata = keys_of_gguf(model.path);
+  // Any other failure is for the server that answers to report.
+  if (metadata.find("tokenizer.chat_template") != nullptr)
+    unless_refused([&] { return ask_server(metadata, questions, /*opens_reply=*/true, monitor); });
 }
 
 }  // namespace weigh

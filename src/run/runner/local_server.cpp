@@ -14,7 +14,6 @@
 #include "base/core/error.h"
 #include "base/io/descriptor.h"
 #include "base/io/output_file.h"
-#include "run/runner/json_api.h"
 
 namespace weigh {
 namespace {
@@ -52,7 +51,7 @@ std::vector<std::string> server_command(const Runnable& model, std::uint16_t por
 }  // namespace
 
 LocalServer::LocalServer(const Runnable& model, const std::vector<std::string>& options,
-                         const Monitor& monitor)
+                         const Monitor& monitor, const TimeLimit& limit)
     : port_(free_port()),
       key_(random_key()),
       log_(log_path()),
@@ -60,7 +59,10 @@ LocalServer::LocalServer(const Runnable& model, const std::vector<std::string>& 
   const std::string line = key_ + "\n";
   process_.write(std::as_bytes(std::span(line)));
   JsonApi api(parse_url(address()).value_or(Url()), "llama-server", key_, monitor);
+  auto start = std::chrono::steady_clock::now();
   while (!api.is_ready()) {
+    if (!api.is_listening()) start = std::chrono::steady_clock::now();
+    limit.enforce(start);
     throw_if_cancelled(monitor.cancel);
     if (process_.has_ended())
       fail("llama-server ended with {} at {}. See {}.", process_.wait(), model.label, log_.string());

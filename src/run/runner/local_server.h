@@ -9,13 +9,16 @@
 #include "base/core/monitor.h"
 #include "base/io/process.h"
 #include "run/runner/engine.h"
+#include "run/runner/json_api.h"
 
 namespace weigh {
 
 class LocalServer {
  public:
-  // Returns once it answers. `options` are llama-server's own.
-  LocalServer(const Runnable& model, const std::vector<std::string>& options, const Monitor& monitor);
+  // Returns once it answers. `options` are llama-server's own. The `limit` counts from when it listens,
+  // so that slow drivers use none of it.
+  LocalServer(const Runnable& model, const std::vector<std::string>& options, const Monitor& monitor,
+              const TimeLimit& limit = {});
 
   std::string address() const;
   const std::string& key() const { return key_; }
