@@ -7,12 +7,10 @@ import sys
 from pathlib import Path
 
 from checkpoints import (
-    SHARED,
     TINY_LLAMA,
     Config,
     Entry,
     decoder_shapes,
-    write_corpus_model,
     write_sharded,
     write_sparse,
     write_tiny_model,
@@ -156,14 +154,10 @@ def write_adapter(folder: Path, base: Path) -> Path:
 
 if __name__ == "__main__":
     root = Path(sys.argv[1])
-    if sys.argv[2:] == ["corpus"]:
-        for model in (SHARED / "corpus/models").iterdir():
-            write_corpus_model(model.name, root / "corpus" / model.name)
-    else:
-        write_tiny_model(root / "dense", num_hidden_layers=8)
-        write_model(root / "hybrid", HYBRID, hybrid_entries(HYBRID))
-        write_faulty(root / "<b>it's faulty")
-        write_model(root / "empty", {}, [("a", "F32", [0]), ("b", "F32", [])])
-        write_adapter(root / "adapter", root / "dense")
-        write_packed(root / "gptq")
-        write_irregular(root / "irregular")
+    write_tiny_model(root / "dense", num_hidden_layers=8)
+    write_model(root / "hybrid", HYBRID, hybrid_entries(HYBRID))
+    write_faulty(root / "<b>it's faulty")
+    write_model(root / "empty", {}, [("a", "F32", [0]), ("b", "F32", [])])
+    write_adapter(root / "adapter", root / "dense")
+    write_packed(root / "gptq")
+    write_irregular(root / "irregular")

@@ -3,10 +3,11 @@
 import html
 import json
 from dataclasses import dataclass, field
+from typing import Unpack
 
 from weigh import _core
 from weigh._call import encode, run, warn
-from weigh.options import Source
+from weigh.options import Source, ViewOptions
 from weigh.results import Evaluation
 
 USUAL_HEIGHT = 800
@@ -32,9 +33,9 @@ class Page:
         )
 
 
-def view(*sources: Source, revision: str | None = None, height: int = USUAL_HEIGHT) -> Page:
-    """Draws models; with none, the built-in profiles."""
-    data = run("view", sources, {"revision": revision})
+def view(*sources: Source, height: int = USUAL_HEIGHT, **options: Unpack[ViewOptions]) -> Page:
+    """Draws models; with none, the built-in profiles. Fit opens on the machine that `options` name."""
+    data = run("view", sources, options)
     warn(json.loads(data)["warnings"], 1)
     return Page(_core.models_page(data).decode(), height)
 

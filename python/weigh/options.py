@@ -70,6 +70,10 @@ class InspectOptions(SourceOptions, total=False):
     tensors: bool
 
 
+class ViewOptions(SourceOptions, MachineOptions, total=False):
+    pass
+
+
 class FitOptions(SourceOptions, MachineOptions, total=False):
     params: str | int | None
     no_projector: bool

@@ -50,15 +50,66 @@ def opened(tmp_path):
 
 def test_the_page_holds_what_json_prints(weigh, tmp_path):
     data = weigh.json("view", "-o", tmp_path / "page.html")
-    for model in data["models"]:
-        assert model["fit"].pop("runtimes")
-    assert data.pop("serve_flags") and data.pop("runtimes")["mlx"]["cache_types"] == ["f16"]
     assert data == page_data(tmp_path / "page.html")
     assert "fetch(" not in (tmp_path / "page.html").read_text()
+    assert (tmp_path / "page.html").stat().st_size < 1_800_000
     assert data["schema"] == 1
     assert [model["name"] for model in data["models"]] == [
         row["name"] for row in weigh.json("profiles")["profiles"]
     ]
+
+
+def assert_is_part_of(shown, whole):
+    for name in shown.keys() & whole.keys():
+        assert shown[name] == pytest.approx(whole[name]), name
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        "--runtime mlx",
+        "--gpu 2x3090 -c 5000 --kv-type q8_0",
+        "--gpu 3060,2060,3060 --sequences 3 --ubatch 256 --flash-attn off",
+        "--vram 8187MiB --ram 48 --ram-bandwidth 50",
+        "--gpu CPU --ram 64 --runtime lmstudio",
+        "--gpu l4 --gpus 6 --runtime vllm --utilization 0.8 --kv-type fp8",
+    ],
+)
+def test_the_first_answer_is_for_the_given_setting_and_each_is_fits_own(weigh, options):
+    first, *others = weigh.json("view", "qwen3-30b-a3b", *options.split())["models"][0]["fit"]["answers"]
+    machine = {"": "--gpu 4090", "--runtime mlx": "--gpu m4-max-64"}.get(options, "")
+    asked = [(first, f"{options} {machine}".split())] + [
+        (answer, [f"--{name}={value}" for name, value in answer["setting"].items()])
+        for answer in [first, *others[::6]]
+    ]
+    for answer, words in asked:
+        advice = answer.get("recommendation")
+        plan = weigh.json("fit", "qwen3-30b-a3b", *words, status=(0, 1))
+        assert answer["device"]["usable_bytes"] == plan["device"]["usable_bytes"]
+        assert (advice["commands"] if advice else []) == plan["commands"]
+        assert_is_part_of(advice or {}, plan["recommendation"] or {})
+        by_quant = {option["quant"]: option for option in plan["options"]}
+        for option in answer["options"]:
+            assert_is_part_of(option, by_quant[option["quant"]])
+    assert not [answer for answer in others if "error" in answer]
+
+
+def test_a_setting_that_fit_refuses_is_refused(weigh):
+    for options in (["--gpu", "4091"], ["--gpu", "m4-max-64", "--runtime", "vllm"], ["-c", "0"]):
+        assert weigh.error("view", "phi-4", "--json", *options, status=2) == weigh.error(
+            "fit", "phi-4", "--json", *options, status=2
+        )
+
+
+def test_more_answers_ask_the_hub_for_nothing_more(weigh, tmp_path):
+    weigh.run("quantize", write_tiny_model(tmp_path / "tiny"), "--to", "int4", "-o", tmp_path / "packed")
+    (tmp_path / "packed/README.md").write_text("---\nbase_model: acme/tiny\n---\n")
+    with MockHub({"acme/packed": tmp_path / "packed"}) as hub:
+        weigh.env |= {"HF_ENDPOINT": hub.url}
+        answers = weigh.json("view", "acme/packed")["models"][0]["fit"]["answers"]
+        assert len(hub.log) < len(answers)
+    assert answers[0]["setting"]["runtime"] == "vllm"
 
 
 def test_a_folder_does_not_stand_in_for_a_profile_of_its_name(weigh, tmp_path):
@@ -121,10 +172,9 @@ def test_a_repository_of_ggufs_offers_each_and_no_secret_gets_into_the_page(weig
         model = weigh.json("view", "acme/quants", address, "-o", page)["models"][0]
         plan = weigh.json("fit", "acme/quants", "--gpu", "rtx4090")
     assert model["revision"] == hub.commit("acme/quants")
-    quants = model["fit"]["runtimes"][0]["quants"]
-    assert [quant["name"] for quant in quants] == ["Q8_0", "Q4_K_M"]
-    recommended = next(quant for quant in quants if quant["name"] == plan["recommended"])
-    assert plan["commands"][0].startswith(recommended["serve"] + " -c")
+    answer = model["fit"]["answers"][0]
+    assert [option["quant"] for option in answer["options"]] == ["Q8_0", "Q4_K_M"]
+    assert answer["recommendation"]["commands"] == plan["commands"]
     assert "secret" not in page.read_text() and hub.TOKEN not in page.read_text()
 
 
@@ -177,6 +227,7 @@ def test_the_terms_add_up_to_the_census(weigh, tmp_path, name):
     census = weigh.json("inspect", folder)
     model = weigh.json("view", folder, "-o", tmp_path / "page.html")["models"][0]
     assert (tmp_path / "page.html").stat().st_size < 2_000_000
+    assert not [answer for answer in model["fit"]["answers"] if "error" in answer]
     assert total(model["tensors"], "bytes") == census["bytes"]
     assert round(total(model["tensors"], "active")) == census["parameters"]["active"]
 

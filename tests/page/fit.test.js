@@ -1,15 +1,10 @@
 // The page's Fit against `weigh fit --json`.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 
-import { folder, json, open, press, ROOT, show, weigh, writePage } from "./harness.js";
-import { seeded } from "./seeded.js";
+import { json, open, press, show, startServer, weigh, writePage } from "./harness.js";
 
-const RUNTIMES = ["llama.cpp", "ollama", "lmstudio", "vllm", "mlx"];
 const VERDICTS = { yes: "fits", tight: "tight", no: "too big" };
 
 const readFit = (page) =>
@@ -19,8 +14,8 @@ const readFit = (page) =>
       rows: [...main.querySelectorAll(".plan")].map((row) =>
         [...row.children].map((cell) => cell.textContent),
       ),
-      title: texts("h2").at(-1),
-      reason: texts("h2 + .remark").at(-1),
+      title: texts("h2")[1],
+      reason: texts("h2 + .remark")[1],
       commands: texts(".command code"),
       requirements: texts(".requirement"),
       warnings: [...document.querySelectorAll(".notice")].map((one) => one.textContent),
@@ -29,6 +24,7 @@ const readFit = (page) =>
 
 /** Holds all that is shown to the answer of the command that is shown, and returns that. */
 async function assertSameAsCommand(page) {
+  await page.locator(".plans").waitFor();
   const shown = await readFit(page);
   const command = shown.commands.pop();
   const plan = json(...command.split(" ").slice(1));
@@ -51,6 +47,7 @@ async function assertSameAsCommand(page) {
       shown.reason,
       `${plan.recommended}, ${plan.reason}.${plan.runner_up ? ` The runner-up is ${plan.runner_up.quant}.` : ""}`,
     );
+  else same(shown.reason, plan.remedies.join(" "));
   same(shown.commands, plan.commands);
   same(shown.requirements, plan.requirements);
   same(
@@ -60,108 +57,95 @@ async function assertSameAsCommand(page) {
   return plan;
 }
 
-const { gpus } = json("gpus");
-
-/** Of about the memory that `bytes` need, where the choice is hardest. */
-function anyMachine(pick, runtime, bytes) {
-  const wanted = bytes * pick([0.4, 0.7, 1, 1.3, 2, 4]);
-  const near = (devices, share) =>
-    pick(
-      devices
-        .toSorted(
-          (a, b) => Math.abs(Math.log(a.usable_bytes / share)) - Math.abs(Math.log(b.usable_bytes / share)),
-        )
-        .slice(0, 8),
-    ).name;
-  const cards = gpus.filter(({ unified }) => !unified);
-  const size = Math.min(2000, wanted / 2 ** 30 + 1).toFixed(1);
-  const count = pick([2, 3, 4, 8]);
-  const mac = {
-    gpu: near(
-      gpus.filter(({ name, unified }) => unified && /^M\d/.test(name)),
-      wanted,
-    ),
-  };
-  const machines = [
-    { gpu: near(cards, wanted) },
-    { gpu: near(cards, wanted / count), gpus: count },
-    { gpu: near(cards, wanted / 1.5), second: near(cards, wanted / 3) },
-    { gpu: "other", vram: size },
-    { gpu: pick(gpus.filter(({ name, unified }) => unified && !/^M\d/.test(name))).name },
-  ];
-  if (runtime !== "vllm") machines.push(mac, { gpu: "cpu", ram: size });
-  return {
-    ...(runtime === "mlx" ? mac : pick(machines)),
-    ...pick([{}, {}, { ram: size }]),
-    ...pick([{}, {}, { context: pick([2048, 32768, 131072]) }]),
-    ...pick([{}, {}, { cache: pick(["f16", "q8_0", "q4_0", "fp8"]) }]),
-  };
-}
-
-/** Returns the plans that were compared. */
-async function compareAll(t, sources, rounds) {
-  const pick = seeded(sources.length);
-  const page = await open(t, writePage(...sources), "view=fit");
-  const models = await page.evaluate(() =>
-    JSON.parse(document.getElementById("data").textContent).models.map(({ name, parameters, plans }) => [
-      name,
-      parameters.total,
-      plans.runtimes.map((runtime) => runtime.name),
-    ]),
-  );
+/** Follows each link to a ready answer, and returns the plans. */
+async function compareReady(page) {
   const plans = [];
-  for (const [model, parameters, offered] of models) {
-    for (const runtime of Array(rounds).fill(offered).flat()) {
-      await show(page, { view: "fit", model, runtime, ...anyMachine(pick, runtime, 0.6 * parameters) });
-      plans.push(await assertSameAsCommand(page));
-      assert.equal(plans.at(-1).runtime, runtime);
-    }
+  for (const link of await page.locator(".ready a").all()) {
+    await link.click();
+    assert.equal(await link.getAttribute("aria-current"), "true");
+    plans.push(await assertSameAsCommand(page));
   }
-  assert.deepEqual(new Set(plans.map(({ runtime }) => runtime)), new Set(RUNTIMES));
   return plans;
 }
 
-test("every profile in every runtime, on machines of every kind", async (t) => {
-  const plans = await compareAll(t, [], Number(process.env.WEIGH_ROUNDS ?? 1));
-  for (const sign of [
-    "--tensor-split",
-    "--n-cpu-moe",
-    "-ctk q8_0",
-    "--tensor-parallel-size",
-    "--max-num-seqs",
-    "-ngl 0",
-  ])
-    assert.ok(
-      plans.some(({ commands }) => commands.join().includes(sign)),
-      sign,
-    );
+test("each ready answer is the command's, and any other setting gives only the command", async (t) => {
+  const page = await open(t, writePage("llama-3.3-70b", "--gpu", "3090,3060", "--ram", "40"), "view=fit");
+  assert.deepEqual(
+    await assertSameAsCommand(page),
+    json("fit", "llama-3.3-70b", "--gpu", "3090,3060", "--ram", "40"),
+  );
+  const plans = await compareReady(page);
+  assert.deepEqual(
+    new Set(plans.map(({ runtime }) => runtime)),
+    new Set(["llama.cpp", "ollama", "vllm", "mlx"]),
+  );
+  assert.ok(plans.some(({ recommended }) => recommended) && plans.some(({ recommended }) => !recommended));
+  await show(page, { view: "fit", gpu: "RTX 5090", context: 16384, ram: "" });
+  const { rows, commands } = await readFit(page);
+  assert.deepEqual(
+    [rows, commands],
+    [[], ["weigh fit llama-3.3-70b --context 16384 --gpu rtx-5090 --runtime llama.cpp"]],
+  );
 });
 
-test(
-  "the corpus in every runtime, quantized sources included",
-  { skip: Boolean(process.env.WEIGH_WITHOUT_SHARED) },
-  async (t) => {
-    execFileSync("/usr/bin/python3", [join(ROOT, "tests/page_models.py"), folder, "corpus"]);
-    const plans = await compareAll(
-      t,
-      readdirSync(join(folder, "corpus")).map((name) => `corpus/${name}`),
-      1,
-    );
-    assert.ok(plans.length > 200 && plans.some(({ recommendation }) => recommendation?.is_stored));
-  },
-);
+test("a page opens on settings that its menus lack", async (t) => {
+  for (const options of [
+    "--vram 8187MiB --gpus 6 -c 5000 --kv-type q5_1 --sequences 2",
+    "--gpu 4090 --runtime mlx -c 1m",
+    "--gpu cpu --ram 24GB",
+  ]) {
+    const words = ["qwen3-8b", ...options.split(" ")];
+    const plan = await assertSameAsCommand(await open(t, writePage(...words), "view=fit"));
+    assert.deepEqual(plan.options, json("fit", ...words).options);
+  }
+});
 
-test("files that weigh has written, and an adapter", async (t) => {
-  const written = { Q4_K_M: "small.gguf", BF16: "whole.gguf", int4: "packed", "mlx-4bit": "for-mlx" };
+test("files that weigh has written open in their own runtime, and an adapter", async (t) => {
+  const written = { Q4_K_M: "small.gguf", int4: "packed", "mlx-4bit": "for-mlx" };
   for (const [target, output] of Object.entries(written))
     weigh("quantize", "dense", "--to", target, "-o", output);
-  await compareAll(t, [...Object.values(written), "adapter"], 2);
-  const page = await open(t, writePage("packed"), "view=fit");
-  assert.equal((await assertSameAsCommand(page)).runtime, "vllm");
+  const page = await open(t, writePage(...Object.values(written), "adapter"), "view=fit");
+  for (const [index, runtime] of ["llama.cpp", "vllm", "mlx", "llama.cpp"].entries()) {
+    await page.getByLabel("Model", { exact: true }).selectOption({ index });
+    assert.equal((await assertSameAsCommand(page)).runtime, runtime);
+  }
+});
+
+test("a served page asks once for quick changes, and shows no answer to an earlier question", async (t) => {
+  const page = await open(t, (await startServer(t, ["qwen3-8b", "phi-4"])).address, "view=fit");
+  // Each request waits until it is let go, and a cancellation comes too late.
+  await page.evaluate(() => {
+    const { fetch } = window;
+    window.held = [];
+    window.fetch = async (path, options) => {
+      if (path.includes("/cancel")) return new Response("{}");
+      if (path.startsWith("/jobs?"))
+        await new Promise((go, fail) => window.held.push({ go, fail, order: JSON.parse(options.body) }));
+      return fetch(path, options);
+    };
+    for (const gpu of ["L4", "T4", "A10"]) location.hash = `view=fit&gpu=${gpu}`;
+  });
+  const asked = (count) => page.waitForFunction((wanted) => window.held.length === wanted, count);
+  await asked(1);
+  await page.getByLabel("Model", { exact: true }).selectOption("phi-4");
+  await asked(2);
+  const ended = page.waitForResponse(async (reply) => (await reply.text()).includes('"result"'));
+  await page.evaluate(() => window.held[0].go());
+  await ended;
+  assert.deepEqual((await readFit(page)).rows, []);
+  await page.evaluate(() => window.held[1].fail());
+  await press(page, "Try again");
+  await asked(3);
+  await page.evaluate(() => window.held[2].go());
+  assert.equal((await assertSameAsCommand(page)).source, "phi-4");
+  assert.deepEqual(
+    await page.evaluate(() => window.held.map(({ order }) => `${order.source} ${order.options.gpu}`)),
+    ["qwen3-8b A10", "phi-4 A10", "phi-4 A10"],
+  );
 });
 
 test("the controls say the same as the options", async (t) => {
-  const page = await open(t, writePage("qwen3-32b"), "view=fit");
+  const page = await open(t, (await startServer(t, ["qwen3-32b"])).address, "view=fit");
   const assertOptions = async (...options) =>
     assert.deepEqual(await assertSameAsCommand(page), json("fit", "qwen3-32b", ...options));
   await assertOptions("--gpu", "4090");
@@ -183,7 +167,7 @@ test("the controls say the same as the options", async (t) => {
 });
 
 test("MLX has no quantized cache, and a release has its own size", async (t) => {
-  const page = await open(t, writePage("gpt-oss-20b"), "view=fit&runtime=mlx&cache=q4_0");
+  const page = await open(t, writePage("gpt-oss-20b"), "view=fit&runtime=mlx&kv-type=q4_0");
   assert.equal(await page.getByRole("group", { name: "Cache type" }).count(), 0);
   assert.equal((await assertSameAsCommand(page)).kv_type, "f16");
   // OpenAI's files have 13.8 GB, where 16 bits would take 41.8.

@@ -1,10 +1,12 @@
 // Runs the program, and opens its pages so that any console message or request fails the test.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { after } from "node:test";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
@@ -40,6 +42,22 @@ export function writePage(...sources) {
   const path = join(folder, `${++pages}.html`);
   weigh("view", ...sources, "-o", path);
   return path;
+}
+
+export const firstLine = async (child) => (await once(createInterface(child.stdout), "line"))[0];
+
+let servers = 0;
+/** Runs `weigh view --serve` in an empty folder beside the test models. */
+export async function startServer(t, words, environment = env) {
+  const cwd = join(folder, `served-${++servers}`);
+  mkdirSync(cwd);
+  const child = spawn(BINARY, ["view", "--serve", ...words], {
+    cwd,
+    env: { ...environment, BROWSER: "/bin/true" },
+  });
+  const ended = once(child, "exit");
+  t.after(() => child.kill() && ended);
+  return { child, ended, cwd, address: await firstLine(child) };
 }
 
 export async function open(test, path, fragment = "", options = {}) {

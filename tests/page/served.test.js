@@ -3,10 +3,9 @@
 import assert from "node:assert/strict";
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { after, test } from "node:test";
 
@@ -14,6 +13,7 @@ import {
   assertNoSidewaysScroll,
   BINARY,
   env,
+  firstLine,
   folder,
   goTo,
   json,
@@ -23,13 +23,12 @@ import {
   readTable,
   ROOT,
   show,
+  startServer,
 } from "./harness.js";
-
-const firstLine = async (child) => (await once(createInterface(child.stdout), "line"))[0];
 
 const hub = spawn("/usr/bin/python3", [join(ROOT, "tests/page_hub.py"), join(folder, "dense")]);
 const [HF_ENDPOINT, HF_TOKEN] = (await firstLine(hub)).split(" ");
-const hubEnv = { ...env, HF_ENDPOINT, HF_TOKEN, BROWSER: "/bin/true" };
+const hubEnv = { ...env, HF_ENDPOINT, HF_TOKEN };
 
 // It answers nothing, as a host does that hangs.
 const silent = createServer(() => {}).listen(0, "127.0.0.1");
@@ -41,15 +40,7 @@ after(() => {
   silent.closeAllConnections();
 });
 
-let servers = 0;
-async function serve(t, ...words) {
-  const cwd = join(folder, `served-${++servers}`);
-  mkdirSync(cwd);
-  const child = spawn(BINARY, ["view", "--serve", ...words], { cwd, env: hubEnv });
-  const ended = once(child, "exit");
-  t.after(() => child.kill() && ended);
-  return { child, ended, cwd, address: await firstLine(child) };
-}
+const serve = (t, ...words) => startServer(t, words, hubEnv);
 
 async function ask(address, { path = "/", body, headers, key = new URL(address).search } = {}) {
   const sent = request(new URL(path + key, address), { method: body ? "POST" : "GET", headers }).end(
@@ -167,6 +158,7 @@ test("what a machine can run is what the command lists", async (t) => {
 test("a revision is another model, and a job gets it and the plan's own setting", async (t) => {
   const page = await open(t, (await serve(t, "acme/tiny", "qwen3-32b")).address, "view=fit");
   async function order(button) {
+    await page.getByRole("button", { name: button }).waitFor();
     await page.evaluate(() => {
       const { fetch } = window;
       window.fetch = (path, options) => {

@@ -67,7 +67,7 @@ test("a fragment that names nothing real falls back", async (t) => {
     "vram",
     "ram",
     "context",
-    "cache",
+    "kv-type",
     "sort",
   ];
   const page = await open(t, path, junk.map((key) => `${key}=__proto__%`).join("&"));
@@ -161,7 +161,7 @@ test("arrow keys leave the history alone, and an opened layer is in sight", asyn
 test("a whole name can be typed into a dropdown", async (t) => {
   const page = await open(t, path, "view=fit");
   await page.getByLabel("Card").pressSequentially("H200");
-  assert.match(await page.locator(".limit").textContent(), /^H200/);
+  assert.match(await page.locator(".command code").textContent(), / --gpu h200 /);
 });
 
 /** Runs in the page: the numbers, with their units, that lie on more than one line. */

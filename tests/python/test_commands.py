@@ -114,6 +114,7 @@ def test_events_are_typed(model):
     [
         ("inspect", options.InspectOptions, {"layers", "formula"}),
         ("fit", options.FitOptions, {"all", "explain"}),
+        ("view", options.ViewOptions, {"output", "force", "serve", "port"}),
         ("quantize", options.QuantizeOptions, {"to", "output"}),
         ("eval", options.EvaluateOptions, set()),
         ("pick", options.PickOptions, set()),
@@ -185,8 +186,8 @@ def test_ctrl_c_stops_a_wait_for_headers(stalling_hub):
 
 
 def test_a_page_is_the_programs_and_stays_inside_its_frame(program, model):
-    page = weigh.view(model)
-    program.run("view", model, "-o", "own.html")
+    page = weigh.view(model, gpu="3090", context="4k")
+    program.run("view", model, "--gpu", "3090", "-c", "4k", "-o", "own.html")
     page.save("page.html")
     assert Path("page.html").read_text() == Path("own.html").read_text()
     assert page._repr_html_().count("<") == 2

@@ -71,7 +71,7 @@ ExitStatus serve(const ViewRequest& request) {
   const ViewReport report = view(request);
   catch_interrupts();
   std::optional<PrivateLink> link;
-  serve_page(live_page(page_data(report)), request.port, *interrupt_flag(), [&](const std::string& address) {
+  serve_page(live_page(to_json(report)), request.port, *interrupt_flag(), [&](const std::string& address) {
     print_line(address);
     finish_printing();
     print_warnings(report.warnings);
@@ -88,10 +88,11 @@ ExitStatus run_command(const ViewRequest& request, bool as_json) {
   if (request.serves && as_json) fail_usage("--serve prints an address, not JSON. Leave out one of the two.");
   if (request.serves) return serve(request);
   ViewReport report = view(request);
-  const std::string page = models_page(page_data(report));
+  const std::string data = to_json(report);
+  const std::string page = models_page(data);
   if (!as_json || !request.output.empty()) write_page(report.output, page, request.overwrite);
   if (as_json) {
-    print_verbatim(to_json(report));
+    print_verbatim(data);
   } else {
     print_line(fmt::format("Wrote {} ({}, {})", report.output, counted(report.models.size(), "model"),
                            format_bytes(page.size())));

@@ -27,7 +27,7 @@ std::string answer(const ProfilesRequest& request) { return to_json(list_profile
 std::string answer(const FitRequest& request) { return to_json(fit(request)); }
 std::string answer(const ViewRequest& request) {
   if (request.serves) fail_usage("only the program serves the page. Run `weigh view --serve`.");
-  return page_data(view(request));
+  return to_json(view(request));
 }
 std::string answer(const QuantizeRequest& request) { return to_json(quantize(request)); }
 std::string answer(const EvalRequest& request) { return measure(evaluate, request, request.overwrite); }
@@ -45,6 +45,13 @@ std::string answer(const auto& /*request*/) {
 std::string Call::run(std::vector<std::string> words) {
   const Invocation invocation = parse_command_line(std::move(words), monitor());
   return std::visit([](const auto& request) { return answer(request); }, invocation.request);
+}
+
+std::string Call::view_for_server(std::vector<std::string> words, bool names_profiles) {
+  ViewRequest request = std::get<ViewRequest>(parse_command_line(std::move(words), monitor()).request);
+  request.serves = true;
+  request.names_profiles = names_profiles;
+  return to_json(view(request));
 }
 
 TensorReport Call::read(const std::string& source, const std::string& revision, const std::string& name) {

@@ -14,8 +14,9 @@ namespace weigh {
 class Call {
  public:
   // `words` are a command line. Returns what --json would print, and writes any page that they ask for.
-  // For `view` it is only the part that the page reads.
   std::string run(std::vector<std::string> words);
+  // The same for a served page's `view`, which plans only the setting that it names.
+  std::string view_for_server(std::vector<std::string> words, bool names_profiles);
   TensorReport read(const std::string& source, const std::string& revision, const std::string& name);
 
   // These three may be called from any thread. A cancelled call throws an Error of kind kCancelled.

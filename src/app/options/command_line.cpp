@@ -101,25 +101,6 @@ void add_check(Parser& parser) {
       ->needs(data);
 }
 
-void add_view(Parser& parser) {
-  const auto [command, request] = add_command<ViewRequest>(
-      parser, "view", "Draw models in one HTML page, and open it", " Qwen/Qwen3-8B Qwen/Qwen3-30B-A3B");
-  request->network = parser.network;
-  command->add_option("SOURCE", request->sources, "Any sources (default: the built-in profiles)")
-      ->type_name("");
-  command->add_option("--revision", request->revision, "Branch, tag or commit on the Hub")->type_name("REV");
-  CLI::Option* output =
-      command->add_option("-o,--output", request->output, "Only write the page, to this file")
-          ->type_name("PAGE.html");
-  command->add_flag("--force", request->overwrite, "Replace a file that is not such a page");
-  CLI::Option* serve =
-      command->add_flag("--serve", request->serves, "Serve a page that opens any model and writes quants")
-          ->excludes(output);
-  command->add_option("--port", request->port, "Its port on 127.0.0.1 (default: any free one)")
-      ->type_name("N")
-      ->needs(serve);
-}
-
 void add_diff(Parser& parser) {
   const auto [command, request] = add_command<DiffRequest>(parser, "diff", "What differs between two models",
                                                            " Qwen/Qwen3-8B Qwen3-8B-Q4_K_M.gguf --data");
@@ -184,6 +165,26 @@ void add_refusal(CLI::App& command, const char* name, std::vector<bool*> wishes,
 
 constexpr const char* kNoProjector = "Leave out a GGUF's projector, so that the model takes only text";
 constexpr const char* kNoMtp = "Leave out a GGUF's head that drafts tokens";
+
+void add_view(Parser& parser) {
+  const auto [command, request] = add_command<ViewRequest>(
+      parser, "view", "Draw models in one HTML page, and open it", " Qwen/Qwen3-8B Qwen/Qwen3-30B-A3B");
+  request->network = parser.network;
+  command->add_option("SOURCE", request->sources, "Any sources (default: the built-in profiles)")
+      ->type_name("");
+  command->add_option("--revision", request->revision, "Branch, tag or commit on the Hub")->type_name("REV");
+  CLI::Option* output =
+      command->add_option("-o,--output", request->output, "Only write the page, to this file")
+          ->type_name("PAGE.html");
+  command->add_flag("--force", request->overwrite, "Replace a file that is not such a page");
+  CLI::Option* serve =
+      command->add_flag("--serve", request->serves, "Serve a page that opens any model and writes quants")
+          ->excludes(output);
+  command->add_option("--port", request->port, "Its port on 127.0.0.1 (default: any free one)")
+      ->type_name("N")
+      ->needs(serve);
+  add_setting(*command, request->setting);
+}
 
 void add_fit(Parser& parser) {
   const auto [command, request] =

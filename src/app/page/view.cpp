@@ -7,15 +7,10 @@
 #include <ctime>
 #include <utility>
 
+#include "app/page/view_parts.h"
 #include "base/core/error.h"
-#include "base/core/sizes.h"
 #include "base/core/text.h"
 #include "base/io/url.h"
-#include "plan/fit/model_fit.h"
-#include "plan/fit/overhead.h"
-#include "plan/recipe/runtime.h"
-#include "read/formats/checkpoint.h"
-#include "read/model/model.h"
 #include "read/source/profiles.h"
 #include "read/source/source.h"
 #include "read/source/weights.h"
@@ -23,52 +18,13 @@
 namespace weigh {
 namespace {
 
-// Any card will do, since the quants do not depend on it.
-ModelFit quants_in(const Source& source, Runtime runtime, Launcher launcher = Launcher::kNone) {
-  std::vector<std::string> unshown_warnings;
-  return fit_model(
-      source,
-      {.vram_bytes = kGiB, .runtime = std::string(runtime_name(runtime, launcher)), .names_runtime = true},
-      unshown_warnings);
-}
-
-void add_launchers(ViewedModel& viewed) {
-  const Source& source = viewed.planned();
-  for (const Launcher launcher : {Launcher::kOllama, Launcher::kLmStudio}) {
-    // They have llama.cpp's quants, but for split files, which Ollama does not load.
-    const bool differs = is_gguf(source.model) && launcher == Launcher::kOllama;
-    ModelFit& fit = viewed.launched_fits.emplace_back(
-        differs ? quants_in(source, Runtime::kLlamaCpp, launcher) : viewed.fits.front());
-    if (fit.setting) fit.setting->workload.launcher = launcher;
-  }
-}
-
-void add_fits(ViewedModel& viewed) {
-  const Source& source = viewed.planned();
-  if (const std::string obstacle = obstacle_to_planning(source.model.architecture); !obstacle.empty()) {
-    viewed.fit_obstacle = fmt::format("No estimate of the cache and buffers is possible: {}.", obstacle);
-    return;
-  }
-  for (const Runtime runtime : {Runtime::kLlamaCpp, Runtime::kVllm, Runtime::kMlx}) {
-    if (is_gguf(source.model) && runtime != Runtime::kLlamaCpp) continue;
-    try {
-      viewed.fits.push_back(quants_in(source, runtime));
-      if (runtime == Runtime::kLlamaCpp) add_launchers(viewed);
-    } catch (const Error& error) {
-      if (error.kind() == ErrorKind::kCancelled) throw;
-      viewed.fit_obstacle = error.what();  // the other views are still of use
-    }
-  }
-  if (!viewed.fits.empty()) viewed.fit_obstacle.clear();
-}
-
 // Merged, an adapter takes what its base does.
-void add_base_and_fits(ViewedModel& viewed, const NetworkHooks& network) try {
-  if (std::optional<Source> base = open_base_of(*viewed.contents.source, network)) {
+void add_base_and_answers(const ViewRequest& request, std::size_t models, ViewedModel& viewed) try {
+  if (std::optional<Source> base = open_base_of(*viewed.contents.source, request.network)) {
     base->label = viewed.contents.source->label;
     viewed.base = std::make_shared<const Source>(*std::move(base));
   }
-  add_fits(viewed);
+  add_answers(request, models, viewed);
 } catch (const Error& error) {
   if (error.kind() == ErrorKind::kCancelled) throw;
   viewed.fit_obstacle = error.what();
@@ -99,7 +55,9 @@ ViewReport view(const ViewRequest& request) {
   if (names.empty()) {
     for (const Profile& profile : all_profiles()) names.emplace_back(profile.name);
   }
-  ViewReport report{.date = fmt::format("{:%F}", fmt::gmtime(std::time(nullptr))), .output = request.output};
+  ViewReport report{.date = fmt::format("{:%F}", fmt::gmtime(std::time(nullptr))),
+                    .setting = setting_options(request.setting),
+                    .output = request.output};
   for (const std::string& name : names) {
     const InspectRequest asked{.source = {name, request.revision, request.network}};
     const Profile* profile = request.sources.empty() || request.names_profiles ? find_profile(name) : nullptr;
@@ -108,7 +66,7 @@ ViewReport view(const ViewRequest& request) {
     viewed.name = distinct_name(short_name(*viewed.contents.source), report.models);
     require_apart_from(*viewed.contents.source, request.output);
     viewed.address = address_of(asked.source, *viewed.contents.source);
-    add_base_and_fits(viewed, request.network);
+    add_base_and_answers(request, names.size(), viewed);
     for (const std::string& warning : viewed.contents.warnings)
       report.warnings.push_back(names.size() == 1 ? warning : viewed.name + ": " + warning);
     report.models.push_back(std::move(viewed));

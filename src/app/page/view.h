@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,19 +18,31 @@ struct ViewRequest {
   std::vector<std::string> sources;  // none for the built-in profiles
   std::string revision;              // of the one source
   NetworkHooks network;
-  std::string output;  // optional
+  SettingRequest setting;  // with which Fit opens; without a machine, an RTX 4090 and not this one
+  std::string output;      // optional
   bool overwrite = false;
-  bool serves = false;          // only the program does
+  bool serves = false;          // only the program does; a served page asks for other settings itself
   std::uint16_t port = 0;       // zero for any free one
   bool names_profiles = false;  // even where there are folders of those names
+};
+
+// Options of `weigh fit`, without their dashes.
+using SettingOptions = std::map<std::string, std::string>;
+
+// What `weigh fit` answers for one setting.
+struct FitAnswer {
+  SettingOptions setting;
+  ModelFit fit;
+  std::vector<std::string> warnings;
+  std::string error;  // in place of those two
 };
 
 struct ViewedModel {
   std::string name;  // short, and unlike the others'
   InspectReport contents;
-  std::vector<ModelFit> fits;           // for each runtime that can load it; only their quants are of use
+  std::vector<FitAnswer> answers;       // for the request's setting, and then for common ones
   std::string fit_obstacle;             // why there are none, as a sentence
-  std::vector<ModelFit> launched_fits;  // for Ollama and LM Studio
+  std::optional<QuantWeights> release;  // of a profile whose repository is quantized
   std::string address;                  // opens the same weights again, but has no secret
   std::shared_ptr<const Source> base;   // of an adapter, under the adapter's label
 
@@ -36,16 +50,15 @@ struct ViewedModel {
 };
 
 struct ViewReport {
-  std::string date;  // on which the models were read, in UTC
+  std::string date;        // on which the models were read, in UTC
+  SettingOptions setting;  // the request's
   std::vector<ViewedModel> models;
   std::string output;  // the request's, or a name from the models'
   std::vector<std::string> warnings;
 };
 
 ViewReport view(const ViewRequest& request);
-// On one line. src/app/page/web/types.js describes what the page reads of it.
+// The page's data, on one line. src/app/page/web/types.js describes it.
 std::string to_json(const ViewReport& report);
-// That part alone.
-std::string page_data(const ViewReport& report);
 
 }  // namespace weigh

@@ -29,6 +29,10 @@ constexpr std::size_t kMostProducts = 12;  // a longer sum explains nothing
 
 using WeightsByGroup = std::map<Group, std::vector<const Weight*>>;
 
+Json::Value runs_json(const NumberRuns& runs) {
+  return json_list(runs, [](const NumberRun& run) { return json(Shape{run.first, run.last, run.step}); });
+}
+
 // A routed expert's weights are used by only some tokens, so its share of them may be a fraction.
 Json::Value active_json(const Weight& weight, const Architecture& architecture) {
   const std::uint64_t parameters = is_backbone(weight.role.group) ? parameters_of(weight) : 0;
@@ -126,10 +130,6 @@ Json::Value layer_kind_json(const LayerCensus& layer, const WeightsByGroup& grou
 }
 
 }  // namespace
-
-Json::Value runs_json(const NumberRuns& runs) {
-  return json_list(runs, [](const NumberRun& run) { return json(Shape{run.first, run.last, run.step}); });
-}
 
 void add_contents(const InspectReport& contents, Json::Value& model) {
   const Model& stored = contents.source->model;

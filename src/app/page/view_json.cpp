@@ -47,13 +47,9 @@ Json::Value architecture_json(const Architecture& architecture) {
 // Null for a profile whose repository has 16 bits.
 Json::Value release_json(const ViewedModel& viewed) {
   Json::Value object;
-  for (const ModelFit& fit : viewed.fits) {
-    const QuantWeights& first = fit.options.front().weights;
-    if (!first.is_stored) continue;
-    object["quant"] = first.quant;
-    object["bytes"] = json(first.bytes);
-    break;
-  }
+  if (!viewed.release) return object;
+  object["quant"] = viewed.release->quant;
+  object["bytes"] = json(viewed.release->bytes);
   return object;
 }
 
@@ -85,39 +81,32 @@ Json::Value model_json(const ViewedModel& viewed) {
   object["formula"] = formula_json(contents.formula);
   object["warnings"] = json_list(contents.warnings, printable);
   add_contents(contents, object);
-  object["fit"]["obstacle"] = text_or_null(printable(viewed.fit_obstacle));
-  object["fit"]["command"] = printable("weigh fit " + shell_quote(viewed.address) +
-                                       (revision.empty() ? "" : " --revision " + shell_quote(revision)));
-  object["fit"]["contexts"] = json(offered_contexts(viewed.planned().model.architecture));
-  object["plans"] = plans_json(viewed);
+  object["fit"] = answers_json(viewed);
   return object;
 }
 
-Json::Value catalogue_json(const ViewReport& report) {
-  Json::Value root;
-  root["schema"] = 1;
-  root["warnings"] = json(report.warnings);
-  root["date"] = report.date;
-  root["models"] = json_list(report.models, model_json);
-  root["rule"] = rule_json();
-  return root;
-}
-
-// Not finish_json: the page needs every digit of a fraction, and no indentation.
-std::string one_line(const Json::Value& root) {
-  Json::StreamWriterBuilder builder;
-  builder["indentation"] = "";
-  return Json::writeString(builder, root) + '\n';
+Json::Value menu_device_json(const Device& device) {
+  Json::Value object;
+  object["name"] = device.name;
+  object["kind"] = device.kind == MemoryKind::kCard ? "card" : device.is_mac() ? "mac" : "unified";
+  object["memory_bytes"] = json(device.memory_bytes);
+  return object;
 }
 
 }  // namespace
 
-std::string page_data(const ViewReport& report) { return one_line(catalogue_json(report)); }
-
 std::string to_json(const ViewReport& report) {
-  Json::Value root = catalogue_json(report);
-  add_fit_terms(report, root);
-  return one_line(root);
+  Json::Value root;
+  root["schema"] = 1;
+  root["warnings"] = json(report.warnings);
+  root["date"] = report.date;
+  root["setting"] = setting_json(report.setting);
+  root["devices"] = json_list(all_devices(), menu_device_json);
+  root["models"] = json_list(report.models, model_json);
+  // Not finish_json: the page needs every digit of a fraction, and no indentation.
+  Json::StreamWriterBuilder builder;
+  builder["indentation"] = "";
+  return Json::writeString(builder, root) + '\n';
 }
 
 }  // namespace weigh

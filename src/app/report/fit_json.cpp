@@ -7,7 +7,6 @@
 #include "plan/fit/typical_loss.h"
 
 namespace weigh {
-namespace {
 
 Json::Value option_json(const FitOption& option) {
   const QuantWeights& weights = option.weights;
@@ -54,6 +53,8 @@ Json::Value choice_json(const Choice& choice) {
   object["ram_bytes"] = json(choice.setting.ram_bytes);
   return object;
 }
+
+namespace {
 
 // A driver has its own name for a card. One for each kind of card, as `weigh gpus` has it.
 Json::Value known_names(const Device& device) {

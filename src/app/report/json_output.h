@@ -51,6 +51,11 @@ std::string finish_json(Json::Value root, const std::vector<std::string>& warnin
 
 Json::Value text_json(const TextUse& use);
 
+struct Choice;
+struct FitOption;
+Json::Value option_json(const FitOption& option);
+Json::Value choice_json(const Choice& choice);
+
 struct EvalReport;
 struct QuantizeReport;
 Json::Value results_json(const EvalReport& report);

@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "app/page/view.h"
 #include "app/report/json_output.h"
 #include "base/core/error.h"
 #include "base/core/json_node.h"
@@ -19,10 +18,11 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kMostSuggestions = 8;
-constexpr std::string_view kMachineOptions = "gpu gpus vram ram context kv-type runtime ";
+constexpr std::string_view kMachineOptions =
+    "gpu gpus vram ram context kv-type runtime ram-bandwidth sequences ubatch flash-attn utilization ";
 
 std::string allowed_options(const std::string& command) {
-  if (command == "view") return "";
+  if (command == "view") return std::string(kMachineOptions) + "revision";
   if (command == "fit") return std::string(kMachineOptions);
   if (command == "pick") return std::string(kMachineOptions) + "revision to no-projector";
   if (command == "quantize") return "revision to no-projector no-mtp ollama context";
@@ -84,11 +84,11 @@ JobOrder parse_order(std::string_view body) {
   const std::string command = order["command"].text();
   if (command == "suggest")
     return {[text = order["source"].text()](Call&) { return names_json(names_here(text)); }};
-  if (command == "profile")
-    return {[name = order["source"].text()](Call&) {
-      if (find_profile(name) == nullptr)
-        fail_usage("there is no profile '{}'. `weigh profiles` lists them.", name);
-      return page_data(view({.sources = {name}, .names_profiles = true}));
+  if (command == "view" || command == "profile")
+    return {[words = words_of("view", order), is_profile = command == "profile"](Call& call) {
+      if (is_profile && find_profile(words[1]) == nullptr)
+        fail_usage("there is no profile '{}'. `weigh profiles` lists them.", words[1]);
+      return call.view_for_server(words, is_profile);
     }};
   if (command == "search") {
     return {[text = order["source"].text()](Call& call) {

@@ -29,17 +29,16 @@ std::string window_assumption(const Architecture& architecture, Setting setting)
 
 std::vector<std::string> remedies(std::span<const FitOption> options, const Architecture& architecture,
                                   const Setting& setting) {
-  const std::vector<Merit> merits = merits_of(options, setting.workload.runtime);
   const FitOption* base = nullptr;
   const auto rank = [](const QuantWeights& weights) {
     const bool is_low = weights.bits_per_weight() < 4 && !weights.is_native;
     return std::tuple(!weights.is_written && !weights.is_stored, is_low,
                       is_low ? UINT64_MAX - weights.bytes : weights.bytes);
   };
-  for (std::size_t i = 0; i < options.size(); ++i) {
-    if (is_candidate_on(merits[i], setting.device) &&
-        (base == nullptr || rank(options[i].weights) < rank(base->weights)))
-      base = &options[i];
+  for (const FitOption* option : candidates_among(options)) {
+    if (is_new_enough(option->weights, setting) &&
+        (base == nullptr || rank(option->weights) < rank(base->weights)))
+      base = option;
   }
   if (base == nullptr) return {};
   if (base->fits()) return {};

@@ -7,11 +7,15 @@
 #include "base/core/units.h"
 #include "plan/fit/advice.h"
 #include "plan/fit/commands.h"
-#include "plan/fit/phrases.h"
 #include "plan/recipe/card_keys.h"
 
 namespace weigh {
 namespace {
+
+// A folder below eight bits, unless the model was trained so.
+bool has_few_bits(const QuantWeights& weights) {
+  return weights.scheme != Scheme::kPlain && weights.scheme != Scheme::kScaled && !weights.is_native;
+}
 
 void explain(const FitOption& option, const Architecture& architecture, Setting setting, ModelFit& fit) {
   setting.workload.tensor_cards = option.tensor_cards;
@@ -69,24 +73,20 @@ void prefer_own_runtime(const Source& source, SettingRequest request, const Mode
 void warn_of_old_card(const ModelFit& fit, const Setting& setting, std::vector<std::string>& warnings) {
   const std::uint32_t tenths = setting.device.capability;
   std::uint32_t least = UINT32_MAX;
-  for (const Merit& merit : merits_of(fit.options, setting.workload.runtime))
-    least = merit.is_candidate ? std::min(least, merit.capability) : least;
+  for (const FitOption* option : candidates_among(fit.options))
+    least = std::min(least, needed_capability(option->weights, setting.workload.runtime));
   if (tenths > 0 && tenths < least && least != UINT32_MAX)
-    warnings.push_back(fmt::format(kOldCardPhrase, fmt::format("{:.1f}", least / 10.0), setting.device.name,
-                                   fmt::format("{:.1f}", tenths / 10.0)));
+    warnings.push_back(fmt::format(
+        "vLLM needs compute capability {:.1f} for this model, and {} has {:.1f}. Choose --runtime llama.cpp.",
+        least / 10.0, setting.device.name, tenths / 10.0));
 }
 
-void warn_of_choice(const Source& source, const ModelFit& fit, const Choice& choice,
-                    std::vector<std::string>& warnings) {
-  const QuantWeights& weights = choice.option.weights;
+void warn_of_other_cache(const ModelFit& fit, const Choice& choice, std::vector<std::string>& warnings) {
   const std::string asked_cache = fit.setting->workload.cache.name();
   const std::string cache = choice.setting.workload.cache.name();
   if (cache != asked_cache && asked_cache != "f16" && choice.setting.workload.runtime == Runtime::kLlamaCpp)
     warnings.push_back(fmt::format(
         "The commands use a {} cache, the nearest to {} that runs at full speed here.", cache, asked_cache));
-  std::ranges::move(warnings_of_quant(source, fit, weights), std::back_inserter(warnings));
-  if (weights.quant == "fp8" && !choice.setting.device.has_fp8)
-    warnings.push_back(fmt::format(kNoFp8Phrase, choice.setting.device.name));
 }
 
 }  // namespace
@@ -95,17 +95,19 @@ Runtime runtime_of_folder(const Model& model) {
   return model.config.form.by_mlx ? Runtime::kMlx : Runtime::kVllm;
 }
 
-bool has_few_bits(const QuantWeights& weights) {
-  return weights.scheme != Scheme::kPlain && weights.scheme != Scheme::kScaled && !weights.is_native;
-}
-
-std::vector<std::string> warnings_of_quant(const Source& source, const ModelFit& fit,
-                                           const QuantWeights& weights) {
-  std::vector<std::string> warnings;
-  if (!weights.obstacle.empty())
+QuantSteps steps_for(const Source& source, const ModelFit& fit, const FitOption& option,
+                     const Setting& setting) {
+  const QuantWeights& weights = option.weights;
+  QuantSteps steps;
+  std::vector<std::string>& warnings = steps.warnings;
+  if (weights.obstacle.empty()) {
+    steps.commands = commands_for(source, option, setting, fit.is_estimate);
+    steps.requirements = requirements_of(option, source.model.architecture, setting, is_gguf(source.model));
+  } else {
     warnings.push_back(
         fmt::format("weigh cannot write {} for this model: {}. Use the runtime's own converter.",
                     weights.quant, weights.obstacle));
+  }
   if (!weights.is_stored && has_few_bits(fit.options.front().weights)) {
     const std::vector<std::string> bases = card_of(source, warnings).base_models;
     warnings.push_back(
@@ -115,7 +117,10 @@ std::vector<std::string> warnings_of_quant(const Source& source, const ModelFit&
   if (weights.bits_per_weight() < 4 && !weights.is_native)
     warnings.push_back(fmt::format(
         "{} is below 4 bits, where quality falls fast. Measure it first with `weigh eval`.", weights.quant));
-  return warnings;
+  if (weights.quant == "fp8" && !setting.device.has_fp8)
+    warnings.push_back(fmt::format(
+        "{} is not known to compute in FP8. Without it, fp8 saves memory but no time.", setting.device.name));
+  return steps;
 }
 
 void advise(const Source& source, const SettingRequest& request, const Setting& setting, ModelFit& fit,
@@ -152,11 +157,11 @@ void advise(const Source& source, const SettingRequest& request, const Setting& 
     fit.runner_up.reset();
   fit.recommended = chosen.quant;
   fit.reason = reason_for(choices, setting);
-  if (chosen.obstacle.empty()) {
-    fit.commands = commands_for(source, best.option, best.setting, fit.is_estimate);
-    fit.requirements = requirements_of(best.option, architecture, best.setting, is_gguf(source.model));
-  }
-  warn_of_choice(source, fit, best, warnings);
+  QuantSteps steps = steps_for(source, fit, best.option, best.setting);
+  fit.commands = std::move(steps.commands);
+  fit.requirements = std::move(steps.requirements);
+  warn_of_other_cache(fit, best, warnings);
+  std::ranges::move(steps.warnings, std::back_inserter(warnings));
 }
 
 void add_ready_made(const Source& source, const SettingRequest& request, const NetworkHooks& network,

@@ -13,11 +13,14 @@ void advise(const Source& source, const SettingRequest& request, const Setting& 
 
 // Of a source that is a quantized folder.
 Runtime runtime_of_folder(const Model& model);
-// True for such a folder below eight bits, unless the model was trained so.
-bool has_few_bits(const QuantWeights& weights);
 
-// What holds of one of the options on any machine.
-std::vector<std::string> warnings_of_quant(const Source& source, const ModelFit& fit,
-                                           const QuantWeights& weights);
+// How to make and run one of the options, whether it is the recommended one or not.
+struct QuantSteps {
+  std::vector<std::string> commands;
+  std::vector<std::string> requirements;
+  std::vector<std::string> warnings;
+};
+QuantSteps steps_for(const Source& source, const ModelFit& fit, const FitOption& option,
+                     const Setting& setting);
 
 }  // namespace weigh

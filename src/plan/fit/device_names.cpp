@@ -45,11 +45,15 @@ std::string squeezed(std::string_view name) {
 
 std::optional<Device> device_named(std::string_view name) {
   const std::string typed = squeezed(name);
-  for (Device& device : all_devices()) {
-    const std::string key = squeezed(device.name);
+  static const auto kKeyed = [] {
+    std::vector<std::pair<std::string, Device>> keyed;
+    for (const Device& device : all_devices()) keyed.emplace_back(squeezed(device.name), device);
+    return keyed;
+  }();
+  for (const auto& [key, device] : kKeyed) {
     const std::string size = std::to_string(ceil_div(device.memory_bytes, kGiB));
     const std::string sold_size = std::to_string(round_up(ceil_div(device.memory_bytes, kGiB), 2));
-    if (key == typed || key + size == typed || key + sold_size == typed) return std::move(device);
+    if (key == typed || key + size == typed || key + sold_size == typed) return device;
   }
   return std::nullopt;
 }

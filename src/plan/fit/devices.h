@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/core/sizes.h"
+
 namespace weigh {
 
 enum class MemoryKind : std::uint8_t {
@@ -16,8 +18,6 @@ enum class MemoryKind : std::uint8_t {
   kUnified,  // shared with the system, which keeps a part
   kSystem,   // no GPU
 };
-
-inline constexpr std::uint64_t kLargeCardBytes = std::uint64_t{70} << 30U;
 
 struct Card {
   std::uint64_t memory_bytes = 0;
@@ -40,7 +40,7 @@ struct Device {
   std::uint64_t usable_bytes() const;
   std::vector<Card> cards() const;
   // vLLM takes larger batches on it.
-  bool is_large() const { return memory_bytes >= kLargeCardBytes && name.find("A100") == std::string::npos; }
+  bool is_large() const { return memory_bytes >= 70 * kGiB && name.find("A100") == std::string::npos; }
   bool is_mac() const { return kind == MemoryKind::kUnified && lent_bytes == 0; }
 };
 

@@ -66,7 +66,7 @@ void add_release(const Source& source, Runtime runtime, std::vector<QuantWeights
   quants.insert(quants.begin(), std::move(released));
 }
 
-std::vector<QuantWeights> quants_of(const Source& source, const Workload& workload, ModelFit& fit,
+std::vector<QuantWeights> quants_of(const Source& source, const Workload& workload, bool& is_estimate,
                                     std::vector<std::string>& warnings) {
   const Model& model = source.model;
   const Runtime runtime = workload.runtime;
@@ -98,8 +98,8 @@ std::vector<QuantWeights> quants_of(const Source& source, const Workload& worklo
   PossibleQuants possible = possible_quants(model, runtime, workload.keeps_mtp);
   std::ranges::move(possible.quants, std::back_inserter(quants));
   if (!source.files) add_release(source, runtime, quants);
-  fit.is_estimate = !possible.why_estimated.empty();
-  if (fit.is_estimate)
+  is_estimate = !possible.why_estimated.empty();
+  if (is_estimate)
     warnings.push_back(
         fmt::format("The sizes are an estimate from the weights' roles: {}.", possible.why_estimated));
   return quants;
@@ -120,29 +120,49 @@ const FitOption* ModelFit::best_from_4_to_8_bits() const {
   return found == options.end() ? nullptr : &*found;
 }
 
-ModelFit fit_model(const Source& source, const SettingRequest& request, std::vector<std::string>& warnings) {
-  const Architecture& architecture = source.model.architecture;
-  warnings.insert(warnings.end(), source.warnings.begin(), source.warnings.end());
+ModelPlanner::ModelPlanner(const Source& source)
+    : source_(source), parameters_(take_census(source.model).parameters.backbone) {}
+
+const ModelPlanner::Sized& ModelPlanner::sized_for(const Workload& workload) {
+  // A launcher matters only for which stored files it loads.
+  const std::tuple key(workload.runtime, is_gguf(source_.model) ? workload.launcher : Launcher::kNone,
+                       workload.keeps_mtp);
+  if (!sized_.contains(key)) {
+    Sized sized;
+    sized.quants = quants_of(source_, workload, sized.is_estimate, sized.warnings);
+    sized_.emplace(key, std::move(sized));
+  }
+  return sized_.at(key);
+}
+
+ModelFit ModelPlanner::fit(const SettingRequest& request, std::vector<std::string>& warnings) {
+  const Architecture& architecture = source_.model.architecture;
+  warnings.insert(warnings.end(), source_.warnings.begin(), source_.warnings.end());
   const std::string obstacle = obstacle_to_planning(architecture);
-  ModelFit fit{source.label, source.revision, take_census(source.model).parameters.backbone,
-               !obstacle.empty()};
-  fit.setting = setting_for(source, request, warnings);
-  for (QuantWeights& weights : quants_of(source, fit.setting->workload, fit, fit.source_warnings)) {
-    fit.options.push_back(fit.weights_only ? FitOption{std::move(weights)}
-                                           : plan_option(std::move(weights), architecture, *fit.setting));
+  ModelFit fit{source_.label, source_.revision, parameters_, !obstacle.empty()};
+  fit.setting = setting_for(source_, request, warnings);
+  const Sized& sized = sized_for(fit.setting->workload);
+  fit.is_estimate = sized.is_estimate;
+  for (const QuantWeights& weights : sized.quants) {
+    fit.options.push_back(fit.weights_only ? FitOption{weights}
+                                           : plan_option(weights, architecture, *fit.setting));
     if (fit.weights_only &&
         fit.options.back().weights.bytes > fit.setting->usable_bytes() + request.ram_bytes)
       fit.options.back().verdict = Verdict::kNo;
   }
-  warnings.insert(warnings.end(), fit.source_warnings.begin(), fit.source_warnings.end());
+  warnings.insert(warnings.end(), sized.warnings.begin(), sized.warnings.end());
   if (fit.weights_only) {
     warnings.push_back(fmt::format(
         "No estimate of the cache and buffers is possible for {}: {}. Only the weights are sized.",
-        source.label, obstacle));
+        source_.label, obstacle));
   } else {
-    advise(source, request, *fit.setting, fit, warnings);
+    advise(source_, request, *fit.setting, fit, warnings);
   }
   return fit;
+}
+
+ModelFit fit_model(const Source& source, const SettingRequest& request, std::vector<std::string>& warnings) {
+  return ModelPlanner(source).fit(request, warnings);
 }
 
 ModelFit fit_parameters(std::uint64_t parameters, const SettingRequest& request,

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <map>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "plan/fit/choice.h"
@@ -14,6 +15,26 @@
 #include "read/source/source.h"
 
 namespace weigh {
+
+// For several settings. It sizes a runtime's quants only once, which is most of the work.
+class ModelPlanner {
+ public:
+  explicit ModelPlanner(const Source& source);  // which must outlive it
+
+  ModelFit fit(const SettingRequest& request, std::vector<std::string>& warnings);
+
+ private:
+  struct Sized {
+    std::vector<QuantWeights> quants;
+    bool is_estimate = false;
+    std::vector<std::string> warnings;
+  };
+  const Sized& sized_for(const Workload& workload);
+
+  const Source& source_;
+  std::uint64_t parameters_;
+  std::map<std::tuple<Runtime, Launcher, bool>, Sized> sized_;
+};
 
 ModelFit fit_model(const Source& source, const SettingRequest& request, std::vector<std::string>& warnings);
 

@@ -17,9 +17,9 @@ std::uint64_t lookup_on_host(const QuantWeights& weights, const Setting& setting
 }
 
 // Fills in the overhead and the host's share.
-void place(FitOption& option, const Architecture& architecture, const Setting& setting) {
+void place(FitOption& option, Overhead overhead, const Setting& setting) {
   const QuantWeights& weights = option.weights;
-  option.overhead = overhead_of(architecture, setting.workload, setting.device);
+  option.overhead = std::move(overhead);
   option.host_bytes = lookup_on_host(weights, setting);
   option.host_cache_bytes = 0;
   if (!option.offload) return;
@@ -51,27 +51,28 @@ void choose_offload(FitOption& option, const Architecture& architecture, const S
   const std::uint64_t layers = option.weights.layer_bytes.size();
   // Ollama and LM Studio have no command that moves experts alone.
   const bool moves_experts = architecture.experts > 0 && setting.workload.launcher == Launcher::kNone;
+  const Overhead overhead = option.overhead;
   for (const Verdict wanted : {Verdict::kYes, Verdict::kTight}) {
     for (Offload offload{option.weights.all_layers(), 0};
          offload.gpu_layers > option.weights.mtp_layers + 1;) {
       moves_experts&& offload.cpu_expert_layers < layers ? ++offload.cpu_expert_layers : --offload.gpu_layers;
       option.offload = offload;
-      place(option, architecture, setting);
+      place(option, overhead, setting);
       if (judge(option, setting) <= wanted) return;
     }
   }
   option.offload.reset();
-  place(option, architecture, setting);
+  place(option, overhead, setting);
 }
 
 // The largest `figure` of the workload, up to `most`, at which the option fits; zero if none does.
 std::uint64_t largest_fitting(FitOption option, const Architecture& architecture, Setting setting,
                               std::uint64_t Workload::* figure, std::uint64_t most) {
   std::uint64_t low = 0;
-  for (std::uint64_t high = most; low < high;) {
-    const std::uint64_t middle = high - (high - low) / 2;
+  // The most is tried first, since it often fits.
+  for (std::uint64_t high = most, middle = most; low < high; middle = high - (high - low) / 2) {
     setting.workload.*figure = middle;
-    place(option, architecture, setting);
+    place(option, overhead_of(architecture, setting.workload, setting.device), setting);
     judge(option, setting) != Verdict::kNo ? low = middle : high = middle - 1;
   }
   return low;
@@ -81,6 +82,14 @@ double used_share(const Architecture& architecture) {
   return architecture.experts_used == 0 || architecture.experts_used >= architecture.experts
              ? 1
              : static_cast<double>(architecture.experts_used) / static_cast<double>(architecture.experts);
+}
+
+// Of the weights, what one token reads.
+std::uint64_t active_bytes(const QuantWeights& weights, const Architecture& architecture) {
+  const std::uint64_t experts =
+      std::accumulate(weights.expert_bytes.begin(), weights.expert_bytes.end(), std::uint64_t{0});
+  return weights.bytes - weights.lookup_bytes - weights.idle_bytes - experts +
+         static_cast<std::uint64_t>(static_cast<double>(experts) * used_share(architecture));
 }
 
 // Each card reads its share, which follows its memory.
@@ -110,13 +119,6 @@ std::uint64_t Setting::usable_bytes() const {
              : bytes;
 }
 
-std::uint64_t active_bytes(const QuantWeights& weights, const Architecture& architecture) {
-  const std::uint64_t experts =
-      std::accumulate(weights.expert_bytes.begin(), weights.expert_bytes.end(), std::uint64_t{0});
-  return weights.bytes - weights.lookup_bytes - weights.idle_bytes - experts +
-         static_cast<std::uint64_t>(static_cast<double>(experts) * used_share(architecture));
-}
-
 double token_seconds(const FitOption& option, const Architecture& architecture, const Setting& setting,
                      bool is_full) {
   const QuantWeights& weights = option.weights;
@@ -143,7 +145,7 @@ FitOption plan_option(QuantWeights weights, const Architecture& architecture, co
   if (setting.workload.runtime == Runtime::kVllm)
     option.tensor_cards = setting.workload.tensor_cards =
         tensor_cards(option.weights, architecture, setting.device.count);
-  place(option, architecture, setting);
+  place(option, overhead_of(architecture, setting.workload, setting.device), setting);
   if (setting.ram_bytes > 0 && judge(option, setting) == Verdict::kNo)
     choose_offload(option, architecture, setting);
   option.verdict = judge(option, setting);

@@ -26,7 +26,4 @@ FitOption plan_option(QuantWeights weights, const Architecture& architecture, co
 double token_seconds(const FitOption& option, const Architecture& architecture, const Setting& setting,
                      bool is_full);
 
-// Of the weights, what one token reads.
-std::uint64_t active_bytes(const QuantWeights& weights, const Architecture& architecture);
-
 }  // namespace weigh

@@ -143,7 +143,6 @@ struct ModelFit {
   std::optional<Choice> runner_up;
   std::vector<std::string> requirements;  // of the commands
   std::vector<ReadyMade> ready_made;
-  std::vector<std::string> source_warnings;  // those of the warnings that hold on any machine
 
   bool nothing_fits() const;
   // The most precise option of 4 to 8 bits that fits; null if there is none.

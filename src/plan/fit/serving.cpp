@@ -8,7 +8,6 @@
 #include <filesystem>
 
 #include "base/core/text.h"
-#include "plan/fit/phrases.h"
 #include "plan/fit/setting.h"
 #include "plan/recipe/names.h"
 #include "plan/recipe/pooling.h"
@@ -16,6 +15,17 @@
 
 namespace weigh {
 namespace {
+
+// What vLLM runs at once unless it is told.
+constexpr std::uint64_t kUsualSequences = 256;
+
+// vLLM takes its share of all the memory, of which the system keeps a part.
+double vllm_share(const Setting& setting) {
+  if (setting.device.kind != MemoryKind::kUnified) return setting.workload.utilization;
+  return std::floor(100 * static_cast<double>(setting.usable_bytes()) /
+                    static_cast<double>(setting.device.memory_bytes)) /
+         100;
+}
 
 namespace fs = std::filesystem;
 
@@ -121,27 +131,7 @@ std::vector<std::string> lm_studio_commands(const QuantPlace& place, const FitOp
   return commands;
 }
 
-}  // namespace
-
-QuantPlace place_on_hub(const std::string& repository, const std::string& path, Launcher launcher) {
-  return {.path = repository + ":" + hub_tag(path, launcher == Launcher::kOllama), .is_on_hub = true};
-}
-
-// vLLM takes its share of all the memory, of which the system keeps a part.
-double vllm_share(const Setting& setting) {
-  if (setting.device.kind != MemoryKind::kUnified) return setting.workload.utilization;
-  return std::floor(100 * static_cast<double>(setting.usable_bytes()) /
-                    static_cast<double>(setting.device.memory_bytes)) /
-         100;
-}
-
-std::string serve_flags(const FitOption& option, const Setting& setting) {
-  const Runtime runtime = setting.workload.runtime;
-  return runtime == Runtime::kMlx    ? ""
-         : runtime == Runtime::kVllm ? vllm_flags(option, setting)
-                                     : llama_cpp_flags(option, setting);
-}
-
+// For llama.cpp itself, vLLM or MLX.
 std::string serve_command(const std::string& path, const FitOption& option, const Setting& setting) {
   const Workload& workload = setting.workload;
   if (workload.runtime == Runtime::kMlx) return "mlx_lm.server --model " + operand(path);
@@ -152,6 +142,12 @@ std::string serve_command(const std::string& path, const FitOption& option, cons
       "llama-server {} {}{}{} {}", is_address(path) ? "-mu" : "-m", operand(path),
       projector.empty() ? "" : (is_address(projector) ? " --mmproj-url " : " --mmproj ") + operand(projector),
       server_flag(workload.use), llama_cpp_flags(option, setting));
+}
+
+}  // namespace
+
+QuantPlace place_on_hub(const std::string& repository, const std::string& path, Launcher launcher) {
+  return {.path = repository + ":" + hub_tag(path, launcher == Launcher::kOllama), .is_on_hub = true};
 }
 
 std::vector<std::string> run_commands(const QuantPlace& place, const FitOption& option,
@@ -221,7 +217,7 @@ std::vector<std::string> requirements_of(const FitOption& option, const Architec
                                 runtime_name(workload.runtime, workload.launcher)));
   if (option.card_layers.size() > 1 && !setting.device.unequal_cards.empty() &&
       workload.launcher == Launcher::kNone && setting.device.environment.empty())
-    lines.emplace_back(kCardOrderPhrase);
+    lines.emplace_back("`llama-server --list-devices` must show the cards in this order.");
   return lines;
 }
 

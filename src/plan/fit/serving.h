@@ -8,9 +8,6 @@
 
 namespace weigh {
 
-// What vLLM runs at once unless it is told.
-inline constexpr std::uint64_t kUsualSequences = 256;
-
 // Where a quant is, or will be.
 struct QuantPlace {
   std::string source;         // as `weigh quantize` takes it
@@ -24,13 +21,6 @@ struct QuantPlace {
 
 // The GGUF at `path` in a repository.
 QuantPlace place_on_hub(const std::string& repository, const std::string& path, Launcher launcher);
-
-// Its --gpu-memory-utilization.
-double vllm_share(const Setting& setting);
-// The part of serve_command that follows the plan. Empty for MLX.
-std::string serve_flags(const FitOption& option, const Setting& setting);
-// For llama.cpp itself, vLLM or MLX.
-std::string serve_command(const std::string& path, const FitOption& option, const Setting& setting);
 
 // For any runtime, in the order in which they are run.
 std::vector<std::string> run_commands(const QuantPlace& place, const FitOption& option,

@@ -11,7 +11,6 @@
 #include "base/core/text.h"
 #include "base/core/units.h"
 #include "plan/fit/devices.h"
-#include "plan/fit/phrases.h"
 #include "plan/fit/plan.h"
 #include "plan/fit/projector_load.h"
 #include "plan/fit/workload.h"
@@ -60,14 +59,16 @@ Device requested_device(const SettingRequest& request) {
   return device;
 }
 
-}  // namespace
-
 bool can_quantize_cache(const Architecture& architecture) {
   return std::ranges::all_of(architecture.layers,
                              [](const LayerFigures& layer) { return layer.key_length % 32 == 0; });
 }
 
-namespace {
+// llama.cpp refuses a text that is longer than a micro-batch, unless a decoder only embeds it.
+std::uint64_t default_micro_batch(const Architecture& architecture, const Workload& workload) {
+  const bool takes_texts_whole = architecture.is_encoder || workload.use > ModelUse::kEmbed;
+  return std::max(Workload().micro_batch, takes_texts_whole ? workload.context_tokens : 0);
+}
 
 void check_cache(const Workload& workload, const Architecture& architecture,
                  std::vector<std::string>& warnings) {
@@ -95,21 +96,10 @@ void check_cache(const Workload& workload, const Architecture& architecture,
 
 }  // namespace
 
-std::vector<ContextStep> default_contexts(Launcher launcher) {
-  if (launcher == Launcher::kOllama) return {{0, 4096}, {23 * kGiB, 32'768}, {47 * kGiB, 262'144}};
-  return {{0, launcher == Launcher::kNone ? kDefaultContext : 4096}};
-}
-
-std::uint64_t default_micro_batch(const Architecture& architecture, const Workload& workload) {
-  const bool takes_texts_whole = architecture.is_encoder || workload.use > ModelUse::kEmbed;
-  return std::max(Workload().micro_batch, takes_texts_whole ? workload.context_tokens : 0);
-}
-
 std::uint64_t default_context(const Architecture& architecture, Launcher launcher, const Device& device) {
   const std::uint64_t memory = device.kind == MemoryKind::kSystem ? 0 : device.usable_bytes();
-  std::uint64_t tokens = 0;
-  for (const ContextStep& step : default_contexts(launcher))
-    tokens = memory >= step.memory_bytes ? step.tokens : tokens;
+  std::uint64_t tokens = launcher == Launcher::kNone ? kDefaultContext : 4096;
+  if (launcher == Launcher::kOllama && memory >= 23 * kGiB) tokens = memory >= 47 * kGiB ? 262'144 : 32'768;
   return architecture.context == 0 ? tokens : std::min(tokens, architecture.context);
 }
 
@@ -172,7 +162,9 @@ Setting resolve_setting(const SettingRequest& request, const Architecture& archi
   check_cache(workload, architecture, warnings);
   if (workload.runtime != Runtime::kLlamaCpp && !device.unequal_cards.empty()) {
     setting.device.unequal_cards.clear();
-    warnings.push_back(fmt::format(kEqualSharesPhrase, runtime_name(workload.runtime)));
+    warnings.push_back(fmt::format(
+        "{} gives each card an equal share, so all count as the smallest. llama.cpp can use them in full.",
+        runtime_name(workload.runtime)));
   }
   setting.workload.keeps_mtp = request.keeps_mtp;
   setting.workload.with_projector = request.with_projector;

@@ -18,18 +18,8 @@ namespace weigh {
 Setting resolve_setting(const SettingRequest& request, const Architecture& architecture,
                         std::vector<std::string>& warnings);
 
-bool can_quantize_cache(const Architecture& architecture);
-
-// From so much of a GPU's memory on, a runtime that is not told a context takes so many tokens.
-struct ContextStep {
-  std::uint64_t memory_bytes = 0;
-  std::uint64_t tokens = 0;
-};
-std::vector<ContextStep> default_contexts(Launcher launcher);
+// What a runtime takes if it is not told.
 std::uint64_t default_context(const Architecture& architecture, Launcher launcher, const Device& device);
-
-// llama.cpp refuses a text that is longer than a micro-batch, unless a decoder only embeds it.
-std::uint64_t default_micro_batch(const Architecture& architecture, const Workload& workload);
 
 // The same with the nearest cache type that the runtime has, and runs at full speed.
 Setting with_runnable_cache(Setting setting, const Architecture& architecture);

@@ -14,9 +14,9 @@ import { tensorsView } from "weigh/tensors-view.js";
 import { dropdown, link } from "weigh/widgets.js";
 
 /** @import { Child } from "weigh/dom.js" */
-/** @import { Actions } from "weigh/fit-view.js" */
+/** @import { Server } from "weigh/fit-view.js" */
 /** @import { Catalogue, Model } from "weigh/types.js" */
-/** @typedef {{id: string, label: string, draw: (model: Model, catalogue: Catalogue, actions?: Actions) => Child}} View */
+/** @typedef {{id: string, label: string, draw: (model: Model, catalogue: Catalogue, server?: Server) => Child}} View */
 
 /** @type {View[]} */
 const VIEWS = [
@@ -42,7 +42,7 @@ function picker(model, catalogue) {
   );
 }
 
-/** @param {Catalogue} catalogue @param {{top?: Child, views?: View[], actions?: Actions}} live what a server adds */
+/** @param {Catalogue} catalogue @param {{top?: Child, views?: View[], server?: Server}} live what a server adds */
 export function catalogueView(catalogue, live = {}) {
   const views = [...VIEWS, ...(live.views ?? [])];
   const model = chosen("model", catalogue.models, ({ name }) => name) ?? catalogue.models[0];
@@ -56,6 +56,6 @@ export function catalogueView(catalogue, live = {}) {
       { class: "tabs", "aria-label": "Views" },
       views.map(({ id, label }) => link({ view: id }, { "aria-current": id === view.id }, label)),
     ),
-    html("main", { tabindex: -1 }, view.draw(model, catalogue, live.actions)),
+    html("main", { tabindex: -1 }, view.draw(model, catalogue, live.server)),
   ];
 }

@@ -3,11 +3,11 @@
 import { html } from "weigh/dom.js";
 import { tokens } from "weigh/format.js";
 import { CPU, GIB, MOST_GIB, OWN_CARD } from "weigh/setting.js";
-import { replace, selected } from "weigh/state.js";
+import { replace } from "weigh/state.js";
 import { dropdown, switcher } from "weigh/widgets.js";
 
 /** @import { Setting } from "weigh/setting.js" */
-/** @import { Device, Model } from "weigh/types.js" */
+/** @import { Device, Options } from "weigh/types.js" */
 /** @import { Option } from "weigh/widgets.js" */
 
 /** @type {Record<string, string>} */
@@ -19,56 +19,59 @@ export const deviceOption = ({ name, memory_bytes: memory }) => [
   name.endsWith("GB") ? name : `${name} · ${Math.round(memory / GIB)} GiB`,
 ];
 
+/** @param {Options} options */
+export function machineName({ gpu, vram, gpus }) {
+  const name =
+    gpu === CPU ? "The CPU" : (gpu?.replaceAll(",", " + ") ?? `${Number(Number(vram).toFixed(2))} GiB card`);
+  return gpus ? `${gpus} × ${name}` : name;
+}
+
 /** @param {(string | number)[]} values @returns {Option[]} */
 const plain = (values) => values.map((value) => [value, String(value)]);
 
-/** @param {string} label @param {string} key @param {string} placeholder what holds while it is empty */
-function sizeField(label, key, placeholder) {
+/** @param {string} label @param {string} key @param {string} value @param {string} placeholder what holds while it is empty */
+function sizeField(label, key, value, placeholder) {
   const box = html("input", {
     type: "number",
     min: 0,
     max: MOST_GIB,
     step: "any",
     placeholder,
-    value: selected(key) ?? "",
+    value,
     "data-focus": key,
-    input: () => replace({ [key]: box.value || null }),
+    input: () => replace({ [key]: box.value }),
   });
   return html("label", { class: "field size" }, html("span", {}, label), box);
 }
 
-/** @param {Model} model @param {Setting} setting */
-export function fitControls(model, setting) {
-  const { devices, others, gpu, partners, counts, cacheTypes, options } = setting;
-  const machines = [
-    ...others.map((name) => /** @type {Option} */ ([name, OTHER_MACHINES[name]])),
-    ...devices.map(deviceOption),
-  ];
-  const contexts = model.fit.contexts.map(
-    (length) => /** @type {Option} */ ([length, `${tokens(length)} tokens`]),
+/** @param {Setting} setting @param {Device[]} devices */
+export function fitControls(setting, devices) {
+  const { options, asked, gpu, partners, counts, cacheTypes } = setting;
+  /** @param {string} name @returns {Option} */
+  function machine(name) {
+    const device = devices.find((other) => other.name === name);
+    return device ? deviceOption(device) : [name, OTHER_MACHINES[name] ?? machineName({ gpu: name })];
+  }
+  const contexts = setting.contexts.map(
+    (length) => /** @type {Option} */ ([length, `${tokens(Number(length))} tokens`]),
   );
   return html(
     "div",
     { class: "controls" },
-    switcher("Runtime", "runtime", plain(model.plans.runtimes.map(({ name }) => name)), setting.terms.name),
-    dropdown("Card", "gpu", machines, gpu, { quant: null }),
-    gpu === OWN_CARD && sizeField("Its memory, GiB", "vram", options.vram),
-    counts.length > 1 && switcher("How many", "gpus", plain(counts), setting.machine.count),
+    switcher("Runtime", "runtime", plain(setting.runtimes), options.runtime),
+    dropdown("Card", "gpu", setting.gpus.map(machine), gpu, { quant: null }),
+    gpu === OWN_CARD && sizeField("Its memory, GiB", "vram", asked("vram"), options.vram),
+    counts.length > 0 && switcher("How many", "gpus", plain(counts), options.gpus ?? "1"),
     partners.length > 0 &&
       dropdown(
         "Beside it",
         "second",
-        [["", "No other kind"], ...partners.map(deviceOption)],
-        setting.second?.name ?? "",
+        [["", "No other kind"], ...partners.map(machine)],
+        setting.second ?? "",
       ),
-    setting.takesRam && sizeField("System RAM, GiB", "ram", options.ram ?? "not given"),
-    dropdown(
-      "Context",
-      "context",
-      [["", `Usual (${tokens(setting.ownContext)})`], ...contexts],
-      setting.namedContext ?? "",
-    ),
-    cacheTypes.length > 1 &&
-      switcher("Cache type", "cache", plain(["auto", ...cacheTypes]), setting.namedCache ?? "auto"),
+    setting.takesRam && sizeField("System RAM, GiB", "ram", asked("ram"), "not given"),
+    dropdown("Context", "context", [["", "Usual"], ...contexts], options.context ?? ""),
+    cacheTypes.length > 0 &&
+      switcher("Cache type", "kv-type", plain(["auto", ...cacheTypes]), options["kv-type"] ?? "auto"),
   );
 }

@@ -8,8 +8,7 @@ import { resultCards, resultsSummary } from "weigh/results-view.js";
 import { notices } from "weigh/widgets.js";
 
 /** @import { Order } from "weigh/live-client.js" */
-/** @import { Plan } from "weigh/plans.js" */
-/** @import { Model, Results } from "weigh/types.js" */
+/** @import { Answer, Model, Plan, Results } from "weigh/types.js" */
 
 /** @param {{outputs: {path: string, bytes: number}[], warnings: string[]}} report */
 const written = ({ outputs, warnings }) => [
@@ -38,40 +37,42 @@ function starter(label, title, order) {
   return html("button", { class: "more", click }, label);
 }
 
-/** @param {Model} model @param {Plan} plan */
-export function planActions({ profile, request, name }, { offer, quant, setting, offload }) {
-  if (!offer.is_written) return null;
+/** @param {Model} model @param {Answer} answer @param {Plan} plan */
+export function planActions({ profile, request, name }, answer, plan) {
+  if (!plan.can_write) return null;
+  const { setting } = answer;
+  const { quant } = plan;
   const source = profile?.repository ?? request.source;
   const revision = request.revision && { revision: request.revision };
-  const leftOut = Object.fromEntries(setting.terms.left_out.map((option) => [option, true]));
-  const context = `${setting.context}`;
+  const leftOut = Object.fromEntries(answer.left_out.map((option) => [option, true]));
+  const context = `${plan.context ?? answer.context}`;
   const writing = {
     ...revision,
     ...leftOut,
-    ...(setting.terms.name === "ollama" && { ollama: true, context }),
-    to: quant.name,
+    ...(setting.runtime === "ollama" && { ollama: true, context }),
+    to: quant,
   };
   // The advice may have changed what was asked for.
   const measuring = {
-    ...setting.options,
+    ...setting,
     ...revision,
     ...(leftOut["no-projector"] && { "no-projector": true }),
-    ...(offload && { ram: `${setting.ramBytes}B` }),
+    ...(plan.offload && plan.ram_bytes && { ram: `${plan.ram_bytes}B` }),
     context,
-    "kv-type": setting.cacheType,
+    "kv-type": plan.kv_type ?? setting["kv-type"] ?? "f16",
   };
   return html(
     "div",
     { class: "actions" },
-    starter(`Write ${quant.name}`, `Writing ${quant.name} of ${name}`, {
+    starter(`Write ${quant}`, `Writing ${quant} of ${name}`, {
       command: "quantize",
       source,
       options: writing,
     }),
-    starter(`Measure ${quant.name}, and keep it if it holds`, `Measuring ${quant.name} of ${name}`, {
+    starter(`Measure ${quant}, and keep it if it holds`, `Measuring ${quant} of ${name}`, {
       command: "pick",
       source,
-      options: { ...measuring, to: quant.name },
+      options: { ...measuring, to: quant },
     }),
     starter("Pick the lightest that holds", `Picking a quant of ${name}`, {
       command: "pick",

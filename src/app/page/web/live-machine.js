@@ -28,10 +28,10 @@ function asSelection({ known_as: names, cpu, count: cards, memory_bytes: memory 
     second: names.at(1) ?? null,
     gpus: CARD_COUNTS.find((offered) => offered <= cards) ?? 1,
     vram: inGib(memory),
-    ram: cpu ? inGib(memory) : choice?.offload ? inGib(choice.ram_bytes) : null,
-    runtime: null,
-    context: null,
-    cache: null,
+    ram: cpu ? inGib(memory) : choice?.offload ? inGib(choice.ram_bytes) : "",
+    runtime: "llama.cpp",
+    context: "",
+    "kv-type": "",
   };
 }
 
@@ -64,7 +64,7 @@ function listingTable({ device, models }, catalogue) {
 
 /** @param {Model} _model @param {Catalogue} catalogue */
 export function machineView(_model, catalogue) {
-  const { devices } = catalogue.rule;
+  const { devices } = catalogue;
   const gpu = chosen("machine", devices, ({ name }) => name)?.name ?? "";
   if (!listings.has(gpu)) {
     listings.set(gpu, null);

@@ -2,6 +2,7 @@
 
 import { catalogueView } from "weigh/catalogue-view.js";
 import { planActions, rejoinWriter } from "weigh/live-actions.js";
+import { awaitedAnswer } from "weigh/live-fit.js";
 import { machineView } from "weigh/live-machine.js";
 import { load, sourceForm } from "weigh/live-sources.js";
 import { taskList } from "weigh/live-tasks.js";
@@ -13,7 +14,7 @@ const catalogue = pageData();
 const live = {
   top: [sourceForm(catalogue), taskList],
   views: [{ id: "machine", label: "What can I run?", draw: machineView }],
-  actions: planActions,
+  server: { awaitedAnswer, planActions },
 };
 mount(() => catalogueView(catalogue, live));
 rejoinWriter();

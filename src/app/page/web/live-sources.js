@@ -15,21 +15,25 @@ const TYPING_PAUSE = 200; // in milliseconds
  * @param {Catalogue} catalogue @param {string} source @param {(name: string) => void} then
  * @param {"view" | "profile"} command
  */
-export function load({ models }, source, then, command = "view") {
-  startTask(`Reading ${source}`, { command, source }, (/** @type {Catalogue} */ { models: [model] }) => {
-    const address = model.request.source;
-    const known = models.findIndex(
-      ({ request, profile }) =>
-        request.source === address && !request.revision && !profile === !model.profile,
-    );
-    // Under its address, a reload can read it again.
-    let name = models[known]?.name ?? address;
-    while (known < 0 && models.some((other) => other.name === name)) name = `./${name}`;
-    // What was typed may have a signature, which the address lacks.
-    const request = { source: source.includes("?") ? source : address, revision: null };
-    models[known < 0 ? models.length : known] = { ...model, name, request };
-    then(name);
-  });
+export function load({ models, setting }, source, then, command = "view") {
+  startTask(
+    `Reading ${source}`,
+    { command, source, options: setting },
+    (/** @type {Catalogue} */ { models: [model] }) => {
+      const address = model.request.source;
+      const known = models.findIndex(
+        ({ request, profile }) =>
+          request.source === address && !request.revision && !profile === !model.profile,
+      );
+      // Under its address, a reload can read it again.
+      let name = models[known]?.name ?? address;
+      while (known < 0 && models.some((other) => other.name === name)) name = `./${name}`;
+      // What was typed may have a signature, which the address lacks.
+      const request = { source: source.includes("?") ? source : address, revision: null };
+      models[known < 0 ? models.length : known] = { ...model, name, request };
+      then(name);
+    },
+  );
 }
 
 /** What is on this machine comes at once, and what the Hub has when it answers. @param {HTMLInputElement} box @param {HTMLElement} list */

@@ -44,85 +44,46 @@
  * @property {string[]} differences
  */
 
-/** @typedef {[figure: number, layers: Runs][]} ByLayer */
+/** @typedef {{name: string, kind: "card" | "mac" | "unified", memory_bytes: number}} Device */
+/** @typedef {Record<string, string>} Options of `weigh fit`, without their dashes */
 
 /**
- * A quant's figures. `loss` and the costs are its merit under fit's rule.
- * @typedef {object} QuantTerms
- * @property {string} name
- * @property {number} bits
- * @property {number} bytes
- * @property {number} active_bytes what a token reads
- * @property {number} lookup_bytes what llama.cpp keeps off a card
- * @property {number} layer_bytes a shared ByLayer
- * @property {number} expert_bytes likewise
- * @property {number} mtp_layers
- * @property {boolean} is_stored
- * @property {boolean} is_native
- * @property {boolean} is_candidate
- * @property {number} loss
- * @property {number} cost
- * @property {number} offload_cost
- * @property {number} capability
+ * A quant on a machine. The fields down to `ram_bytes` are those of `weigh fit --json`.
+ * @typedef {object} Plan
+ * @property {string} quant
+ * @property {true} [is_stored]
+ * @property {number} bits_per_weight
+ * @property {number} weights_bytes
+ * @property {number} device_bytes
+ * @property {number} host_bytes
+ * @property {"yes" | "tight" | "no"} verdict
+ * @property {object} [offload]
+ * @property {number} [tokens_per_second_bound]
+ * @property {number} [context] only a recommendation has this and the next two, which it may have changed
+ * @property {string} [kv_type]
+ * @property {number} [ram_bytes]
+ * @property {number} cache_bytes of `device_bytes`, cache and state
+ * @property {number} rest_bytes of `device_bytes`, buffers and reserve
+ * @property {true} [can_write] `weigh quantize` alone makes it
+ * @property {string[]} [commands]
+ * @property {string[]} [requirements]
+ * @property {string[]} [warnings]
  */
 
 /**
- * A quant in one runtime. Each number is an index into the model's `plans.shared`.
- * @typedef {object} Offer
- * @property {number} terms QuantTerms
- * @property {number} classes for each class of machine, the cards of a layer and the index of an Overhead[][]
- * @property {number} warnings
- * @property {boolean} is_written by `weigh quantize` alone
- * @property {string[]} [commands] with blanks
- * @property {string} [command_at_own_context]
- * @property {number} [requirements]
- * @property {number} [requirements_of_any_card]
- */
-
-/**
- * For one cache type and context. The last two are shared: flags with blanks, and the cache as a ByLayer.
- * @typedef {[cache: number, rest: number, flags: number, layerCache: number]} Overhead
- */
-
-/**
- * @typedef {object} RuntimeTerms
- * @property {string} name
- * @property {boolean} is_own the source is a quant that only this runtime loads
- * @property {boolean} generates
- * @property {number} projector_bytes
- * @property {string[]} left_out options of `weigh quantize`
+ * What `weigh fit` answers for one setting, with the common quants only.
+ * @typedef {object} Answer
+ * @property {Options} setting
+ * @property {string} [error] in place of all that follows
+ * @property {{usable_bytes: number}} device
+ * @property {number} context
+ * @property {Plan[]} options
+ * @property {Plan} [recommendation]
+ * @property {string} [reason]
+ * @property {{quant: string}} [runner_up]
+ * @property {string[]} remedies
  * @property {string[]} warnings
- * @property {Offer[]} quants
- */
-
-/** @typedef {{kind: "card" | "mac" | "unified" | "cpu", count: number, is_large: boolean}} MachineClass */
-/**
- * @typedef {MachineClass & {name: string, memory_bytes: number, usable_bytes: number, bandwidth: number,
- *   fp8: boolean, capability: number}} Device
- */
-
-/**
- * @typedef {object} RuntimeRule
- * @property {string} engine
- * @property {string[]} cache_types
- * @property {MachineClass[]} classes
- * @property {number} share of the memory that it takes
- * @property {[memory: number, tokens: number][]} contexts its own, from so much memory on
- */
-
-/**
- * The figures and phrases of fit's rule, as src/plan/fit defines them.
- * @typedef {object} Rule
- * @property {Device[]} devices
- * @property {Record<string, RuntimeRule>} runtimes
- * @property {Record<string, number>} costs
- * @property {Record<string, string>} reasons
- * @property {Record<string, string>} phrases
- * @property {number} large_card_bytes
- * @property {number} likely_ram_bytes
- * @property {number} ram_bandwidth
- * @property {number} usual_context
- * @property {number} usual_sequences
+ * @property {string[]} left_out options of `weigh quantize`
  */
 
 /**
@@ -142,8 +103,7 @@
  * @property {LayerKind[]} layers
  * @property {Arithmetic} arithmetic of what is in no layer
  * @property {Formula} formula
- * @property {{obstacle: string | null, command: string, contexts: number[]}} fit
- * @property {{runtimes: RuntimeTerms[], shared: any[], experts: number, experts_used: number}} plans
+ * @property {{obstacle: string | null, command: string, contexts: number[], answers: Answer[]}} fit
  * @property {{source: string, revision: string | null}} request opens the same weights again
  * @property {string[]} files
  * @property {string[]} warnings
@@ -154,7 +114,8 @@
  * @typedef {object} Catalogue
  * @property {string} date
  * @property {Model[]} models
- * @property {Rule} rule
+ * @property {Options} setting as it was given to `weigh view`
+ * @property {Device[]} devices
  */
 
 /** @typedef {{mean: number, low: number, high: number, p99: number}} Divergence */
