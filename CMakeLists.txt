@@ -46,6 +46,7 @@ endif()
 foreach(group base read plan write run app)
   add_subdirectory(src/${group})
 endforeach()
+include(cmake/Methods.cmake)
 include(cmake/Install.cmake)
 
 if(WEIGH_TESTS)

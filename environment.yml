@@ -18,6 +18,7 @@ dependencies:
   - openssl
   - re2
   - simdjson
+  - xxhash
   - yaml-cpp
   - tbb-devel
   - zlib

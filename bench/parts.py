@@ -25,6 +25,7 @@ def core_seconds_per_byte(scratch: Path) -> float:
     with MockHub({"acme/model": source}) as hub:
         env = hub.environment() | {"WEIGH_CACHE": str(scratch / "cache"), "HF_HOME": str(scratch / "hf")}
         command = [WEIGH, "quantize", "acme/model", "--to", "Q4_K_M", "--split-size", "50MB", "-o", scratch]
+        command += ["--revision", hub.commit("acme/model")]
         for part in ("1/1", "1/2", "2/2"):
             run = median([measure([*command, "--part", part, "--force", "--json"], env) for _ in range(3)])
             report = json.loads(run.stdout)

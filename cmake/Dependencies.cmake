@@ -15,7 +15,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(minizip REQUIRED IMPORTED_TARGET minizip)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
-# Its pkg-config file asks for an older C++.
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+# RE2's pkg-config file asks for an older C++.
 set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS "")
 
 # Debian describes it to pkg-config; Homebrew and conda-forge describe it to CMake.

@@ -9,6 +9,7 @@ function(weigh_layer name)
   target_include_directories(weigh_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(weigh_${name} PUBLIC ${previous} fmt::fmt PRIVATE ${arg_LIBS})
   set_property(GLOBAL APPEND PROPERTY WEIGH_LAYERS weigh_${name})
+  set_property(GLOBAL APPEND PROPERTY WEIGH_LAYER_FOLDERS ${CMAKE_CURRENT_SOURCE_DIR}/${name})
 endfunction()
 
 # Two types of one name are undefined behaviour, of which no linker tells. Compiling all headers as one file makes

@@ -87,6 +87,7 @@ class Faults:
     gated: bool = False
     private: bool = False
     page_size: int = 1000
+    etag: str | None = None  # a format of a file's `time` and `size`, in place of a hash
 
 
 def refusal(status: int, code: str = "", message: str = "") -> Reply:
@@ -361,6 +362,8 @@ class MockHub:
         status = file.stat()
         size = status.st_size
         headers = {"ETag": f'"{made_up_hash(f"{file}{status.st_mtime_ns}", 40)}"'}
+        if self.faults.etag is not None:
+            headers = {"ETag": self.faults.etag.format(time=int(status.st_mtime), size=size)}
         asked = re.fullmatch(r"bytes=(\d+)-(\d*)", request.headers.get("range", ""))
         if not asked or self.faults.ignore_range:
             return Reply(200, headers, file=(file, 0, size))

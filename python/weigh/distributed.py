@@ -58,7 +58,8 @@ def quantize(
 
     # The dry run refuses a bad request once, before any part starts.
     plan = _run_quietly(request | {"part": "1/1", "dry_run": True})
-    if plan["revision"] and not any(mark in os.fspath(source) for mark in ("@", "://")):
+    # A part refuses any other source that may change.
+    if plan["revision"] and not any(mark in os.fspath(source) for mark in ("@", "http://", "https://")):
         request["revision"] = plan["revision"]  # a branch may move meanwhile
     taken = [path for planned in plan["outputs"] for path in planned["files"] if os.path.lexists(path)]
     if taken and not force:

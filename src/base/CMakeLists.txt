@@ -10,4 +10,6 @@ weigh_layer(io LIBS CURL::libcurl Iconv::Iconv Threads::Threads ZLIB::ZLIB)
 # GCC takes a batched file for a header, in which a class may not hold a private type.
 set_source_files_properties(io/http_client.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-weigh_layer(cache)
+weigh_layer(cache LIBS PkgConfig::xxhash)
+# It changes with every source, and so is compiled by itself.
+set_source_files_properties(cache/methods.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -38,7 +38,8 @@ def test_a_part_reads_its_own_ranges_and_can_be_repeated_or_resumed(weigh, model
     with MockHub({"acme/tiny": model}) as hub:
         weigh.env["HF_ENDPOINT"] = hub.url
         weigh.run(*command("acme/tiny", target, tmp_path / "whole"))
-        parts = [command("acme/tiny", target, tmp_path / "parts", "--part", f"{k}/3") for k in (1, 2, 3)]
+        pinned = f"acme/tiny@{hub.commit('acme/tiny')}"
+        parts = [command(pinned, target, tmp_path / "parts", "--part", f"{k}/3") for k in (1, 2, 3)]
         for report in (weigh.json(*part) for part in parts):
             own = sum(2 * tally["parameters"] for o in report["outputs"] for tally in o["types"].values())
             assert report["transfer"]["bytes"] < 0.5 * size

@@ -66,9 +66,9 @@ def test_nothing_goes_while_another_job_runs(weigh, cache, tmp_path):
     fcntl.flock(folder, fcntl.LOCK_SH)
     quantize(weigh, tmp_path, env=LIMIT)
     assert len(left(cache)) == 5
-    assert "'calibration' is kept" in weigh.run("cache", "--clear").stderr
+    assert "running job" in weigh.run("cache", "--clear").stderr
     os.close(folder)
-    assert left(cache) == ["notes.txt", "x.factor"]
+    assert len(left(cache)) == 5
 
 
 def test_a_mistyped_limit_is_refused_before_the_job(weigh, cache, tmp_path):

@@ -55,7 +55,7 @@ def test_the_usual_ladder(weigh, hub, tmp_path):
     assert re.search(r"8 quants take [\d.]+ MB.*about", done.stderr)
     assert hub.weight_bytes_sent() < 1.3 * (hub.repos["acme/tiny"] / "model.safetensors").stat().st_size
     small = {"README.md", "quality.svg", "LICENSE", "template", "params", "tiny-imatrix.gguf"}
-    assert contents(out).keys() == {f"tiny-{name}.gguf" for name in LADDER} | small
+    assert contents(out).keys() == {f"tiny-{name}.gguf" for name in LADDER} | small | {".weigh-publish.json"}
     assert report["upload_command"].startswith(f"hf upload me/tiny-GGUF {out} . --include=")
     assert "<|im_end|>" in json.loads((out / "params").read_text())["stop"]
     llama_cpp.log_of(

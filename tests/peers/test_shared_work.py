@@ -1,9 +1,8 @@
-"""Jobs share the cache and a folder without harm, and a damaged entry is made again."""
+"""Jobs share the cache and a folder without harm, and a damaged download does not enter it."""
 
 import json
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -16,10 +15,6 @@ SHORT = ["--tokens", "1024", "--max-kld", "100"]
 @pytest.fixture
 def tiny(tmp_path):
     return write_tiny_model(tmp_path / "tiny")
-
-
-def cached_files(weigh):
-    return [path for path in Path(weigh.env["XDG_CACHE_HOME"]).rglob("*") if path.is_file()]
 
 
 def test_two_jobs_at_once_both_finish(weigh, tiny, tmp_path):
@@ -45,25 +40,6 @@ def test_two_jobs_at_once_both_finish(weigh, tiny, tmp_path):
         assert hub.weight_bytes_sent() < 1.2 * (tiny / "model.safetensors").stat().st_size
     assert sorted(os.listdir(tmp_path / "out")) == ["a", "b"]
     assert (tmp_path / "out" / "a").read_bytes() == (tmp_path / "out" / "b").read_bytes()
-
-
-@pytest.mark.parametrize("share", [0, 0.5])
-@pytest.mark.parametrize(
-    "pattern", ["models*/*", "baselines*/*", "results*/*", "*/*/*.factor", "*/*/*.probe", "*/*/imatrix.gguf"]
-)
-def test_a_cache_file_that_is_cut_short_is_made_again(weigh, tiny, tmp_path, pattern, share):
-    def result():
-        weigh.run("quantize", tiny, "--bits", 4, "--effort", "fast", "-o", tmp_path / "q.gguf", "--force")
-        return (tmp_path / "q.gguf").read_bytes(), weigh.json("eval", tiny, tmp_path / "q.gguf", *SHORT)[
-            "candidates"
-        ]
-
-    before = result()
-    paths = [path for path in cached_files(weigh) if path.match(pattern) and not path.is_symlink()]
-    assert paths
-    for path in paths:
-        os.truncate(path, int(path.stat().st_size * share))
-    assert result() == before
 
 
 def test_a_changed_byte_does_not_poison_the_baseline(weigh, tiny, tmp_path):

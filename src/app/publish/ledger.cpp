@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 #include <json/json.h>
 
+#include <algorithm>
+
+#include "base/cache/checksum.h"
+#include "base/cache/sealed_file.h"
 #include "base/cache/store.h"
 #include "base/core/error.h"
-#include "base/core/json_node.h"
 #include "base/io/local_file.h"
 #include "base/io/output_file.h"
 #include "read/formats/side_files.h"
@@ -15,72 +18,163 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path ledger_entry(std::string_view kind, std::string_view key) {
-  return cache_path(kResultCache) / make_key({"published v1", kind, key});
+constexpr const char* kLedgerName = ".weigh-publish.json";
+
+std::string name_in_folder(const std::string& path) { return fs::path(path).filename(); }
+
+std::vector<std::string> names_of_files(const QuantizeOutput& output) {
+  std::vector<std::string> names;
+  names.reserve(output.files.size() + 2);
+  for (const QuantizeFile& file : output.files) names.push_back(name_in_folder(file.path));
+  if (output.projector) names.push_back(name_in_folder(output.projector->path));
+  if (!output.modelfile.empty()) names.push_back(name_in_folder(output.modelfile));
+  return names;
 }
 
-std::string content_of(const fs::path& path) {
-  const SourcePtr file = open_local_file(path);
-  return file ? read_head(*file, file->size()) : "";
-}
-
-Json::Value stamp_of(const QuantizeFile& file) {
-  const SourcePtr opened = open_local_file(file.path);
-  Json::Value stamp;
-  stamp["path"] = file.path;
-  stamp["bytes"] = Json::UInt64{file.bytes};
-  stamp["version"] = opened ? fmt::format("{} {}", opened->size(), opened->version()) : "";
-  return stamp;
-}
-
-QuantizeFile unchanged_file(const JsonNode& stamp) {
-  QuantizeFile file{stamp["path"].text(), stamp["bytes"].count()};
-  if (stamp_of(file)["version"].asString() != stamp["version"].text()) fail("{} has changed.", file.path);
-  return file;
+Json::Value file_record(const QuantizeFile& file) {
+  Json::Value record;
+  record["name"] = name_in_folder(file.path);
+  record["bytes"] = Json::UInt64{file.bytes};
+  return record;
 }
 
 }  // namespace
 
-std::optional<std::vector<QuantizeOutput>> finished_outputs(const std::string& key) try {
-  std::vector<QuantizeOutput> outputs;
-  for (const JsonNode& entry :
-       JsonNode::parse(content_of(ledger_entry("outputs", key)), "the ledger").items()) {
-    QuantizeOutput& output = outputs.emplace_back(QuantizeOutput{.target = entry["target"].text(),
-                                                                 .bits_per_weight = entry["bits"].real(),
-                                                                 .modelfile = entry["modelfile"].text()});
-    for (const JsonNode& stamp : entry["files"].items()) output.files.push_back(unchanged_file(stamp));
-    if (!output.modelfile.empty() && !is_present(output.modelfile)) return std::nullopt;
-    if (entry["projector"]) output.projector = unchanged_file(entry["projector"]);
+Ledger::Ledger(fs::path folder, Monitor monitor) : folder_(std::move(folder)), monitor_(std::move(monitor)) {
+  try {
+    load();
+  } catch (const Error&) {
+    records_.clear();
+    small_files_.clear();
   }
-  return outputs.empty() ? std::nullopt : std::optional(outputs);
-} catch (const Error&) {
-  return std::nullopt;
 }
 
-void note_outputs(const std::string& key, const std::vector<QuantizeOutput>& outputs) {
-  Json::Value list(Json::arrayValue);
-  for (const QuantizeOutput& output : outputs) {
-    Json::Value& entry = list.append(Json::objectValue);
+void Ledger::load() {
+  const JsonNode root = read_json(open_local_file(folder_ / kLedgerName));
+  if (!root) return;
+  const auto path_of = [&](const JsonNode& name) { return (folder_ / name_in_folder(name.text())).string(); };
+  const auto file_of = [&](const JsonNode& file) {
+    return QuantizeFile{path_of(file["name"]), file["bytes"].count()};
+  };
+  for (const JsonNode& entry : root["outputs"].items()) {
+    Record record{{.target = entry["target"].text(), .bits_per_weight = entry["bits"].real()}};
+    for (const JsonNode& file : entry["files"].items()) record.output.files.push_back(file_of(file));
+    if (entry["projector"]) record.output.projector = file_of(entry["projector"]);
+    if (entry["modelfile"]) record.output.modelfile = path_of(entry["modelfile"]);
+    for (const std::string& name : names_of_files(record.output))
+      record.marks[name] = entry["marks"][name].text();
+    if (!record.output.files.empty()) records_[entry["key"].text()] = std::move(record);
+  }
+  for (const JsonNode& file : root["small_files"].items())
+    small_files_[file["name"].text()].insert(file["mark"].text());
+}
+
+void Ledger::save() const {
+  Json::Value root;
+  root["outputs"] = root["small_files"] = Json::arrayValue;
+  for (const auto& [key, record] : records_) {
+    const QuantizeOutput& output = record.output;
+    Json::Value& entry = root["outputs"].append(Json::objectValue);
+    entry["key"] = key;
     entry["target"] = output.target;
     entry["bits"] = output.bits_per_weight;
-    entry["modelfile"] = output.modelfile;
-    for (const QuantizeFile& file : output.files) entry["files"].append(stamp_of(file));
-    if (output.projector) entry["projector"] = stamp_of(*output.projector);
+    for (const QuantizeFile& file : output.files) entry["files"].append(file_record(file));
+    if (output.projector) entry["projector"] = file_record(*output.projector);
+    if (!output.modelfile.empty()) entry["modelfile"] = name_in_folder(output.modelfile);
+    for (const auto& [name, mark] : record.marks) entry["marks"][name] = mark;
   }
-  write_entry(ledger_entry("outputs", key), Json::writeString(Json::StreamWriterBuilder(), list));
+  for (const auto& [name, marks] : small_files_) {
+    for (const std::string& mark : marks) {
+      Json::Value& entry = root["small_files"].append(Json::objectValue);
+      entry["name"] = name;
+      entry["mark"] = mark;
+    }
+  }
+  write_whole_file(folder_ / kLedgerName, Json::writeString(Json::StreamWriterBuilder(), root) + "\n",
+                   /*overwrite=*/true);
 }
 
-void require_own_file(const fs::path& path, bool overwrite) {
-  if (overwrite || !is_present(path) ||
-      is_present(ledger_entry(fs::absolute(path).lexically_normal().string(), content_of(path))))
-    return;
-  fail("{} exists, and is not as weigh left it. Add --force to replace it, or choose another folder.",
-       path.string());
+std::string Ledger::stamp_mark(const std::string& name) const {
+  std::error_code absent;
+  const SourcePtr file =
+      fs::is_regular_file(folder_ / name, absent) ? open_local_file(folder_ / name) : nullptr;
+  return file ? "v" + make_key({file->version()}) : "";
 }
 
-void write_own_file(const fs::path& path, std::string_view content) {
-  write_entry(ledger_entry(fs::absolute(path).lexically_normal().string(), content), "written");
-  write_whole_file(path, content, /*overwrite=*/true);
+bool Ledger::has_mark(const std::string& name, const std::string& mark) {
+  return !mark.empty() &&
+         mark == (mark.starts_with('v') ? stamp_mark(name) : file_checksum(folder_ / name, monitor_));
+}
+
+bool Ledger::is_own(const std::string& name) {
+  const auto fits = [&](const std::string& mark) { return has_mark(name, mark); };
+  if (const auto found = small_files_.find(name);
+      found != small_files_.end() && std::ranges::any_of(found->second, fits))
+    return true;
+  return std::ranges::any_of(records_, [&](const auto& entry) {
+    const auto found = entry.second.marks.find(name);
+    return found != entry.second.marks.end() && fits(found->second);
+  });
+}
+
+std::optional<QuantizeOutput> Ledger::finished(const std::string& key) {
+  const auto found = records_.find(key);
+  if (found == records_.end()) return std::nullopt;
+  const Record& record = found->second;
+  if (!std::ranges::all_of(record.marks, [&](const auto& file) { return has_mark(file.first, file.second); }))
+    return std::nullopt;
+  for (const auto& [name, mark] : record.marks) current_.insert(name);
+  return record.output;
+}
+
+void Ledger::note(const std::map<std::string, QuantizeOutput>& outputs_by_key) {
+  for (const auto& [key, output] : outputs_by_key) {
+    const std::vector<std::string> names = names_of_files(output);
+    std::erase_if(records_, [&](const auto& entry) { return entry.second.marks.contains(names.front()); });
+    Record& record = records_[key] = {output};
+    for (const std::string& name : names) record.marks[name] = stamp_mark(name);
+    current_.insert(names.begin(), names.end());
+  }
+  // Reading the files takes a while, and a run that is stopped meanwhile must still know them.
+  save();
+  for (const auto& [key, output] : outputs_by_key) {
+    for (auto& [name, mark] : records_[key].marks) mark = file_checksum(folder_ / name, monitor_);
+  }
+  save();
+}
+
+bool Ledger::has_outdated_files(const std::function<bool(const std::string& name)>& is_wanted) {
+  std::vector<std::string> others;
+  bool has_own = false;
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_, absent)) {
+    const std::string name = entry.path().filename();
+    if (!is_wanted(name) || current_.contains(name)) continue;
+    if (is_own(name)) {
+      has_own = true;
+    } else {
+      others.push_back(name);
+    }
+  }
+  if (has_own && !others.empty()) require_own_file(std::ranges::min(others));
+  return has_own;
+}
+
+void Ledger::require_own_file(const std::string& name) {
+  std::error_code absent;
+  if (fs::exists(fs::symlink_status(folder_ / name, absent)) && !is_own(name))
+    fail("{} exists, and is not as weigh left it. Add --force to replace it, or choose another folder.",
+         (folder_ / name).string());
+}
+
+void Ledger::write_own_file(const std::string& name, std::string_view content) {
+  Checksum checksum;
+  checksum.add(content);
+  small_files_[name].insert(checksum.hex());
+  save();
+  write_whole_file(folder_ / name, content, /*overwrite=*/true);
+  small_files_[name] = {checksum.hex()};
+  save();
 }
 
 }  // namespace weigh

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "app/publish/card.h"
+#include "app/publish/inputs.h"
 #include "app/publish/ledger.h"
 #include "app/publish/steps.h"
 #include "app/quantize/driver.h"
@@ -22,9 +23,9 @@
 #include "plan/fit/setting.h"
 #include "plan/recipe/card_keys.h"
 #include "plan/recipe/modelfile.h"
+#include "plan/recipe/names.h"
 #include "read/formats/gguf.h"
 #include "read/formats/side_files.h"
-#include "read/source/fingerprint.h"
 #include "read/source/kept_copy.h"
 #include "read/source/weights.h"
 #include "run/calibrate/cost.h"
@@ -93,6 +94,18 @@ std::string upload_command(const std::string& repository, const fs::path& folder
   return command;
 }
 
+// Those of `metadata` that the user has given a value.
+Metadata edited_keys(const KeyEdits& edits, const Metadata& metadata) {
+  Metadata keys;
+  for (const MetadataEntry& entry : metadata.entries()) {
+    const auto sets_it = [&](const std::string& edit) { return edit.starts_with(entry.key + "="); };
+    if (std::ranges::any_of(edits.sets, sets_it) ||
+        (!edits.chat_template.empty() && entry.key.starts_with("tokenizer.chat_template")))
+      keys.set(entry.key, entry.value);
+  }
+  return keys;
+}
+
 class Publisher {
  public:
   explicit Publisher(const PublishRequest& request)
@@ -101,7 +114,8 @@ class Publisher {
         judge_(request.measure, request.quantize.run, request.monitor),
         baseline_{open_weights(request.quantize.source,
                                {.adapter = request.quantize.adapter, .monitor = request.monitor})},
-        steps_(publishing_steps(request, source())) {}
+        steps_(publishing_steps(request, source())),
+        ledger_(folder_, request.monitor) {}
 
   PublishReport run() {
     prepare();
@@ -153,13 +167,15 @@ class Publisher {
     add_licences(source(), small_files_);
     small_files_["README.md"] = small_files_[kPlotFile] = "";
     if (has_imatrix()) small_files_[imatrix_name()] = "";
-    for (const auto& [name, content] : small_files_)
-      require_own_file(folder_ / name, request_.quantize.overwrite);
+    for (const auto& [name, content] : small_files_) {
+      if (!request_.quantize.overwrite) ledger_.require_own_file(name);
+    }
+    if (is_calibrated()) job.calibration = steps_.front().calibration.options(job.threads, request_.monitor);
+    if (!request_.quantize.dry_run) inputs_ = key_of_inputs(request_.quantize, source(), job.calibration);
 
     const std::string subject = fmt::format("{} quants take {} in {}. Making and measuring them", job.outputs,
                                             format_bytes(bytes), folder_.string());
     if (use_of(source()) != ModelUse::kGenerate) return request_.monitor.announce(Stage::kPlanning, subject);
-    if (is_calibrated()) job.calibration = steps_.front().calibration.options(job.threads, request_.monitor);
     const Cost cost = estimate_cost(source(), job, request_.monitor);
     announce_cost(subject, cost, request_.monitor);
     // Calibrated files are made from the baseline's own GGUF, and any others from the source.
@@ -168,22 +184,32 @@ class Publisher {
   }
 
   std::string key_of(const QuantizeRequest& step) {
-    std::string inputs;
-    for (const std::string& path : {step.imatrix, step.recipe, step.calibration.text.value_or("")}) {
-      if (const SourcePtr file = fs::is_regular_file(path) ? open_local_file(path) : nullptr)
-        inputs += file->version() + " ";
-    }
-    return make_key({identity_of(source()), write_gguf_header(metadata_, {}).bytes,
-                     fs::absolute(step.output).string(), step.output, inputs,
+    return make_key({inputs_, write_gguf_header(metadata_, {}).bytes,
+                     fs::path(step.output).filename().string(), step.calibration.baseline,
                      reproducing_command({.quantize = step}, source(), {step})});
+  }
+
+  // Whether the step may write a file of that name. A searched mix is named after a size that is not yet
+  // known.
+  bool may_write(const QuantizeRequest& step, const std::string& name) {
+    if (!name.ends_with(".gguf") && !name.ends_with(".Modelfile")) return false;
+    if (name.starts_with("mmproj-")) return step.with_projector;
+    const auto is_of = [&](const QuantizeRequest& one) {
+      const std::string stem = fs::path(one.output).stem();
+      return stem.empty() ? name.starts_with(base_name(source()) + "-")
+                          : name.starts_with(stem + ".") || name.starts_with(stem + "-0");
+    };
+    if (step.targets.empty()) return is_of(step);
+    return std::ranges::any_of(
+        step.targets, [&](const std::string& target) { return is_of(with_targets(step, {target})); });
   }
 
   // Only what an earlier run has not finished.
   void write(QuantizeRequest step, QuantizeReport& written) {
     const auto take_finished = [&](const QuantizeRequest& one) {
-      const std::optional<std::vector<QuantizeOutput>> done =
-          one.overwrite || one.dry_run ? std::nullopt : finished_outputs(key_of(one));
-      if (done) written.outputs.push_back(done->front());
+      const std::optional<QuantizeOutput> done =
+          one.overwrite || one.dry_run ? std::nullopt : ledger_.finished(key_of(one));
+      if (done) written.outputs.push_back(*done);
       resumed_outputs_ += done ? 1 : 0;
       return done.has_value();
     };
@@ -191,20 +217,25 @@ class Publisher {
     std::erase_if(left, [&](const std::string& name) { return take_finished(with_targets(step, {name})); });
     if (step.targets.empty() ? take_finished(step) : left.empty()) return;
     if (!left.empty()) step = with_targets(step, left);
+    if (!step.overwrite && !step.dry_run)
+      step.overwrite =
+          ledger_.has_outdated_files([&](const std::string& name) { return may_write(step, name); });
     const QuantizeReport report = quantize_source(step, read_order(step), source());
     std::ranges::copy(report.warnings, std::back_inserter(warnings_));
     resumed_outputs_ += report.resumed_share * static_cast<double>(report.outputs.size());
     written.dropped = report.dropped;
     written.calibration_tokens = report.calibration_tokens;
+    std::map<std::string, QuantizeOutput> by_key;
     for (const QuantizeOutput& output : report.outputs) {
       written.outputs.push_back(output);
-      if (!step.dry_run)
-        note_outputs(key_of(left.empty() ? step : with_targets(step, {output.target})), {output});
+      by_key[key_of(left.empty() ? step : with_targets(step, {output.target}))] = output;
     }
+    if (!step.dry_run) ledger_.note(by_key);
   }
 
   EvalReport measure(const std::vector<QuantizeOutput>& outputs) {
     judge_.set_baseline(baseline_, /*with_scores=*/true);
+    judge_.expect_keys(edited_keys(request_.quantize.edits, metadata_));
     for (const QuantizeOutput& output : outputs) {
       const Subject file{open_weights({output.path()})};
       const Candidate& candidate = judge_.measure(file);
@@ -298,7 +329,7 @@ class Publisher {
     small_files_[kPlotFile] = plot_svg(card.rows);
     if (has_imatrix()) small_files_[card.imatrix] = imatrix_bytes();
     for (const auto& [name, content] : small_files_) {
-      write_own_file(folder_ / name, content);
+      ledger_.write_own_file(name, content);
       own.insert(name);
     }
     for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
@@ -319,6 +350,8 @@ class Publisher {
   Judge judge_;
   Subject baseline_;
   std::vector<QuantizeRequest> steps_;
+  Ledger ledger_;
+  std::string inputs_;  // their key
   Metadata metadata_;
   std::map<std::string, std::string> small_files_;
   std::vector<std::string> fitting_cards_;  // for each output

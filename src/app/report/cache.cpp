@@ -11,11 +11,26 @@
 #include "base/cache/bound.h"
 #include "base/cache/kinds.h"
 #include "base/core/error.h"
+#include "base/core/text.h"
 #include "read/hub/settings.h"
 
 namespace weigh {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+// Only our own folders: WEIGH_CACHE may hold other things.
+void clear_kind(CacheUsage& usage) {
+  for (const fs::path& folder : cache_paths(usage.kind)) {
+    std::error_code error;
+    fs::remove_all(folder, error);
+    if (error) fail("cannot clear {}: {}. Check its permissions.", folder.string(), error.message());
+  }
+  usage.is_cleared = true;
+}
+
+}  // namespace
 
 CacheReport manage_cache(const CacheRequest& request) {
   for (const std::string& name : request.cleared) {
@@ -26,27 +41,24 @@ CacheReport manage_cache(const CacheRequest& request) {
           name);
   }
   CacheReport report{weigh_cache_folder()};
-  // Only our own folders: WEIGH_CACHE may hold other things.
+  std::vector<std::string> spared;
   for (const CacheKind& kind : kCacheKinds) {
-    CacheUsage& usage = report.kinds.emplace_back(CacheUsage{kind});
-    usage.is_cleared = std::ranges::any_of(
-        request.cleared, [&](const std::string& name) { return name == "all" || name == kind.name; });
-    // A job takes a missing factor or correction for one that was never made.
-    if (usage.is_cleared && (kind.name == kCalibrationCache.name || kind.name == kCorrectionCache.name) &&
-        is_cache_in_use()) {
-      usage.is_cleared = false;
-      report.warnings.push_back(fmt::format(
-          "'{}' is kept, since a running job may need it. Clear it once that has ended.", kind.name));
-    }
     const DiskUse use = disk_use(kind);
-    usage.files = use.files;
-    usage.bytes = use.bytes;
-    for (const fs::path& folder : cache_paths(kind)) {
-      std::error_code error;
-      if (usage.is_cleared && (fs::remove_all(folder, error), error))
-        fail("cannot clear {}: {}. Check its permissions.", folder.string(), error.message());
+    CacheUsage& usage = report.kinds.emplace_back(CacheUsage{kind, use.files, use.bytes});
+    if (std::ranges::none_of(request.cleared,
+                             [&](const std::string& name) { return name == "all" || name == kind.name; }))
+      continue;
+    // A job that misses a header only fetches it again.
+    if (kind.name == kHeaderCache.name) {
+      clear_kind(usage);
+    } else if (!while_cache_is_idle([&] { clear_kind(usage); })) {
+      spared.emplace_back(kind.name);
     }
   }
+  if (!spared.empty())
+    report.warnings.push_back(
+        fmt::format("A running job may need these, so they are kept: {}. Clear them once it has ended.",
+                    join(spared, ", ")));
   report.limit_bytes = cache_limit();
   return report;
 }

@@ -4,6 +4,7 @@
 
 #include "app/quantize/driver.h"
 #include "app/quantize/order.h"
+#include "app/quantize/pins.h"
 #include "app/report/job_scope.h"
 #include "app/report/progress.h"
 #include "read/source/weights.h"
@@ -18,6 +19,7 @@ QuantizeReport quantize(const QuantizeRequest& asked) {
   Source source = open_weights(
       request.source,
       {request.adapter, request.monitor, request.dry_run ? Thoroughness::kSampled : Thoroughness::kWhole});
+  require_pinned_inputs(request, source);
   QuantizeReport report =
       run_job(request.run, [&] { return quantize_source(request, order, source); }, request.dry_run);
   report.transfer = source.files->transfer();

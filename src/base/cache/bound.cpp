@@ -115,9 +115,11 @@ void mark_used(const fs::path& entry) {
   ::utimensat(AT_FDCWD, entry.c_str(), times.data(), 0);
 }
 
-bool is_cache_in_use() {
+bool while_cache_is_idle(const std::function<void()>& work) {
   const Descriptor folder = open_cache_folder();
-  return folder && ::flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  if (folder && ::flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;
+  work();
+  return true;
 }
 
 CacheUse::CacheUse() : bytes_at_start_(cached_bytes()) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 
 #include "base/cache/kinds.h"
 #include "base/io/descriptor.h"
@@ -26,8 +27,8 @@ std::uint64_t cache_limit();
 // Puts an entry last in the line for removal.
 void mark_used(const std::filesystem::path& entry);
 
-// Whether any job holds a CacheUse.
-bool is_cache_in_use();
+// Calls `work` unless a job holds a CacheUse, and lets none start meanwhile. False if one does.
+bool while_cache_is_idle(const std::function<void()>& work);
 
 // A job holds one for as long as it uses entries. Nothing is removed while any job does, so a job may need
 // more than the limit, and one that fails keeps its work.

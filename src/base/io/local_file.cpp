@@ -6,11 +6,14 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <chrono>
+#include <thread>
 #include <tuple>
 
 #include "base/core/error.h"
 #include "base/core/sizes.h"
 #include "base/io/descriptor.h"
+#include "base/io/file_stamp.h"
 
 namespace weigh {
 namespace {
@@ -41,14 +44,22 @@ void hint_read_ahead(int descriptor, ByteRange range) {
 #endif
 }
 
-// What tells one content of a file from another.
-auto stamp_of(const struct stat& status) {
-#ifdef __APPLE__
-  const timespec modified = status.st_mtimespec;
-#else
-  const timespec modified = status.st_mtim;
-#endif
-  return std::tuple(status.st_ino, status.st_size, modified.tv_sec, modified.tv_nsec);
+// A new link, mode or owner moves the time of change too, and must not end hours of work.
+bool has_other_content(const struct stat& before, const struct stat& now) {
+  const auto standing = [](const struct stat& status) {
+    return std::tuple(status.st_nlink, status.st_mode, status.st_uid, status.st_gid);
+  };
+  FileStamp stamp = stamp_of(now);
+  if (standing(now) != standing(before)) stamp.changed = stamp_of(before).changed;
+  return stamp != stamp_of(before);
+}
+
+// A file system's clock moves in steps, and a second write within one would leave the stamp as it is.
+void wait_until_settled(const FileStamp& stamp) {
+  using namespace std::chrono_literals;
+  const std::chrono::nanoseconds step = stamp.changed % 1s == 0ns ? 2010ms : 15ms;
+  const auto age = std::chrono::system_clock::now().time_since_epoch() - stamp.changed;
+  if (std::chrono::abs(age) < step) std::this_thread::sleep_for(step - age);
 }
 
 class LocalFile final : public ByteSource {
@@ -64,15 +75,15 @@ class LocalFile final : public ByteSource {
   bool is_remote() const override { return false; }
 
   std::string version() const override {
-    std::error_code code;
-    const auto modified = std::filesystem::last_write_time(name_, code);
+    const FileStamp stamp = stamp_of(status_);
+    wait_until_settled(stamp);
     require_unchanged();
-    return code ? "" : fmt::format("{} {}", status_.st_ino, modified.time_since_epoch().count());
+    return fmt::format("{} {} {} {}", stamp.inode, stamp.size, stamp.modified.count(), stamp.changed.count());
   }
 
   void require_unchanged() const override {
     struct stat now{};
-    if (::stat(name_.c_str(), &now) != 0 || stamp_of(now) != stamp_of(status_)) fail_changed();
+    if (::stat(name_.c_str(), &now) != 0 || has_other_content(status_, now)) fail_changed();
   }
 
   void read(std::uint64_t offset, std::span<std::byte> out) const override {
@@ -81,7 +92,7 @@ class LocalFile final : public ByteSource {
     const int file = held_ ? held_.get() : reopened.get();
     const int code = read_fully(file, offset, out);
     struct stat now{};
-    if (code == ENODATA || (::fstat(file, &now) == 0 && stamp_of(now) != stamp_of(status_))) fail_changed();
+    if (code == ENODATA || (::fstat(file, &now) == 0 && has_other_content(status_, now))) fail_changed();
     if (code != 0) fail_to_read(name_, code);
   }
 

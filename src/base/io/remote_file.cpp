@@ -1,13 +1,16 @@
 #include "base/io/remote_file.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <charconv>
 #include <cstring>
 #include <deque>
 #include <map>
 #include <mutex>
 
 #include "base/core/error.h"
+#include "base/core/text.h"
 #include "base/io/spool.h"
 
 namespace weigh {
@@ -29,6 +32,20 @@ std::uint64_t end_of(ByteRange range) { return range.offset + range.length; }
   throw NetworkError(fmt::format("cannot read {}: {}", name, server.explain(reply)));
 }
 
+// nginx, Apache and others make their ETag of a file's size and modification time, which stay when a file is
+// copied over another with its time. A weak one promises no equal bytes at all.
+bool follows_content(std::string_view etag, std::uint64_t size) {
+  const bool is_weak = etag.starts_with("W/");
+  const std::string tag = replace_all(etag.substr(is_weak ? 2 : 0), "\"", "");
+  if (tag.size() >= 32 && tag.find_first_not_of("0123456789abcdef") >= 32) return true;
+  return !is_weak && std::ranges::none_of(std::array{10, 16, 36}, [&](int base) {
+    std::array<char, 24> digits{};
+    const std::string_view text(digits.data(),
+                                std::to_chars(digits.data(), digits.data() + digits.size(), size, base).ptr);
+    return tag.starts_with(text) || tag.ends_with(text) || contains(tag, fmt::format("-{}-", text));
+  });
+}
+
 class RemoteFile final : public ByteSource {
  public:
   RemoteFile(std::shared_ptr<const Server> server, std::shared_ptr<Route> route, std::uint64_t size,
@@ -36,7 +53,7 @@ class RemoteFile final : public ByteSource {
       : server_(std::move(server)),
         route_(std::move(route)),
         size_(size),
-        version_(head.reply.header("etag")),
+        version_(follows_content(head.reply.header("etag"), size) ? head.reply.header("etag") : ""),
         range_ignored_(head.range_ignored),
         head_(std::move(head.bytes)) {}
 

@@ -1,5 +1,7 @@
 #include "read/hub/download_cache.h"
 
+#include <optional>
+
 #include "base/core/error.h"
 #include "base/core/fingerprint.h"
 #include "base/core/listed_hash.h"
@@ -18,7 +20,9 @@ namespace fs = std::filesystem;
 std::string download(const ByteSource& source, const fs::path& path, const std::string& expected,
                      const OnBytes& on_bytes) {
   constexpr std::uint64_t kSaveBytes = 64 * kMiB;
-  OutputFile file(path, source.size(), /*overwrite=*/true, /*fingerprint=*/source.size());
+  // Without a hash, nothing would tell that the earlier bytes are whole, or of the same file.
+  OutputFile file(path, source.size(), /*overwrite=*/true,
+                  expected.empty() ? std::nullopt : std::optional(extend_fingerprint(0, expected)));
   ListedHash hash(expected, source.size());
   std::uint64_t done = 0;
   for (std::vector<std::byte> bytes; done < file.progress(); done += bytes.size()) {

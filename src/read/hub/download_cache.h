@@ -14,8 +14,8 @@ struct DownloadCache {
   std::filesystem::path folder;  // of one repository
   std::string commit;
 
-  // Resumes an earlier try. Throws if the content twice has another hash than the Hub lists. `path` stays
-  // inside.
+  // Resumes an earlier try if a hash is listed. Throws if the content twice has another hash than the Hub
+  // lists. `path` stays inside.
   void keep(const ByteSource& source, const std::string& path, const OnBytes& on_bytes) const;
   void name_commit(const std::string& revision) const;
 };

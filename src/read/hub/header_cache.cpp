@@ -1,23 +1,20 @@
 #include "read/hub/header_cache.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <cstdlib>
 #include <cstring>
 #include <functional>
 
-#include "base/cache/kinds.h"
+#include "base/cache/store.h"
+#include "base/core/error.h"
 #include "base/core/text.h"
-#include "base/io/descriptor.h"
 #include "read/hub/settings.h"
 
 namespace weigh {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::uint64_t kMaxEntryBytes = 2 * kMaxKeptBytes;
 
 void put(std::string& out, std::uint64_t number) {
   out.append(reinterpret_cast<const char*>(&number), sizeof number);
@@ -44,9 +41,6 @@ std::string_view take_text(std::string_view& in) {
   return text;
 }
 
-// Another standard library may hash differently, which only makes the cache cold.
-std::uint64_t hash_of(std::string_view bytes) { return std::hash<std::string_view>()(bytes); }
-
 }  // namespace
 
 std::string cache_name(const HubAddress& address) {
@@ -57,39 +51,21 @@ HeaderCache::HeaderCache(const Url& endpoint, const HubAddress& address)
     : endpoint_(endpoint.origin + endpoint.path + ' '),
       folder_(cache_path(kHeaderCache) / cache_name(address)) {}
 
-fs::path HeaderCache::file_of(const std::string& key) const {
-  return folder_ / fmt::format("{:016x}", hash_of(endpoint_ + key));
-}
+fs::path HeaderCache::file_of(const std::string& key) const { return folder_ / make_key({endpoint_, key}); }
 
 std::optional<std::string> HeaderCache::load(const std::string& key) const {
-  const fs::path path = file_of(key);
-  std::error_code error;
-  const std::uint64_t size = fs::file_size(path, error);
-  if (error || size > kMaxEntryBytes) return std::nullopt;
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string bytes(size, '\0');
-  if (!file || read_fully(file.get(), 0, std::as_writable_bytes(std::span(bytes))) != 0) return std::nullopt;
-  std::string_view rest = bytes;
-  const std::uint64_t hash = take_number(rest);
-  if (take_text(rest) != endpoint_ + key || hash_of(rest) != hash) return std::nullopt;
-  bytes.erase(0, bytes.size() - rest.size());
-  return bytes;
+  return read_entry(file_of(key));
 }
 
 void HeaderCache::store(const std::string& key, const std::string& value) const {
   std::error_code error;
-  // The repository may be private; mkstemp, too, makes files that only their owner reads.
-  if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
-  std::string partial = folder_ / "partial-XXXXXX";
-  const Descriptor file(::mkstemp(partial.data()));
-  if (!file) return;
-  std::string front;
-  put(front, hash_of(value));
-  put(front, endpoint_ + key);
-  const bool written = write_fully(file.get(), 0, std::as_bytes(std::span(front))) == 0 &&
-                       write_fully(file.get(), front.size(), std::as_bytes(std::span(value))) == 0;
-  if (written) fs::rename(partial, file_of(key), error);
-  if (!written || error) fs::remove(partial, error);
+  // The repository may be private.
+  fs::create_directories(folder_, error);
+  fs::permissions(folder_, fs::perms::owner_all, error);
+  try {
+    if (!error) write_entry(file_of(key), value);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is fetched again
+  }
 }
 
 std::string HeaderCache::commit_of(const std::string& revision) const {

@@ -1,8 +1,6 @@
 // What weigh remembers of a repository between runs: commits, listings and the header bytes of files.
 //
-// An entry is one file, named by the hash of its key: a u64 hash of the value, the key, then the value.
-// Values are sequences of u64 numbers and of strings with their length in front. The folder's name has the
-// version.
+// Values are sequences of u64 numbers and of strings with their length in front.
 #pragma once
 
 #include <cstdint>

@@ -119,7 +119,7 @@ Resolution ask_for_commit(const HubApi& hub) {
 
 }  // namespace
 
-std::string as_commit(const std::string& text) { return is_git_id(text) ? text : ""; }
+std::string as_commit(const std::string& text) { return is_git_id(text) || is_sha256(text) ? text : ""; }
 
 HubApi connect_to_hub(HubAddress address, const Url& endpoint, const NetworkHooks& hooks,
                       std::optional<std::chrono::seconds> timeout) {

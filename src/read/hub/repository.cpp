@@ -124,9 +124,12 @@ class Repository final : public FileSet {
     const auto find_hash = [hub = hub_, url = route_to(path).url,
                             entry = entry != nullptr ? std::optional(*entry) : std::nullopt,
                             lists_git_ids = lists_git_ids_, etag = is_heard ? linked_etags_.at(path) : "",
+                            is_sha256_git = is_sha256(commit_),
                             may_ask = !is_heard && caches_.offline.empty()]() -> std::string {
       if (entry && !entry->sha256.empty()) return entry->sha256;
       if (entry && !entry->git_id.empty() && *lists_git_ids) return entry->git_id;
+      // The tag of a file that git holds itself would look like the hash of its content.
+      if (entry && is_sha256_git) return {};
       return sha256_in(may_ask ? ask_for_linked_etag(hub, url) : etag);
     };
     return std::make_shared<CheckedFile>(

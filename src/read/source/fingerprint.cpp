@@ -1,6 +1,7 @@
 #include "read/source/fingerprint.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <filesystem>
 
@@ -11,14 +12,17 @@
 namespace weigh {
 
 std::string file_version(const Source& source, const WeightFile& file) {
-  // An adapter is no part of the commit.
-  const bool is_pinned = !source.revision.empty() && !contains(file.path, "adapter");
+  // An adapter is no part of the commit, and a file in the Hugging Face cache may have been altered.
+  const std::vector<WeightFile>& files = source.model.checkpoint.files;
+  const bool is_pinned = !source.revision.empty() && file.source->is_remote() &&
+                         &file < files.data() + files.size() - source.adapter_files;
   return is_pinned ? source.revision : file.source->version();
 }
 
 std::optional<std::uint64_t> source_fingerprint(const Source& source) {
   const Model& model = source.model;
-  std::uint64_t fingerprint = extend_fingerprint(0, model.config.root.dump());
+  std::uint64_t fingerprint =
+      extend_fingerprint(0, model.config.root.dump() + model.checkpoint.quantization.dump());
   for (const WeightFile& file : model.checkpoint.files) {
     const std::string version = file_version(source, file);
     if (version.empty()) return std::nullopt;
@@ -27,10 +31,12 @@ std::optional<std::uint64_t> source_fingerprint(const Source& source) {
   }
   for (const Weight& weight : model.weights) {
     if (!weight.update) continue;
-    for (const LowRankTerm& term : weight.update->terms)
-      fingerprint = extend_fingerprint(fingerprint, fmt::format("{}", term.scale));
-    for (const std::uint64_t row : weight.update->replaced_rows)
-      fingerprint = extend_fingerprint(fingerprint, std::to_string(row));
+    const Update& update = *weight.update;
+    std::string steps =
+        fmt::format("{} {} {} {} {} {} {}", weight.name, update.new_rows, update.is_transposed, update.addend,
+                    update.addend_scale, update.magnitude, fmt::join(update.replaced_rows, ","));
+    for (const LowRankTerm& term : update.terms) steps += fmt::format(" {} {}", term.rank, term.scale);
+    fingerprint = extend_fingerprint(fingerprint, steps);
   }
   return fingerprint;
 }

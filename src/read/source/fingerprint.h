@@ -9,6 +9,7 @@
 
 namespace weigh {
 
+// `file` is one of the source's own list.
 // These two are empty when nothing would tell of a change, and so nothing may be reused.
 std::string file_version(const Source& source, const WeightFile& file);
 std::optional<std::uint64_t> source_fingerprint(const Source& source);

@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "base/cache/sealed_file.h"
 #include "base/cache/store.h"
 #include "base/core/units.h"
 #include "base/io/checked_file.h"
@@ -56,10 +57,6 @@ struct Copy {
   bool is_reusable;
 
   fs::path path() const { return place.folder / "snapshots" / kCommit / kName; }
-  bool is_whole() const {
-    std::error_code ignored;
-    return fs::file_size(path(), ignored) == file.source->size();
-  }
 };
 
 std::vector<Copy> plan_copies(Source& source) {
@@ -91,7 +88,7 @@ void keep_for_rereading(Source& source, std::uint64_t other_bytes, const Monitor
   std::uint64_t missing_bytes = 0;
   std::uint64_t needed_bytes = other_bytes;
   for (const Copy& copy : copies) {
-    missing_bytes += copy.is_whole() ? 0 : copy.file.source->size();
+    missing_bytes += is_sealed(copy.path(), monitor) ? 0 : copy.file.source->size();
     needed_bytes += unclaimed_bytes(copy);
   }
   if (missing_bytes > 0) {
@@ -115,11 +112,12 @@ void keep_for_rereading(Source& source, std::uint64_t other_bytes, const Monitor
   std::uint64_t done = 0;
   for (const Copy& copy : copies) {
     const FileLock lock = lock_entry(copy.place.folder, monitor);
-    if (!copy.is_whole()) {
+    if (!is_sealed(copy.path(), monitor)) {
       copy.place.keep(*copy.file.source, kName, [&](std::uint64_t bytes) {
         done += bytes;
         monitor.advance(Stage::kDownloading, done, missing_bytes, done);
       });
+      seal_file(copy.path(), monitor);
     }
     const SourcePtr local = open_local_file(copy.path());
     confirm_reads(*copy.file.source, *local);

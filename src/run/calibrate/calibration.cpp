@@ -15,8 +15,6 @@
 #include "base/core/error.h"
 #include "base/core/monitor.h"
 #include "base/core/units.h"
-#include "base/io/local_file.h"
-#include "base/io/output_file.h"
 #include "plan/recipe/layout.h"
 #include "read/decode/view_reader.h"
 #include "read/formats/imatrix.h"
@@ -73,36 +71,13 @@ std::vector<Window> joined(std::span<const Window> windows, std::uint64_t length
   return runs;
 }
 
-bool remove_broken_factors(const Calibration& calibration, const Layout& layout) {
-  bool has_removed = false;
-  for (const OutputTensor& tensor : layout.tensors) {
-    const fs::path path = factor_path(calibration.folder, tensor.name);
-    const std::uint64_t one = Factor::stored_size(row_length(tensor.view.shape));
-    if (!is_present(path) || has_size(path, one) ||
-        has_size(path, one * (row_count(tensor.view.shape) / rows_per_matrix(tensor.view.shape))))
-      continue;
-    has_removed = fs::remove(path) || has_removed;
-  }
-  return has_removed;
-}
-
-bool has_imatrix_and_peaks(const Calibration& calibration) {
-  try {
-    const SourcePtr file = open_local_file(calibration.imatrix());
-    const std::size_t matrices = file ? read_imatrix(file).entries.size() : 0;
-    return matrices > 0 && input_peaks(calibration).size() >= matrices;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 fs::path sums_path(const Walk& walk, std::size_t step) {
   return walk.folder() / fmt::format("sums-{}", step);
 }
 
 // Empty, with the walk back at its start, unless all that its earlier steps made is still there.
-std::map<std::string, InputSums> earlier_sums(Walk& walk, const fs::path& folder) {
-  std::map<std::string, InputSums> sums;
+InputStatistics earlier_sums(Walk& walk, const fs::path& folder) {
+  InputStatistics sums;
   for (std::size_t step = 0; step < walk.step(); ++step) {
     if (read_sums(sums_path(walk, step), folder, sums)) continue;
     walk.start_over();
@@ -111,9 +86,9 @@ std::map<std::string, InputSums> earlier_sums(Walk& walk, const fs::path& folder
   return sums;
 }
 
-std::map<std::string, InputSums> walk_layers(Engine& engine, const Runnable& model, const Layout& layout,
-                                             const Calibration& calibration,
-                                             const CalibrationOptions& options, const Monitor& monitor) {
+InputStatistics walk_layers(Engine& engine, const Runnable& model, const Layout& layout,
+                            const Calibration& calibration, const CalibrationOptions& options,
+                            const Monitor& monitor) {
   const std::string news = fmt::format("calibrating on {} tokens", format_exact(calibration.tokens()));
   monitor.announce(Stage::kCalibrating, news);
   const std::vector<Window> runs =
@@ -123,7 +98,7 @@ std::map<std::string, InputSums> walk_layers(Engine& engine, const Runnable& mod
             {calibration.folder.filename(), engine::Purpose::kObserve, Stage::kCalibrating,
              std::ranges::max(runs, {}, &Window::size).size()},
             monitor);
-  std::map<std::string, InputSums> sums = earlier_sums(walk, calibration.folder);
+  InputStatistics all = earlier_sums(walk, calibration.folder);
   for (int most_passes = 1; !walk.is_done();) {
     walk.enter();
     std::vector<std::string> weights;
@@ -145,12 +120,14 @@ std::map<std::string, InputSums> walk_layers(Engine& engine, const Runnable& mod
       }
       weights = collector.finish_pass(monitor);
     }
-    write_peaks(calibration, walk.step(), collector.peaks());
-    write_sums(sums_path(walk, walk.step()), calibration.folder, collector.sums());
-    sums.insert(collector.sums().begin(), collector.sums().end());
+    InputStatistics own = collector.statistics();
+    write_sums(sums_path(walk, walk.step()), own);
+    all.sums.merge(own.sums);
+    all.peaks.merge(own.peaks);
+    all.owners.merge(own.owners);
     walk.leave(static_cast<double>(walk.step() + 1) / static_cast<double>(walk.slices().size()));
   }
-  return sums;
+  return all;
 }
 
 }  // namespace
@@ -183,14 +160,15 @@ Calibration calibrate_model(const Runnable& model, const Layout& layout, const C
       cache_path(kCalibrationCache) / make_key({model.identity, engine.build(), key_of(calibration.windows),
                                                 options.dataset, options.with_factors ? "factors" : ""});
   const FileLock lock = lock_entry(calibration.folder, monitor);
-  const bool had_broken_factors = remove_broken_factors(calibration, layout);
-  if (!had_broken_factors && has_imatrix_and_peaks(calibration)) return calibration;
-  fs::remove(calibration.imatrix());
-
-  make_folder(calibration.folder);
+  if (open_entry(calibration.imatrix()) && open_entry(calibration.peaks()) &&
+      has_all_factors(calibration.folder))
+    return calibration;
+  const InputStatistics statistics = walk_layers(engine, model, layout, calibration, options, monitor);
+  write_peaks(calibration, statistics.peaks);
+  write_factor_index(calibration.folder, statistics.owners);
   write_entry(calibration.imatrix(),
-              imatrix_bytes(walk_layers(engine, model, layout, calibration, options, monitor),
-                            options.dataset, calibration.windows.size(), calibration.windows.front().size()));
+              imatrix_bytes(statistics.sums, options.dataset, calibration.windows.size(),
+                            calibration.windows.front().size()));
   return calibration;
 }
 

@@ -32,6 +32,7 @@ struct Calibration {
   std::optional<TextUse> own_text;
 
   std::filesystem::path imatrix() const { return folder / "imatrix.gguf"; }
+  std::filesystem::path peaks() const { return folder / "peaks"; }
   std::uint64_t tokens() const;
 };
 

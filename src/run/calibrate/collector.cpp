@@ -62,7 +62,7 @@ void Collector::add(const std::string& weight, const WeightInputs& inputs) {
 }
 
 void Collector::add_squares(const std::string& weight, const WeightInputs& inputs) {
-  InputSums& sums = sums_[weight];
+  InputSums& sums = statistics_.sums[weight];
   sums.squares.resize(inputs.matrices * inputs.width);
   sums.counts.resize(inputs.matrices);
   const std::size_t uses = inputs.targets.size() * inputs.width / inputs.rows.size();
@@ -73,26 +73,23 @@ void Collector::add_squares(const std::string& weight, const WeightInputs& input
   }
   if (!std::isfinite(std::accumulate(sums.squares.begin(), sums.squares.end(), 0.0)))
     fail("the inputs of {} hold NaN or infinity. Check the model with `weigh check --data`.", weight);
-  float peak = std::max(peaks_[weight], inputs.is_repeated ? peaks_[first_user_] : 0);
+  Peaks& peaks = statistics_.peaks;
+  float peak = std::max(peaks[weight], inputs.is_repeated ? peaks[first_user_] : 0);
   if (!inputs.is_repeated) {
     for (const float value : inputs.rows) peak = std::max(peak, std::abs(value));
   }
-  peaks_[weight] = peak;
+  peaks[weight] = peak;
 }
 
 void Collector::decide(const std::string& weight, const WeightInputs& inputs) {
   decided_.insert(weight);
-  const std::filesystem::path path = factor_path(folder_, weight);
-  if (is_present(path)) return;
   // Experts that share their inputs share one covariance. Others need enough tokens each.
   const bool is_shared = inputs.targets.size() * inputs.width > inputs.rows.size();
   const std::uint64_t count = is_shared ? 1 : inputs.matrices;
   const bool is_routed = count > 1 && count == architecture_.experts;
   if (is_routed && !fills_covariances(architecture_, tokens_, inputs.width)) return;
-  if (inputs.is_repeated) {
-    std::error_code ignored;  // the link is there from a run that was stopped
-    return std::filesystem::create_symlink(factor_path({}, first_user_), path, ignored);
-  }
+  statistics_.owners[weight] = inputs.is_repeated ? first_user_ : weight;
+  if (inputs.is_repeated || open_entry(factor_path(folder_, weight))) return;
   const std::uint64_t bytes = count * Triangle::bytes(inputs.width);
   // The rest of the GPU's memory is for the products on their way into the sums.
   if (count == 1 && used_gpu_bytes_ + bytes <= engine_.free_gpu_bytes() / 3) {
@@ -116,7 +113,7 @@ void Collector::store(const std::string& weight, std::span<const Covariance> cov
     file.append(engine::bytes_of_all(std::span(factor.order)));
     file.append(engine::bytes_of_all(std::span(factor.panels)));
   }
-  file.commit(Durability::kOnDisk);
+  file.commit();
 }
 
 std::vector<std::string> Collector::finish_pass(const Monitor& monitor) {

@@ -11,7 +11,7 @@
 
 #include "read/formats/imatrix.h"
 #include "run/calibrate/calibration.h"
-#include "run/calibrate/peaks.h"
+#include "run/calibrate/kept_sums.h"
 #include "run/runner/engine.h"
 #include "write/rounding/covariance.h"
 
@@ -33,8 +33,7 @@ class Collector {
   // Returns the weights that the next pass must observe.
   std::vector<std::string> finish_pass(const Monitor& monitor);
 
-  const std::map<std::string, InputSums>& sums() const { return sums_; }
-  const Peaks& peaks() const { return peaks_; }
+  const InputStatistics& statistics() const { return statistics_; }
 
  private:
   struct GpuSum {
@@ -60,8 +59,7 @@ class Collector {
   std::string first_user_;  // of the latest rows
   std::set<std::string> decided_;
   std::vector<std::string> waiting_;
-  std::map<std::string, InputSums> sums_;
-  Peaks peaks_;
+  InputStatistics statistics_;
   std::map<std::string, std::vector<Covariance>> covariances_;
   std::map<std::string, GpuSum> gpu_sums_;
 };

@@ -46,8 +46,7 @@ const OutputTensor* last_writer(const ProbedModel& subject, const Variant& varia
 bool has_corrections(const ProbedModel& subject, const Corrected& model, std::span<const LayerRange> slices) {
   return std::ranges::all_of(slices, [&](LayerRange slice) {
     const OutputTensor* tensor = last_writer(subject, model.variant, slice);
-    return tensor == nullptr || has_size(correction_path(model.folder, tensor->name),
-                                         stored_bytes(kCorrectionType, element_count(tensor->view.shape)));
+    return tensor == nullptr || open_entry(correction_path(model.folder, tensor->name));
   });
 }
 
@@ -179,7 +178,7 @@ class CorrectingWalk {
     std::vector<std::byte> bytes(stored_bytes(kCorrectionType, change.size()));
     if (!encode(kCorrectionType, change, bytes)) std::ranges::fill(bytes, std::byte{0});
     decode(kCorrectionType, bytes, change);
-    write_entry(path, engine::bytes_of_all(std::span(bytes)), Durability::kOnDisk);
+    write_entry(path, engine::bytes_of_all(std::span(bytes)));
   }
 
   const ProbedModel& subject_;

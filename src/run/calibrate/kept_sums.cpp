@@ -14,21 +14,22 @@ namespace {
 
 struct Record {
   std::uint64_t name_bytes;
+  std::uint64_t owner_bytes;
   std::uint64_t squares;
   std::uint64_t counts;
-  std::uint64_t has_factor;
+  double peak;
 };
 
 }  // namespace
 
-void write_sums(const std::filesystem::path& path, const std::filesystem::path& factors,
-                const std::map<std::string, InputSums>& sums) {
+void write_sums(const std::filesystem::path& path, const InputStatistics& statistics) {
   EntryWriter file(path);
-  file.append(engine::bytes_of(std::uint64_t{sums.size()}));
-  for (const auto& [weight, own] : sums) {
-    file.append(engine::bytes_of(Record{weight.size(), own.squares.size(), own.counts.size(),
-                                        is_present(factor_path(factors, weight)) ? 1U : 0U}));
-    file.append(weight);
+  for (const auto& [weight, own] : statistics.sums) {
+    const auto found = statistics.owners.find(weight);
+    const std::string owner = found == statistics.owners.end() ? "" : found->second;
+    file.append(engine::bytes_of(Record{weight.size(), owner.size(), own.squares.size(), own.counts.size(),
+                                        statistics.peaks.at(weight)}));
+    file.append(weight + owner);
     file.append(engine::bytes_of_all(std::span(own.squares)));
     file.append(engine::bytes_of_all(std::span(own.counts)));
   }
@@ -36,24 +37,25 @@ void write_sums(const std::filesystem::path& path, const std::filesystem::path& 
 }
 
 bool read_sums(const std::filesystem::path& path, const std::filesystem::path& factors,
-               std::map<std::string, InputSums>& sums) try {
-  EntryReader file(path);
-  std::uint64_t weights = 0;
-  file.read(std::span(&weights, 1));
-  for (Record record{}; weights > 0; --weights) {
+               InputStatistics& statistics) {
+  if (!open_entry(path)) return false;
+  for (EntryReader file(path); !file.is_at_end();) {
+    Record record{};
     file.read(std::span(&record, 1));
-    if (std::max({record.name_bytes, record.squares, record.counts}) > std::filesystem::file_size(path))
-      return false;
     std::string weight(record.name_bytes, '\0');
+    std::string owner(record.owner_bytes, '\0');
+    InputSums sums{std::vector<float>(record.squares), std::vector<float>(record.counts)};
     file.read(std::span(weight));
-    InputSums& own = sums[weight] = {std::vector<float>(record.squares), std::vector<float>(record.counts)};
-    file.read(std::span(own.squares));
-    file.read(std::span(own.counts));
-    if (record.has_factor != 0 && !is_present(factor_path(factors, weight))) return false;
+    file.read(std::span(owner));
+    file.read(std::span(sums.squares));
+    file.read(std::span(sums.counts));
+    statistics.sums[weight] = std::move(sums);
+    statistics.peaks[weight] = static_cast<float>(record.peak);
+    if (owner.empty()) continue;
+    if (!open_entry(factor_path(factors, owner))) return false;
+    statistics.owners[weight] = owner;
   }
   return true;
-} catch (const Error&) {
-  return false;
 }
 
 }  // namespace weigh

@@ -1,7 +1,7 @@
-// One slice's sums of squares, kept until the last slice is done and the imatrix can be written.
+// What one slice has measured, kept until the last slice is done and the imatrix can be written.
 //
-// The file starts with the number of weights. Each has four u64 (the lengths of its name, squares and counts,
-// and whether it has a factor), and then those three.
+// Each weight has four u64 (the lengths of its name, of its factor's owner, of its squares and of its
+// counts), its peak as an f64, and then those four.
 #pragma once
 
 #include <filesystem>
@@ -9,14 +9,20 @@
 #include <string>
 
 #include "read/formats/imatrix.h"
+#include "run/calibrate/peaks.h"
+#include "write/rounding/factors.h"
 
 namespace weigh {
 
-void write_sums(const std::filesystem::path& path, const std::filesystem::path& factors,
-                const std::map<std::string, InputSums>& sums);
+struct InputStatistics {
+  std::map<std::string, InputSums> sums;
+  Peaks peaks;
+  FactorOwners owners;
+};
 
-// Adds them to `sums`. False if the file is not whole, or a factor that was there is gone.
+void write_sums(const std::filesystem::path& path, const InputStatistics& statistics);
+// Adds them to `statistics`. False if the entry is a miss, or one of its factors in the folder `factors` is.
 bool read_sums(const std::filesystem::path& path, const std::filesystem::path& factors,
-               std::map<std::string, InputSums>& sums);
+               InputStatistics& statistics);
 
 }  // namespace weigh

@@ -11,9 +11,8 @@ namespace weigh {
 
 using Peaks = std::map<std::string, float>;
 
-// Those of one step of the walk, as lines of a value and a name in "peaks-STEP".
-void write_peaks(const Calibration& calibration, std::size_t step, const Peaks& peaks);
-
+// An entry of the calibration, as lines of a value and a name.
+void write_peaks(const Calibration& calibration, const Peaks& peaks);
 Peaks input_peaks(const Calibration& calibration);
 
 }  // namespace weigh

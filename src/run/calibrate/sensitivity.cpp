@@ -50,29 +50,21 @@ constexpr Encoding kProbeEncoding{DType::kQ4_0};
 // A band's error is doubled, to lift it above the engine's own rounding. A table's is large as it is.
 float gain_for(const OutputTensor& tensor) { return tensor.layer == kNoLayer ? 1 : 2; }
 
-// A group's entries: its divergence, and its local effect in each slice.
-struct ProbeFiles {
-  fs::path divergence;
-  fs::path effects;
-
-  ProbeFiles(const Calibration& calibration, const std::string& group, const Effort& effort)
-      : divergence(calibration.folder / (make_key({group, effort.name}) + ".probe")),
-        effects(fs::path(divergence).replace_extension(".effects")) {}
-};
+// A group's divergence, and then its local effect in each slice, if the model is run in slices.
+fs::path probe_path(const Calibration& calibration, const std::string& group, const Effort& effort) {
+  return calibration.folder / (make_key({group, effort.name}) + ".probe");
+}
 
 void run_missing_probes(const ProbedModel& subject, const std::map<std::string, Members>& groups,
                         const Calibration& calibration, const CalibrationOptions& options,
                         const Monitor& monitor) {
   const FileLock lock = lock_entry(calibration.folder, monitor);
-  const std::uint64_t effect_bytes = plan_slices(subject.runnable.architecture).size() * sizeof(double);
-  std::vector<ProbeFiles> missing;
+  std::vector<fs::path> missing;
   std::vector<Variant> variants;
   for (const auto& [name, members] : groups) {
-    const ProbeFiles files(calibration, name, options.effort);
-    if (has_size(files.divergence, sizeof(double)) &&
-        (!is_present(files.effects) || has_size(files.effects, effect_bytes)))
-      continue;
-    missing.push_back(files);
+    const fs::path path = probe_path(calibration, name, options.effort);
+    if (open_entry(path)) continue;
+    missing.push_back(path);
     Variant& variant = variants.emplace_back();
     for (const OutputTensor* tensor : members) variant[tensor] = {kProbeEncoding, gain_for(*tensor)};
   }
@@ -84,10 +76,10 @@ void run_missing_probes(const ProbedModel& subject, const std::map<std::string, 
   const std::vector<VariantOutcome> outcomes =
       measure_variants(subject, {variants, windows, options.effort.local_tokens(), options.threads}, monitor);
   for (std::size_t i = 0; i < missing.size(); ++i) {
-    fs::remove(missing[i].effects);
-    if (!outcomes[i].local_effects.empty())
-      write_entry(missing[i].effects, engine::bytes_of_all(std::span(outcomes[i].local_effects)));
-    write_entry(missing[i].divergence, engine::bytes_of(outcomes[i].divergence));
+    EntryWriter entry(missing[i]);
+    entry.append(engine::bytes_of(outcomes[i].divergence));
+    entry.append(engine::bytes_of_all(std::span(outcomes[i].local_effects)));
+    entry.commit();
   }
 }
 
@@ -105,9 +97,9 @@ Sensitivities measure_sensitivities(const ProbedModel& subject, const Calibratio
   const std::vector<LayerRange> slices = plan_slices(subject.runnable.architecture);
   Sensitivities sensitivities;
   for (const auto& [name, members] : groups) {
-    const ProbeFiles files(calibration, name, options.effort);
+    EntryReader probe(probe_path(calibration, name, options.effort));
     double divergence = 0;
-    EntryReader(files.divergence).read(std::span(&divergence, 1));
+    probe.read(std::span(&divergence, 1));
     // One more for the layers that are never run.
     std::vector<double> errors(slices.size() + 1);
     for (const OutputTensor* tensor : members) {
@@ -117,8 +109,8 @@ Sensitivities measure_sensitivities(const ProbedModel& subject, const Calibratio
           predict_errors(subject.model, subject.importance, *tensor, {&kProbeEncoding, 1}).front();
     }
     std::vector<double> shares = errors;
-    if (members.front()->layer != kNoLayer && is_present(files.effects)) {
-      EntryReader(files.effects).read(std::span(shares).first(slices.size()));
+    if (members.front()->layer != kNoLayer && !probe.is_at_end()) {
+      probe.read(std::span(shares).first(slices.size()));
       shares.back() = 0;
     }
     const double total = std::accumulate(shares.begin(), shares.end(), 1e-30);

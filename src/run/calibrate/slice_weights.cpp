@@ -112,8 +112,7 @@ void SliceWeights::put(const OutputTensor& tensor, const Rounding& rounding, std
     const std::scoped_lock lock(engine_mutex);
     walk_.replace(tensor.name, stored_bytes(type, rows.first * width), bytes);
   });
-  if (!path.empty() && !was_kept && is_whole)
-    write_entry(path, engine::bytes_of_all(std::span(kept)), Durability::kOnDisk);
+  if (!path.empty() && !was_kept && is_whole) write_entry(path, engine::bytes_of_all(std::span(kept)));
   // A changed matrix is like that of no variant.
   in_place_[&tensor] = change.empty() ? rounding : Rounding{.gain = 0};
 }

@@ -9,7 +9,6 @@
 #include "base/cache/store.h"
 #include "base/core/error.h"
 #include "base/core/text.h"
-#include "base/io/local_file.h"
 #include "plan/recipe/layout.h"
 #include "read/formats/imatrix.h"
 #include "read/model/architecture.h"
@@ -92,7 +91,7 @@ Tuning::Tuning(const Source& source, const CalibrationOptions& options, const Re
   calibration_ = calibrate_model(reference_->runnable, gguf_layout(reference_->gguf.model), options_,
                                  monitor_, warnings);
   require_unchanged(reference_->gguf);
-  imatrix_ = read_imatrix(open_local_file(calibration_->imatrix()));
+  imatrix_ = read_imatrix(require_entry(calibration_->imatrix()));
   if (options_.effort.corrects && reference_->runnable.stream && can_be_corrected(source.model.architecture))
     warnings.emplace_back(
         "The cache has no room for this model, so its layers are not corrected for each other's rounding. "
@@ -141,7 +140,7 @@ std::vector<double> Tuning::divergences(std::span<const NamedEncodings> mixes) c
       cache_path(kResultCache) / make_key({calibration_->folder.filename().string(), measured.rounding_key(),
                                            key_of(windows), key_of(variants)});
   std::vector<double> divergences(mixes.size());
-  if (has_size(path, divergences.size() * sizeof(double))) {
+  if (open_entry(path)) {
     EntryReader(path).read(std::span(divergences));
     return divergences;
   }

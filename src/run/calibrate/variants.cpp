@@ -51,7 +51,7 @@ class VariantWalk {
 
   std::vector<VariantOutcome> run() {
     for (std::size_t step = 0; step < walk_.step(); ++step) {
-      if (!has_size(effects_path(step), outcomes_.size() * sizeof(double))) walk_.start_over();
+      if (!open_entry(effects_path(step))) walk_.start_over();
     }
     const std::uint64_t total = runs_before(walk_.slices().size());
     for (std::uint64_t done = runs_before(walk_.step()); !walk_.is_done();) {

@@ -7,7 +7,9 @@
 #include <poll.h>
 #include <unistd.h>
 #ifdef __linux__
+#include <dlfcn.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #endif
 
 #include <algorithm>
@@ -30,9 +32,20 @@ void keep_first_error(ggml_log_level level, const char* text, void* /*data*/) {
   if (level == GGML_LOG_LEVEL_ERROR && first_error.empty()) first_error = text;
 }
 
+// A llama.cpp that was built outside its repository knows no commit.
+std::string library_stamp() {
+  Dl_info library{};
+  struct stat status{};
+  if (::dladdr(reinterpret_cast<void*>(&llama_backend_init), &library) == 0 ||
+      ::stat(library.dli_fname, &status) != 0)
+    return {};
+  return std::to_string(status.st_size) + " " + std::to_string(status.st_mtime);
+}
+
 void say_hello(const Channel& channel) {
   Hello hello{kProtocolVersion, 0, UINT64_MAX};
-  std::string build = std::string(ggml_version()) + " " + ggml_commit() + " " + llama_print_system_info();
+  std::string build = std::string(ggml_version()) + " " + ggml_commit() + " " + llama_print_system_info() +
+                      " " ENGINE_METHOD " " + library_stamp();
   for (std::size_t i = 0; i < ggml_backend_dev_count(); ++i) {
     ggml_backend_dev_t device = ggml_backend_dev_get(i);
     build += ggml_backend_dev_description(device);

@@ -17,9 +17,7 @@
 #include "base/io/byte_source.h"
 #include "base/io/environment.h"
 #include "base/io/http_client.h"
-#include "base/io/local_file.h"
 #include "plan/fit/plan.h"
-#include "read/formats/side_files.h"
 #include "read/model/architecture.h"
 #include "run/eval/chat_api.h"
 #include "run/eval/checks.h"
@@ -100,11 +98,10 @@ std::vector<std::string> ask_all(const Exam& exam, const Monitor& monitor,
 std::vector<std::string> answers_of(const Runnable& model, const Exam& exam, const Monitor& monitor) {
   std::optional<LocalServer> server;
   std::optional<ChatApi> api;
+  const std::string identity = make_key({model.identity, Engine(monitor, exam.threads).build()});
   return ask_all(exam, monitor, [&](const Turn& turn) {
-    const fs::path path = turn.stored_path(model.identity);
-    // An empty answer is asked for again, since an emptied file looks the same.
-    if (const SourcePtr stored = open_local_file(path); stored && stored->size() > 0)
-      return read_head(*stored, stored->size());
+    const fs::path path = turn.stored_path(identity);
+    if (std::optional<std::string> stored = read_entry(path)) return *std::move(stored);
     if (!api) {
       monitor.announce(Stage::kAsking, "putting the checks to " + model.label);
       std::vector<std::vector<ChatMessage>> chats;

@@ -189,6 +189,11 @@ void Judge::set_baseline(const Subject& baseline, bool with_scores) {
     monitor_.announce(Stage::kPlanning, describe(report_.texts.emplace_back(slice.use)));
 }
 
+void Judge::expect_keys(const Metadata& keys) {
+  if (!baseline_) return;
+  for (const auto& [key, value] : keys.entries()) baseline_->gguf.model.checkpoint.metadata.set(key, value);
+}
+
 void Judge::assess_checks(const Subject& subject, const Runnable* model, Candidate& candidate) {
   if (exam_.questions.empty()) return;
   if (baseline_answers_.empty())

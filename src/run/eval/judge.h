@@ -36,6 +36,8 @@ class Judge {
   // Throws for whatever would stop the measuring, and takes no time.
   void require_measurable(const Subject& baseline);
   void set_baseline(const Subject& baseline, bool with_scores);
+  // The user has set these in the candidates on purpose, so they are no difference from the baseline.
+  void expect_keys(const Metadata& keys);
   // A failure of the engine or a server becomes the candidate's error.
   Candidate& measure(const Subject& subject);
   EvalReport finish();

@@ -34,33 +34,14 @@ void write_sketch(EntryWriter& entry, const Sketch& sketch) {
   entry.append(engine::bytes_of_all(std::span(sketch.log_probabilities)));
 }
 
-Sketch read_sketch(EntryReader& entry, std::size_t vocabulary) {
+Sketch read_sketch(EntryReader& entry) {
   Sketch sketch;
   entry.read(std::span(&sketch.header, 1));
-  if (sketch.header.count == 0 || sketch.header.count > vocabulary) entry.reject();
   sketch.ids.resize(sketch.header.threshold > 0 ? sketch.header.count : 0);
   sketch.log_probabilities.resize(sketch.header.count);
   entry.read(std::span(sketch.ids));
   entry.read(std::span(sketch.log_probabilities));
-  if (std::ranges::any_of(sketch.ids,
-                          [&](std::int32_t id) { return static_cast<std::size_t>(id) >= vocabulary; }))
-    entry.reject();
   return sketch;
-}
-
-std::uint64_t scored_tokens(const Slice& slice) {
-  const Window& window = slice.windows.front();
-  return slice.windows.size() * (window.size() - 1 - first_scored(window));
-}
-
-bool holds_sketches(const std::filesystem::path& path, std::uint64_t count) {
-  EntryReader entry(path);
-  std::uint64_t offset = 0;
-  for (Sketch sketch; count > 0 && entry.read_at(offset, sketch.header) && sketch.header.count > 0; --count)
-    offset +=
-        sizeof sketch.header +
-        sketch.header.count * (sizeof(float) + (sketch.header.threshold > 0 ? sizeof(std::int32_t) : 0));
-  return count == 0 && has_size(path, offset);
 }
 
 }  // namespace
@@ -142,7 +123,7 @@ void Scorer::run_baseline() {
   std::vector<std::size_t> missing;
   for (const auto& [key, s] : by_key) {
     FileLock lock = lock_entry(path_of(s), monitor_);
-    if (holds_sketches(path_of(s), scored_tokens(slices_[s]))) continue;
+    if (open_entry(path_of(s))) continue;
     locks.push_back(std::move(lock));
     missing.push_back(s);
   }
@@ -160,7 +141,7 @@ void Scorer::run_baseline() {
 }
 
 bool Scorer::has_scores(std::size_t slice, const std::string& identity) const {
-  return has_size(scores_path(slice, identity), scored_tokens(slices_[slice]) * sizeof(TokenScore));
+  return open_entry(scores_path(slice, identity)) != nullptr;
 }
 
 void Scorer::run_candidate(const Runnable& candidate) {
@@ -185,7 +166,7 @@ void Scorer::run_candidate(const Runnable& candidate) {
       entry.emplace(scores_path(s, candidate.identity));
     }
     std::vector<TokenScore> scores;
-    run(scorer_of(engine, candidate, window, [&] { return read_sketch(*sketches, vocabulary_); }, scores));
+    run(scorer_of(engine, candidate, window, [&] { return read_sketch(*sketches); }, scores));
     entry->append(engine::bytes_of_all(std::span(scores)));
     if (&window == &slices_[s].windows.back()) entry->commit();
   });

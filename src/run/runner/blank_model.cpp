@@ -70,7 +70,7 @@ BlankModel::BlankModel(const BlankLayer& layer, const Metadata& original)
       .path = path_,
       .weights = {.bytes = header.file_bytes, .layer_bytes = {header.file_bytes}, .expert_bytes = {0}},
       .architecture = architecture_from_gguf(keys, {})};
-  write_entry(path_, header.bytes);
+  write_entry(path_, header.bytes, Lifetime::kScratch);
   std::filesystem::resize_file(path_, header.file_bytes);
 }
 

@@ -75,23 +75,19 @@ std::vector<std::string> ask_server(const Metadata& metadata, Conversations conv
 }
 
 // Kept, as a JSON list, since a template may print today's date: that would make every day's text a new one.
-std::vector<std::string> rendered(const Metadata& metadata, Conversations conversations,
-                                  const Monitor& monitor) {
-  std::string key = "chat";
+std::vector<std::string> rendered(const Metadata& metadata, const std::string& build,
+                                  Conversations conversations, const Monitor& monitor) {
+  std::string key = "chat " + build;
   for (const auto& [name, value] : metadata.entries()) {
     if (name.starts_with("tokenizer.")) key = make_key({key, name, value.encoded});
   }
   for (const std::vector<ChatMessage>& messages : conversations) key = make_key({key, request_for(messages)});
   const std::filesystem::path path = cache_path(kResultCache) / key;
-  std::vector<std::string> texts = unless_refused([&] {
-    std::vector<std::string> kept;
-    if (const SourcePtr file = open_local_file(path)) {
-      for (const JsonNode& text : JsonNode::parse(read_head(*file, file->size()), path).items())
-        kept.push_back(text.text());
-    }
-    return kept;
-  });
-  if (texts.size() == conversations.size()) return texts;
+  std::vector<std::string> texts;
+  if (const std::optional<std::string> kept = read_entry(path)) {
+    for (const JsonNode& text : JsonNode::parse(*kept, path).items()) texts.push_back(text.text());
+    return texts;
+  }
   texts = ask_server(metadata, conversations, /*opens_reply=*/false, monitor);
   Json::Value list(Json::arrayValue);
   for (const std::string& text : texts) list.append(text);
@@ -113,7 +109,8 @@ std::vector<std::string> chat_texts(Engine& engine, Conversations conversations,
   const bool has_template = metadata.find("tokenizer.chat_template") != nullptr;
   std::vector<std::string> texts;
   if (has_template)
-    texts = unless_refused([&] { return rendered(metadata, conversations, {.cancel = engine.cancel()}); });
+    texts = unless_refused(
+        [&] { return rendered(metadata, engine.build(), conversations, {.cancel = engine.cancel()}); });
   texts.resize(conversations.size());
   const auto failed = std::ranges::count(texts, "");
   bool is_any_plain = false;

@@ -12,11 +12,14 @@
 #include <utility>
 #include <vector>
 
+#include "base/cache/sealed_file.h"
 #include "base/cache/store.h"
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
+#include "base/io/local_file.h"
 #include "base/io/local_folder.h"
+#include "base/io/output_file.h"
 #include "plan/fit/devices.h"
 #include "plan/fit/plan.h"
 #include "plan/fit/quants.h"
@@ -34,7 +37,6 @@
 #include "run/runner/engine.h"
 #include "run/runner/slicing.h"
 #include "run/runner/streamed_gguf.h"
-#include "write/convert/fingerprints.h"
 #include "write/convert/write_outputs.h"
 #include "write/rounding/importance.h"
 
@@ -62,6 +64,32 @@ Output plan_copy(const Model& model, Recipe recipe, const Metadata& metadata) {
   return {.recipe = recipe, .files = plan_gguf_files(recipe, metadata, "", 0)};
 }
 
+// A partial file has no checksum yet. So it is continued only if that saves a download, and not if anything
+// has touched it since the run that left it.
+void write_model(const Conversion& conversion, const ReferenceRequest& request,
+                 std::vector<std::string>& warnings) {
+  const fs::path path = conversion.output.files.front().path;
+  const fs::path partial = partial_path_of(path);
+  const fs::path note = path.parent_path() / "paused";
+  const auto version = [&] {
+    return fs::is_regular_file(partial) ? open_local_file(partial)->version() : "";
+  };
+  if (is_local(*conversion.source) || (is_present(note) && read_entry(note) != version()))
+    fs::remove(partial);
+  fs::remove(note);
+  make_folder(path.parent_path());
+  try {
+    std::ranges::copy(
+        write_outputs({&conversion, 1}, {.overwrite = true, .run = request.run, .monitor = request.monitor})
+            .warnings,
+        std::back_inserter(warnings));
+  } catch (const Error&) {
+    if (is_present(partial)) write_entry(note, version());
+    throw;
+  }
+  seal_file(path, request.monitor);
+}
+
 Runnable decode_into_cache(const Source& source, const ReferenceRequest& request,
                            std::vector<std::string>& warnings) {
   const Draft draft = draft_outputs(source, {&target_for(source, request.is_reduced), 1},
@@ -72,28 +100,25 @@ Runnable decode_into_cache(const Source& source, const ReferenceRequest& request
                       : plan_output(draft.recipe, *draft.side, {short_name(source), source.revision}, "", 0);
   // The header holds the tokenizer and the template, which may change apart from the weights.
   TensorFile& file = output.files.front();
-  file.path =
-      cache_path(kModelCache) / (make_key({identity_of(source), file.header, kConversionMethod}) + ".gguf");
-  const FileLock lock = lock_entry(file.path, request.monitor);
-  Runnable runnable{.path = file.path, .identity = fs::path(file.path).stem()};
-  if (has_size(file.path, file.bytes)) return runnable;
-
+  const std::string key = make_key({identity_of(source), file.header});
+  const fs::path folder = cache_path(kModelCache) / key;
+  file.path = folder / "model.gguf";
+  const FileLock lock = lock_entry(folder, request.monitor);
+  Runnable runnable{.path = file.path, .identity = key};
+  if (is_sealed(file.path, request.monitor)) return runnable;
   require_convertible(source.model, output.recipe, file.first_tensor, file.end_tensor);
   if (source.is_streamed) {
     runnable.stream = stream_gguf(source.model, output, request.monitor);
     runnable.path += ".keys";
-    write_entry(runnable.path,
-                write_gguf_header(open_runnable(runnable).model.checkpoint.metadata, {}).bytes);
+    write_entry(runnable.path, write_gguf_header(open_runnable(runnable).model.checkpoint.metadata, {}).bytes,
+                Lifetime::kScratch);
     return runnable;
   }
   request.monitor.announce(Stage::kConverting, fmt::format("putting {} into the cache as a GGUF of {}",
                                                            source.label, format_bytes(file.bytes)));
   const Conversion conversion{
       &source, std::make_shared<Importance>(source.model, *draft.recipe.layout, std::nullopt), output};
-  std::ranges::copy(
-      write_outputs({&conversion, 1}, {.overwrite = true, .run = request.run, .monitor = request.monitor})
-          .warnings,
-      std::back_inserter(warnings));
+  write_model(conversion, request, warnings);
   return runnable;
 }
 

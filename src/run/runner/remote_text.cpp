@@ -1,5 +1,6 @@
 #include "run/runner/remote_text.h"
 
+#include "base/cache/sealed_file.h"
 #include "base/cache/store.h"
 #include "base/core/error.h"
 #include "base/core/units.h"
@@ -31,17 +32,20 @@ std::filesystem::path fetch_text(const std::string& address, const Monitor& moni
       (make_key({location.label, location.revision, file->name(), file->version()}) + ".text");
   std::filesystem::path path = folder / std::filesystem::path(location.file).filename();
   const FileLock lock = lock_entry(folder, monitor);
-  const bool is_versioned = !location.revision.empty() || !file->version().empty();
-  if (is_versioned && has_size(path, file->size())) return path;
+  // An ETag may hide a size and a time, so it is trusted only where fetching again would take long.
+  const bool is_versioned =
+      !location.revision.empty() || (!file->version().empty() && file->size() > 64 * kMiB);
+  if (is_versioned && is_sealed(path, monitor)) return path;
   const CheckedFile* checked = as_checkable(*file);
   if (checked != nullptr) checked->start_checking();
-  EntryWriter copy(path);
+  EntryWriter copy(path, Lifetime::kScratch);
   stream_file(*file, 0, [&](std::uint64_t offset, std::span<const std::byte> bytes) {
     copy.append(engine::bytes_of_all(bytes));
     monitor.advance(Stage::kDownloading, offset + bytes.size(), file->size(), offset + bytes.size());
   });
   if (checked != nullptr) checked->finish_checking();
   copy.commit();
+  if (is_versioned) seal_file(path, monitor);
   return path;
 }
 

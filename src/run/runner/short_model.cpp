@@ -136,7 +136,7 @@ Runnable write_short_model(const Model& model, const Runnable& whole, LayerRange
   }
 
   const GgufHeader header = write_gguf_header(keys, tensors);
-  EntryWriter file(path);
+  EntryWriter file(path, Lifetime::kScratch);
   file.append(header.bytes);
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const std::uint64_t bytes = tensors[i].bytes;

@@ -125,7 +125,7 @@ void require_tokens(const Source& source, const Corpus& corpus, std::uint64_t le
     std::error_code ignored;
     std::filesystem::remove(path, ignored);
   });
-  write_entry(path, write_gguf_header(metadata, {}).bytes);
+  write_entry(path, write_gguf_header(metadata, {}).bytes, Lifetime::kScratch);
   Engine engine(monitor, 1);
   engine.load({.label = source.label, .path = path, .architecture = source.model.architecture},
               engine::Purpose::kVocabulary);

@@ -3,15 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <fstream>
 #include <utility>
 
 #include "base/cache/store.h"
 #include "base/core/error.h"
 #include "base/core/units.h"
-#include "base/io/local_file.h"
 #include "base/io/output_file.h"
 #include "read/decode/stored.h"
 #include "read/source/weights.h"
@@ -22,8 +18,6 @@ namespace weigh {
 namespace {
 
 namespace fs = std::filesystem;
-
-using Reached = std::array<std::uint64_t, 2>;
 
 const StoredTensor* find_tensor(const Model& model, std::string_view name) {
   const auto found = std::ranges::find(model.checkpoint.tensors, name, &StoredTensor::name);
@@ -85,20 +79,15 @@ std::uint64_t Walk::bytes_before(std::size_t window) const {
   return starts_[window] * model_.architecture.hidden * sizeof(float);
 }
 
-std::uint64_t Walk::whole_streams(std::size_t step) const {
-  std::error_code absent;
-  return std::ranges::count_if(fs::directory_iterator(folder_of(step), absent), [&](const auto& entry) {
-    return has_size(entry.path(), bytes_before(windows_.size()));
-  });
-}
-
 void Walk::resume() {
-  Reached progress{};
-  EntryReader(folder_ / "progress").read_at(0, progress);
-  const auto [step, streams] = progress;
-  if (step == 0 || step >= slices_.size() || streams == 0 || whole_streams(step) != streams)
-    return start_over();
-  step_ = step;
+  const SourcePtr entry = open_entry(folder_ / "progress");
+  if (!entry) return start_over();
+  std::vector<std::uint64_t> progress(entry->size() / sizeof(std::uint64_t));
+  entry->read(0, std::as_writable_bytes(std::span(progress)));
+  step_ = progress.front();
+  for (const std::uint64_t stream : std::span(progress).subspan(1)) {
+    if (!open_entry(folder_of(step_) / std::to_string(stream))) return start_over();
+  }
   monitor_.announce(request_.stage, fmt::format("going on from layer {} of {}", slices_[step_].first + 1,
                                                 slices_.back().end));
 }
@@ -133,10 +122,12 @@ void Walk::enter() {
 void Walk::leave(double share) {
   if (source_) require_unchanged(*source_);
   if (!is_last()) {
-    write_entry(folder_ / "progress", engine::bytes_of(Reached{step_ + 1, whole_streams(step_ + 1)}));
+    finished_.insert(finished_.begin(), step_ + 1);
+    write_entry(folder_ / "progress", engine::bytes_of_all(std::span(finished_)));
     fs::remove_all(folder_of(step_));
     forecast(share);
   }
+  finished_.clear();
   ++step_;
 }
 
@@ -197,20 +188,20 @@ Walk::States Walk::saved(std::size_t stream, std::size_t window) const {
 
 Walk::States Walk::read_stream(std::size_t step, std::size_t stream, std::size_t window) const {
   States states(windows_[window].size() * model_.architecture.hidden);
-  const fs::path path = folder_of(step) / std::to_string(stream);
-  const SourcePtr file = open_local_file(path);
-  if (!file) fail("{} has left the cache during the run. Run the same command again.", path.string());
-  file->read(bytes_before(window), std::as_writable_bytes(std::span(states)));
+  require_entry(folder_of(step) / std::to_string(stream))
+      ->read(bytes_before(window), std::as_writable_bytes(std::span(states)));
   return states;
 }
 
-void Walk::save(std::size_t stream, std::size_t window, const States& states) const {
+void Walk::save(std::size_t stream, std::size_t window, const States& states) {
   if (!source_) return;
-  const fs::path path = folder_of(step_ + 1) / std::to_string(stream);
-  std::ofstream file(path, std::ios::binary | (window == 0 ? std::ios::trunc : std::ios::app));
-  if (!(file << engine::bytes_of_all(std::span(states)) << std::flush))
-    fail("cannot write {}: {}. Free some space, or set WEIGH_CACHE to another folder.", path.string(),
-         errno_text(errno));
+  EntryWriter& entry =
+      unfinished_.try_emplace(stream, folder_of(step_ + 1) / std::to_string(stream)).first->second;
+  entry.append(engine::bytes_of_all(std::span(states)));
+  if (window + 1 < windows_.size()) return;
+  entry.commit();
+  unfinished_.erase(stream);
+  finished_.push_back(stream);
 }
 
 engine::Run Walk::run_of(const States& states) const {

@@ -3,19 +3,21 @@
 //
 // A stream is one version of the hidden states, such as those of a model with some weights rounded. The
 // streams wait on disk between steps, and a walk that was stopped goes on from the step that it had reached.
-// Its folder in the cache holds "progress" (the step and its number of streams, as two u64), and for that
-// step a folder with a file of f32 rows for each stream.
+// Its folder in the cache holds "progress" (the step and then the numbers of its streams, as u64), and for
+// that step a folder with a file of f32 rows for each stream.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/cache/store.h"
 #include "base/core/monitor.h"
 #include "base/io/file_lock.h"
 #include "read/source/source.h"
@@ -73,7 +75,7 @@ class Walk {
   // What enters this step: at the first, the embeddings, whatever the stream. Empty for a whole model.
   States read(std::size_t stream, std::size_t window) const;
   // What leaves it. A stream's windows must be saved in order.
-  void save(std::size_t stream, std::size_t window, const States& states) const;
+  void save(std::size_t stream, std::size_t window, const States& states);
   States saved(std::size_t stream, std::size_t window) const;
 
   // `states` may be those of the window's first tokens alone. A whole model takes and gives none.
@@ -87,7 +89,6 @@ class Walk {
 
   std::filesystem::path folder_of(std::size_t step) const { return folder_ / std::to_string(step); }
   std::uint64_t bytes_before(std::size_t window) const;
-  std::uint64_t whole_streams(std::size_t step) const;
   States read_stream(std::size_t step, std::size_t stream, std::size_t window) const;
   void resume();
   void forecast(double share);
@@ -105,6 +106,8 @@ class Walk {
   std::filesystem::path folder_;
   std::optional<FileLock> lock_;
   std::size_t step_ = 0;
+  std::map<std::size_t, EntryWriter> unfinished_;                   // by stream
+  std::vector<std::uint64_t> finished_;                             // the streams that this step has saved
   std::optional<std::pair<Clock::time_point, double>> first_left_;  // when, and at what share
   Clock::time_point promised_end_;
 };

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/cache/methods.h"
 #include "base/core/fingerprint.h"
 #include "write/rounding/rounding.h"
 
@@ -14,7 +15,7 @@ std::optional<std::uint64_t> content_fingerprint(std::optional<std::uint64_t> so
   if (!source) return std::nullopt;
   const std::uint64_t inputs =
       extend_fingerprint(*source + conversion.importance->fingerprint(), file.header);
-  return extend_with_encoders(extend_fingerprint(inputs, kConversionMethod),
+  return extend_with_encoders(extend_fingerprint(inputs, method_version("quantize")),
                               std::span(conversion.output.recipe.encodings)
                                   .subspan(file.first_tensor, file.end_tensor - file.first_tensor),
                               conversion.importance->has_feedback());

@@ -12,17 +12,27 @@
 #include <utility>
 #include <vector>
 
+#include "base/cache/store.h"
 #include "base/core/error.h"
+#include "base/core/text.h"
 #include "base/io/byte_source.h"
-#include "base/io/local_file.h"
 #include "base/io/url.h"
+#include "read/formats/side_files.h"
 #include "write/rounding/covariance.h"
 
 namespace weigh {
 namespace {
 
-[[noreturn]] void reject(const ByteSource& file) {
-  fail("{} is damaged. Run `weigh cache --clear calibration`.", file.name());
+std::filesystem::path index_path(const std::filesystem::path& folder) { return folder / "factors"; }
+
+FactorOwners read_factor_index(const std::filesystem::path& folder) {
+  const std::string text = read_text(*require_entry(index_path(folder)));
+  FactorOwners owners;
+  for (const std::string_view line : split(text, '\n')) {
+    if (const std::vector<std::string_view> names = split(line, ' '); names.size() == 2)
+      owners[percent_decode(names[0])] = percent_decode(names[1]);
+  }
+  return owners;
 }
 
 }  // namespace
@@ -31,15 +41,34 @@ std::filesystem::path factor_path(const std::filesystem::path& folder, std::stri
   return folder / (percent_encode(weight) + ".factor");
 }
 
+void write_factor_index(const std::filesystem::path& folder, const FactorOwners& owners) {
+  std::string text;
+  for (const auto& [weight, owner] : owners)
+    text += percent_encode(weight) + ' ' + percent_encode(owner) + '\n';
+  write_entry(index_path(folder), text);
+}
+
+bool has_all_factors(const std::filesystem::path& folder) {
+  return open_entry(index_path(folder)) &&
+         std::ranges::all_of(read_factor_index(folder), [&](const auto& entry) {
+           return open_entry(factor_path(folder, entry.second)) != nullptr;
+         });
+}
+
 Factors::Factors(std::filesystem::path folder)
-    : folder_(std::move(folder)), threads_(tbb::this_task_arena::max_concurrency()) {}
+    : folder_(std::move(folder)),
+      owners_(is_empty() ? FactorOwners() : read_factor_index(folder_)),
+      threads_(tbb::this_task_arena::max_concurrency()) {}
 
 std::pair<SourcePtr, std::uint64_t> Factors::find(std::string_view weight, std::size_t width,
                                                   std::uint64_t matrix) const {
-  const SourcePtr file = is_empty() ? nullptr : open_local_file(factor_path(folder_, weight));
-  if (!file) return {};
+  const auto owner = owners_.find(weight);
+  if (owner == owners_.end()) return {};
+  const SourcePtr file = require_entry(factor_path(folder_, owner->second));
   const std::uint64_t size = Factor::stored_size(width);
-  if (file->size() == 0 || file->size() % size != 0) reject(*file);
+  if (file->size() % size != 0)
+    fail("{} was calibrated with another number of columns than this output gives it. Choose another target.",
+         weight);
   return {file, file->size() == size ? 0 : matrix * size};
 }
 
@@ -49,7 +78,8 @@ std::vector<float> Factors::by_column(ColumnList list, std::string_view weight, 
   std::vector<float> costs(file ? width : 0);
   if (file)
     file->read(offset + 4 * width * static_cast<std::size_t>(list), std::as_writable_bytes(std::span(costs)));
-  if (!std::ranges::all_of(costs, [](float cost) { return cost >= 0 && std::isfinite(cost); })) reject(*file);
+  if (!std::ranges::all_of(costs, [](float cost) { return cost >= 0 && std::isfinite(cost); }))
+    fail("the statistics of {} are not finite. Check the model with `weigh check --data`.", weight);
   return costs;
 }
 
@@ -67,9 +97,6 @@ std::shared_ptr<const Factor> Factors::factor(std::string_view weight, std::size
   file->read(offset + 4 * width, std::as_writable_bytes(std::span(factor->energies)));
   file->read(offset + 8 * width, std::as_writable_bytes(std::span(factor->order)));
   file->read(offset + 12 * width, std::as_writable_bytes(std::span(factor->panels)));
-  std::vector<std::uint32_t> columns = factor->order;
-  std::ranges::sort(columns);
-  if (columns.back() >= width || std::ranges::adjacent_find(columns) != columns.end()) reject(*file);
   slot = latest_ = factor;
   return factor;
 }

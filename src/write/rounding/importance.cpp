@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/cache/store.h"
 #include "base/codecs/arithmetic.h"
 #include "base/codecs/codec.h"
 #include "base/core/error.h"
@@ -16,7 +17,6 @@
 #include "base/core/sizes.h"
 #include "base/core/units.h"
 #include "base/io/byte_source.h"
-#include "base/io/local_file.h"
 #include "base/io/url.h"
 #include "read/decode/rows.h"
 #include "read/decode/view_reader.h"
@@ -178,14 +178,19 @@ Importance Importance::with_corrections(std::filesystem::path folder) const {
   Importance corrected = *this;
   const std::string key = folder.filename();
   corrected.fingerprint_ = extend_fingerprint(fingerprint_, std::as_bytes(std::span(key)));
+  std::error_code absent;
+  corrected.corrected_ = {std::filesystem::directory_iterator(folder, absent), {}};
   corrected.corrections_ = std::move(folder);
   return corrected;
 }
 
+bool Importance::is_corrected(const OutputTensor& tensor) const {
+  return !corrected_.empty() && corrected_.contains(correction_path(corrections_, tensor.name));
+}
+
 void Importance::correct(const OutputTensor& tensor, std::uint64_t row, std::span<float> values) const {
-  const SourcePtr file =
-      corrections_.empty() ? nullptr : open_local_file(correction_path(corrections_, tensor.name));
-  if (!file) return;
+  if (!is_corrected(tensor)) return;
+  const SourcePtr file = require_entry(correction_path(corrections_, tensor.name));
   std::vector<std::byte> bytes(stored_bytes(kCorrectionType, values.size()));
   std::vector<float> change(values.size());
   file->read(stored_bytes(kCorrectionType, row * row_length(tensor.view.shape)), bytes);
@@ -212,17 +217,15 @@ Importance Importance::with_roundings(const std::filesystem::path& folder) const
 }
 
 std::filesystem::path Importance::rounding_path(const OutputTensor& tensor, DType type) const {
-  if (roundings_.empty() || !is_block_quantized(type) ||
-      (!corrections_.empty() && std::filesystem::exists(correction_path(corrections_, tensor.name))))
-    return {};
+  if (roundings_.empty() || !is_block_quantized(type) || is_corrected(tensor)) return {};
   return roundings_ / fmt::format("{}.{}", percent_encode(tensor.name), dtype_name(type));
 }
 
 bool Importance::read_rounded(const OutputTensor& tensor, DType type, std::uint64_t row,
                               std::span<std::byte> out) const {
   const std::filesystem::path path = rounding_path(tensor, type);
-  const SourcePtr file = path.empty() ? nullptr : open_local_file(path);
-  if (!file || file->size() != stored_bytes(type, element_count(tensor.view.shape))) return false;
+  const SourcePtr file = path.empty() ? nullptr : open_entry(path);
+  if (!file) return false;
   file->read(stored_bytes(type, row * row_length(tensor.view.shape)), out);
   return true;
 }

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -77,6 +78,7 @@ class Importance {
   std::vector<float> read_measured(const OutputTensor& tensor, ByteRange range) const;
   std::vector<float> estimate_from_norm(const OutputTensor& tensor) const;
   void check_coverage();
+  bool is_corrected(const OutputTensor& tensor) const;
 
   const Model& model_;
   const Layout& layout_;
@@ -84,6 +86,7 @@ class Importance {
   std::optional<Imatrix> measured_;
   std::shared_ptr<const Factors> factors_;
   std::filesystem::path corrections_;
+  std::set<std::filesystem::path> corrected_;  // its files, so that one which goes missing is noticed
   std::filesystem::path roundings_;
   std::uint64_t fingerprint_ = 0;
   std::vector<std::string> warnings_;
