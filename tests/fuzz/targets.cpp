@@ -129,11 +129,11 @@ std::string as_file(std::string_view input) {
 
 void fuzz_dataset(std::string_view input) {
   allow_refusal([&] { read_dataset({as_file(input), "", 256, 64}); });
-  RowCutter cutter("a.csv", TextFormat::kCsv);
+  const std::unique_ptr<RowCutter> cutter = csv_cutter("a.csv");
   std::vector<JsonNode> rows;
-  const auto keep = [&](RawRow&& row) { rows.push_back(cutter.parse(row)); };
-  cutter.add(input, keep);
-  cutter.end(keep);
+  const auto keep = [&](RawRow&& row) { rows.push_back(cutter->parse(row)); };
+  cutter->add(input, keep);
+  cutter->end(keep);
   const Fields fields = choose_fields(rows, "", "a.csv");
   for (const JsonNode& row : rows) passage_of(row, fields);
 }

@@ -1,5 +1,7 @@
 #include "base/io/spool.h"
 
+#include <fcntl.h>
+
 #include <cerrno>
 #include <cstdlib>
 
@@ -9,12 +11,6 @@
 namespace weigh {
 namespace {
 
-// Not /tmp, which is often memory.
-std::string spool_folder() {
-  const std::string chosen = environment("TMPDIR");
-  return chosen.empty() ? "/var/tmp" : chosen;
-}
-
 [[noreturn]] void fail_to_spool(const std::string& name, int code) {
   fail(
       "cannot read {}: its server ignores Range, and a copy cannot be kept in {} ({}). Set TMPDIR to a "
@@ -23,10 +19,8 @@ std::string spool_folder() {
 }
 
 std::shared_ptr<Descriptor> create_unnamed_file(const std::string& name) {
-  std::string path = spool_folder() + "/weigh-XXXXXX";
-  Descriptor file(::mkstemp(path.data()));
+  Descriptor file = open_unnamed_file();
   if (!file) fail_to_spool(name, errno);
-  ::unlink(path.c_str());
   return std::make_shared<Descriptor>(std::move(file));
 }
 
@@ -40,6 +34,19 @@ DownloadPlan copy_plan(const std::string& name, const std::shared_ptr<Descriptor
 }
 
 }  // namespace
+
+// Not /tmp, which is often memory.
+std::string spool_folder() {
+  const std::string chosen = environment("TMPDIR");
+  return chosen.empty() ? "/var/tmp" : chosen;
+}
+
+Descriptor open_unnamed_file() {
+  std::string path = spool_folder() + "/weigh-XXXXXX";
+  Descriptor file(::mkostemp(path.data(), O_CLOEXEC));
+  if (file) ::unlink(path.c_str());
+  return file;
+}
 
 Spool::Spool(HttpClient& client, const std::shared_ptr<Route>& route, std::uint64_t size)
     : name_(route->name),

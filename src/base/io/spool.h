@@ -11,6 +11,10 @@
 
 namespace weigh {
 
+std::string spool_folder();
+// In that folder. Empty, with errno set, if it cannot be made.
+Descriptor open_unnamed_file();
+
 // The copy has no name, so nothing is left of it however the process ends. Safe to read concurrently.
 class Spool {
  public:

@@ -1,5 +1,6 @@
 #include "base/io/user_text.h"
 
+#include <fcntl.h>
 #include <iconv.h>
 #include <zlib.h>
 
@@ -13,6 +14,7 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/io/descriptor.h"
+#include "base/io/pipe_copy.h"
 
 namespace weigh {
 namespace {
@@ -41,7 +43,8 @@ constexpr unsigned kPieceBytes = 1 << 16;
 struct TextReader::State {
   std::string path;
   // zlib passes on whatever is not gzip as it is.
-  std::unique_ptr<gzFile_s, int (*)(gzFile)> file{::gzopen(path.c_str(), "rbe"), ::gzclose};
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> file{nullptr, ::gzclose};
+  std::shared_ptr<const PipeCopy> pipe;
   std::unique_ptr<void, int (*)(iconv_t)> converter{nullptr, ::iconv_close};
   std::string start;   // the file's first bytes
   std::string unread;  // part of a character
@@ -78,8 +81,21 @@ struct TextReader::State {
   }
 };
 
-TextReader::TextReader(std::string path) : state_(std::make_unique<State>(std::move(path))) {
-  if (!state_->file) fail("cannot read {}: {}. Name a text file.", state_->path, errno_text(errno));
+TextReader::TextReader(std::string path, std::uint64_t most_pipe_bytes, const std::atomic<bool>* cancel)
+    : state_(std::make_unique<State>(std::move(path))) {
+  State& state = *state_;
+  std::error_code absent;
+  const std::filesystem::file_status status = std::filesystem::status(state.path, absent);
+  if (std::filesystem::is_fifo(status)) {
+    state.pipe = copy_pipe(state.path, most_pipe_bytes, cancel);
+    ::lseek(state.pipe->file.get(), 0, SEEK_SET);
+    state.file.reset(::gzdopen(::fcntl(state.pipe->file.get(), F_DUPFD_CLOEXEC, 0), "rb"));
+  } else if (std::filesystem::is_other(status)) {
+    fail("{} is a device or a socket. Name a text file.", state.path);
+  } else {
+    state.file.reset(::gzopen(state.path.c_str(), "rbe"));
+  }
+  if (!state.file) fail("cannot read {}: {}. Name a text file.", state.path, errno_text(errno));
 }
 
 TextReader::~TextReader() = default;
@@ -103,7 +119,7 @@ std::string TextReader::read() {
       text.erase(0, 1);
     if (!text.empty()) return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
   }
-  if (!state.unread.empty()) fail_not_text(state.path, state.start, state.line);
+  if (!state.unread.empty() && !is_cut()) fail_not_text(state.path, state.start, state.line);
   return {};
 }
 
@@ -117,14 +133,18 @@ bool TextReader::skip(std::uint64_t bytes) {
   return true;
 }
 
+bool TextReader::is_cut() const { return state_->pipe && state_->pipe->is_cut; }
+
 UserText read_user_text(const std::string& path, std::uint64_t most_bytes) {
-  TextReader reader(path);
+  if (std::error_code absent; std::filesystem::is_fifo(path, absent) && !is_inherited_pipe(path))
+    fail("{} is a named pipe, which may never be written to. Name a file, or /dev/stdin.", path);
+  TextReader reader(path, most_bytes);
   UserText whole;
   for (std::string piece = reader.read(); !piece.empty(); piece = reader.read()) {
     whole.text += piece;
     if (whole.text.size() > most_bytes) return {std::move(whole.text), false};
   }
-  return whole;
+  return {std::move(whole.text), !reader.is_cut()};
 }
 
 }  // namespace weigh

@@ -2,16 +2,18 @@
 // gzip.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
 
 namespace weigh {
 
-// Gives UTF-8 with plain line ends and no byte-order mark, and throws for anything but text. A pipe will do.
+// Gives UTF-8 with plain line ends and no byte-order mark, and throws for anything but text.
 class TextReader {
  public:
-  explicit TextReader(std::string path);
+  // Of a pipe, it takes about `most_pipe_bytes`. A device is refused. `cancel` may be null.
+  TextReader(std::string path, std::uint64_t most_pipe_bytes, const std::atomic<bool>* cancel = nullptr);
   TextReader(const TextReader&) = delete;
   TextReader& operator=(const TextReader&) = delete;
   ~TextReader();
@@ -20,6 +22,8 @@ class TextReader {
   std::string read();
   // Passes over about `bytes` of a plain file of UTF-8. False, with nothing done, for any other.
   bool skip(std::uint64_t bytes);
+  // Whether a pipe had more than was taken.
+  bool is_cut() const;
 
  private:
   struct State;
@@ -31,7 +35,7 @@ struct UserText {
   bool is_whole = true;
 };
 
-// Reads about `most_bytes` at most.
+// Reads about `most_bytes` at most. A named pipe is refused, since its writer may never come.
 UserText read_user_text(const std::string& path, std::uint64_t most_bytes);
 
 }  // namespace weigh

@@ -51,10 +51,11 @@ class FileSampler {
 
   // It skips `jump` times as much as it reads, if it can. Gives the share of the file that was read.
   double read(double jump, std::vector<std::string>& warnings) {
-    TextReader reader(path_);
+    TextReader reader(path_, kMaxStreamedBytes, request_.cancel);
     std::string piece = reader.read();
     const TextFormat format = text_format(path_, piece);
-    if (format != TextFormat::kPlain) cutter_.emplace(path_, format);
+    if (format != TextFormat::kPlain)
+      cutter_ = (format == TextFormat::kCsv ? csv_cutter : json_cutter)(path_);
     if (!cutter_ && text_format("", piece) == TextFormat::kJson)
       warnings.push_back(fmt::format(
           "{} is taken as plain text, escapes and all. If it holds rows of JSON, end its name in .jsonl.",
@@ -62,6 +63,7 @@ class FileSampler {
     std::uint64_t read_bytes = 0;
     std::uint64_t skipped_bytes = 0;
     for (std::uint64_t run = 0; !piece.empty() && read_bytes < kMaxStreamedBytes; piece = reader.read()) {
+      throw_if_cancelled(request_.cancel);
       add(piece);
       read_bytes += piece.size();
       const auto gap = static_cast<std::uint64_t>(static_cast<double>(run += piece.size()) * jump);
@@ -74,12 +76,17 @@ class FileSampler {
       unsampled_.clear();
       if (cutter_) cutter_->drop_unfinished();
     }
-    if (!piece.empty())
+    const bool is_cut = !piece.empty() || reader.is_cut();
+    if (is_cut)
       warnings.push_back(fmt::format(
           "Only the first {} of {} were sampled. Unpacked, plain text and JSON Lines are sampled whole.",
           format_binary_bytes(kMaxStreamedBytes), path_));
-    if (cutter_ && piece.empty()) cutter_->end([&](RawRow&& row) { add_row(std::move(row)); });
+    if (cutter_ && !is_cut) cutter_->end([&](RawRow&& row) { add_row(std::move(row)); });
     if (cutter_ && !fields_) settle_fields();
+    if (!fields_ && !refusal_.empty()) fail("{}", refusal_);
+    if (!other_list_.empty())
+      warnings.push_back(fmt::format("The rows of {} are taken from its list '{}', and '{}' is left out.",
+                                     path_, list_, other_list_));
     add_text("", /*ends=*/true);
     if (lacking_rows_ > 0)
       warnings.push_back(fmt::format("{} of {} rows that were read of {} have no '{}', and are left out.",
@@ -120,24 +127,49 @@ class FileSampler {
   }
 
   void add_row(RawRow&& row) {
-    if (!fields_) {
+    if (row.is_piece) {
+      add_piece(cutter_->parse(row));
+    } else if (!fields_) {
       first_rows_.push_back(cutter_->parse(row));
       if (first_rows_.size() == kFirstRows) settle_fields();
-    } else if (row.text.size() > request_.passage_bytes) {
+    } else if (row.bytes() > request_.passage_bytes) {
       add_passage(take(cutter_->parse(row)));
     } else if (sample_.wants_next()) {
       if (Passage passage = take(cutter_->parse(row)); passage.bytes() > 0) sample_.keep(std::move(passage));
     }
   }
 
+  // The first list that has texts is read. Pieces before it may hold other things, such as another column.
+  void add_piece(const JsonNode& piece) {
+    WrappedRows wrapped = wrapped_rows(piece, request_.field, list_);
+    if (wrapped.rows.empty() && !list_.empty()) {
+      if (other_list_.empty()) other_list_ = wrapped_rows(piece, request_.field).list;
+      return;
+    }
+    const bool is_one_row = wrapped.rows.empty();
+    if (is_one_row) wrapped.rows = {piece};
+    try {
+      if (!fields_) choose_by(wrapped.rows);
+    } catch (const Error& error) {
+      if (refusal_.empty() || !is_one_row) refusal_ = error.what();
+      return;
+    }
+    list_ = wrapped.list;
+    if (is_one_row) return add_passage(passage_of(piece, fields_.value_or(Fields())));
+    for (const JsonNode& row : wrapped.rows) add_passage(take(row));
+  }
+
+  void choose_by(std::span<const JsonNode> rows) {
+    fields_ = choose_fields(rows.first(std::min(rows.size(), kFirstRows)), request_.field, path_);
+  }
+
   void settle_fields() {
     if (first_rows_.size() == 1) {
-      if (std::vector<JsonNode> rows = wrapped_rows(first_rows_.front(), request_.field); !rows.empty())
-        first_rows_ = std::move(rows);
+      WrappedRows wrapped = wrapped_rows(first_rows_.front(), request_.field);
+      if (!wrapped.rows.empty()) first_rows_ = std::move(wrapped.rows);
     }
     if (first_rows_.empty()) return;
-    fields_ = choose_fields(std::span(first_rows_).first(std::min(first_rows_.size(), kFirstRows)),
-                            request_.field, path_);
+    choose_by(first_rows_);
     for (const JsonNode& row : std::exchange(first_rows_, {})) add_passage(take(row));
   }
 
@@ -156,9 +188,12 @@ class FileSampler {
   const DatasetRequest& request_;
   const std::string& path_;
   Sample& sample_;
-  std::optional<RowCutter> cutter_;  // none for plain text
+  std::unique_ptr<RowCutter> cutter_;  // none for plain text
   std::optional<Fields> fields_;
   std::vector<JsonNode> first_rows_;
+  std::string list_;        // of a long object, that the rows are taken from
+  std::string other_list_;  // that is left out
+  std::string refusal_;     // why its pieces so far gave no rows
   std::string unsampled_;
   bool continues_ = false;
   bool is_after_jump_ = false;
@@ -166,13 +201,19 @@ class FileSampler {
   std::uint64_t lacking_rows_ = 0;
 };
 
-std::vector<FileEntry> files_at(const std::string& path) {
+std::vector<FileEntry> files_at(const std::string& path, std::vector<std::string>& warnings) {
   std::error_code no_size;
   if (!fs::is_directory(path, no_size))
     return {{path, fs::is_regular_file(path, no_size) ? fs::file_size(path) : 0}};
   std::vector<FileEntry> files = local_folder(path)->list().value_or(std::vector<FileEntry>());
   if (!std::ranges::all_of(files, describes_data, &FileEntry::path))
     std::erase_if(files, [](const FileEntry& file) { return describes_data(file.path); });
+  std::erase_if(files, [&](const FileEntry& file) {
+    const fs::path whole = fs::path(path) / file.path;
+    if (!fs::is_other(whole, no_size)) return false;
+    warnings.push_back(fmt::format("{} is a pipe, a device or a socket, and is left out.", whole.string()));
+    return true;
+  });
   if (files.empty()) fail("the folder {} has no files. Name a text, a data set, or a folder of them.", path);
   for (FileEntry& file : files) file.path = fs::path(path) / file.path;
   return files;
@@ -181,13 +222,13 @@ std::vector<FileEntry> files_at(const std::string& path) {
 }  // namespace
 
 Dataset read_dataset(const DatasetRequest& request) {
-  const std::vector<FileEntry> files = files_at(request.path);
+  Dataset dataset;
+  const std::vector<FileEntry> files = files_at(request.path, dataset.warnings);
   double all_bytes = 0;
   for (const FileEntry& file : files) all_bytes += static_cast<double>(file.size);
   const double jump =
       std::max(0.0, all_bytes / static_cast<double>(std::max(kMostReadBytes, 4 * request.sample_bytes)) - 1);
   Sample sample(request.sample_bytes);
-  Dataset dataset;
   std::vector<std::string> fields;
   std::vector<std::string> unread;
   double skipped_bytes = 0;
@@ -196,6 +237,7 @@ Dataset read_dataset(const DatasetRequest& request) {
     try {
       skipped_bytes += static_cast<double>(file.size) * (1 - sampler.read(jump, dataset.warnings));
     } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kCancelled) throw;
       unread.emplace_back(error.what());
     }
     if (!sampler.field().empty()) fields.push_back(sampler.field());

@@ -1,6 +1,7 @@
 // Reads an even sample of a text, of a data set, or of a folder of them.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -19,6 +20,7 @@ struct DatasetRequest {
   std::string field;  // empty to find one
   std::uint64_t sample_bytes = 0;
   std::uint64_t passage_bytes = 0;  // a longer text is sampled in pieces of this size
+  const std::atomic<bool>* cancel = nullptr;
 };
 
 struct Dataset {

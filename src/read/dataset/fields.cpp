@@ -8,6 +8,7 @@
 
 #include "base/core/error.h"
 #include "base/core/text.h"
+#include "read/dataset/chats.h"
 
 namespace weigh {
 namespace {
@@ -30,56 +31,9 @@ JsonNode member(const JsonNode& row, const std::string& name) {
   return {};
 }
 
-// A text, or the texts among a list of parts.
-std::string text_of(const JsonNode& value) {
-  if (value.is_string()) return value.text();
-  std::vector<std::string> parts;
-  for (const JsonNode& item : value.is_array() ? value.items() : std::vector<JsonNode>()) {
-    const JsonNode text = item.is_object() ? item["text"] : item;
-    if (text.is_string()) parts.push_back(text.text());
-  }
-  return join(parts, "\n");
-}
-
-bool is_message(const JsonNode& item) {
-  return item.is_object() && item.first_of({"role", "from"}).is_string();
-}
-
-// A CSV holds a chat as JSON in a cell.
-JsonNode unpacked(const JsonNode& value) {
-  const std::string text(trim(value.is_string() ? value.text() : ""));
-  if (!text.starts_with('[')) return value;
-  if (text.starts_with("[{'role'") || text.starts_with("[{'content'") || text.starts_with("[{'from'"))
-    fail(
-        "{} holds a chat in Python's notation. Save the rows as JSON Lines, as with pandas' "
-        "to_json(orient='records', lines=True).",
-        value.where());
-  try {
-    return JsonNode::parse(value.text(), value.where());
-  } catch (const Error&) {
-    return value;
-  }
-}
-
-std::vector<ChatMessage> chat_of(const JsonNode& value) {
-  std::vector<ChatMessage> chat;
-  const JsonNode list = unpacked(value);
-  for (const JsonNode& item : list.is_array() ? list.items() : std::vector{list}) {
-    if (!is_message(item)) continue;
-    const std::string role = to_lower(item.first_of({"role", "from"}).text());
-    const std::string content = text_of(item.first_of({"content", "value", "text"}));
-    if (!content.empty())
-      chat.push_back({role == "human"                  ? "user"
-                      : role == "gpt" || role == "bot" ? "assistant"
-                                                       : role,
-                      content});
-  }
-  return chat;
-}
-
 Passage passage_in(const JsonNode& value) {
   std::vector<ChatMessage> chat = chat_of(value);
-  return chat.empty() ? Passage{text_of(value)} : Passage{.chat = std::move(chat)};
+  return chat.empty() ? Passage{joined_text(value)} : Passage{.chat = std::move(chat)};
 }
 
 bool any_has(std::span<const JsonNode> rows, const std::string& name) {
@@ -103,6 +57,29 @@ Fields match(std::span<const JsonNode> rows, std::string_view pattern) {
 bool is_prose(const Passage& passage) {
   return !passage.chat.empty() ||
          std::ranges::any_of(passage.text, [](char byte) { return byte == ' ' || (byte & 0x80) != 0; });
+}
+
+bool holds_chat(const JsonNode& row) {
+  return row.is_object() && std::ranges::any_of(row.keys(), [&](const std::string& key) {
+           const std::vector<JsonNode> items =
+               row[key].is_array() ? row[key].items() : std::vector<JsonNode>();
+           return !items.empty() && is_message(items.front());
+         });
+}
+
+// Lists of numbers and labels hold no rows, and a list of messages is one chat.
+void find_longest_list(const JsonNode& object, const std::string& prefix, const std::string& list,
+                       WrappedRows& longest) {
+  for (const std::string& key : object.is_object() ? object.keys() : std::vector<std::string>()) {
+    const JsonNode value = object[key];
+    find_longest_list(value, prefix + key + ".", list, longest);
+    if (!value.is_array() || (!list.empty() && list != prefix + key)) continue;
+    std::vector<JsonNode> items = value.items();
+    const auto is_row = [](const JsonNode& item) { return item.is_object() || is_prose(passage_in(item)); };
+    if (items.size() > longest.rows.size() && !is_message(items.front()) &&
+        std::ranges::any_of(items, is_row))
+      longest = {prefix + key, std::move(items)};
+  }
 }
 
 }  // namespace
@@ -138,11 +115,12 @@ Fields choose_fields(std::span<const JsonNode> rows, const std::string& wanted, 
 }
 
 Passage passage_of(const JsonNode& row, const Fields& fields) {
-  if (fields.names.size() < 2)
-    return passage_in(fields.names.empty() ? row : member(row, fields.names.front()));
   Passage passage;
-  if (const std::string system = text_of(member(row, "system")); !system.empty())
-    passage.chat.push_back({"system", system});
+  if (fields.names.size() < 2) {
+    passage = passage_in(fields.names.empty() ? row : member(row, fields.names.front()));
+    add_chat_settings(row, passage.chat);
+    return passage;
+  }
   for (const std::string& name : fields.names) {
     const Passage part = passage_in(member(row, name));
     const std::string role = &name == &fields.names.back() ? "assistant" : "user";
@@ -154,23 +132,22 @@ Passage passage_of(const JsonNode& row, const Fields& fields) {
       passage.chat.push_back({role, part.text});
     }
   }
+  add_chat_settings(row, passage.chat);
   return passage;
 }
 
-std::vector<JsonNode> wrapped_rows(const JsonNode& whole, const std::string& wanted) {
-  std::vector<JsonNode> longest;
+WrappedRows wrapped_rows(const JsonNode& whole, const std::string& wanted, const std::string& list) {
+  const std::string field = wanted.empty() ? "text" : wanted;
+  WrappedRows longest;
   // pandas saves a table column by column, with the rows' numbers as keys.
-  const JsonNode column = member(whole, wanted.empty() ? "text" : wanted);
+  const JsonNode column = member(whole, field);
   if (column.is_object() && !column.keys().empty() && parse_unsigned(column.keys().front())) {
     for (const std::string& key : column.keys_as_written())
-      longest.push_back(JsonNode().with(wanted.empty() ? "text" : wanted, column[key]));
+      longest.rows.push_back(JsonNode().with(field, column[key]));
     return longest;
   }
-  if (!whole.is_object() || any_has({&whole, 1}, wanted.empty() ? "text" : wanted)) return longest;
-  for (const std::string& key : whole.keys()) {
-    std::vector<JsonNode> items = whole[key].is_array() ? whole[key].items() : std::vector<JsonNode>();
-    if (items.size() > longest.size() && !is_message(items.front())) longest = std::move(items);
-  }
+  if (list.empty() && (any_has({&whole, 1}, field) || holds_chat(whole))) return longest;
+  find_longest_list(whole, "", list, longest);
   return longest;
 }
 

@@ -25,7 +25,13 @@ Fields choose_fields(std::span<const JsonNode> rows, const std::string& wanted, 
 // Empty for a row that lacks them.
 Passage passage_of(const JsonNode& row, const Fields& fields);
 
-// The rows of a file that is one object around their list, as in {"data": [...]}; otherwise none.
-std::vector<JsonNode> wrapped_rows(const JsonNode& whole, const std::string& wanted);
+struct WrappedRows {
+  std::string list;  // its key
+  std::vector<JsonNode> rows;
+};
+
+// The rows of a file that is one object around their list, as in {"data": [...]}; otherwise none. That is
+// `list`, or without one the longest.
+WrappedRows wrapped_rows(const JsonNode& whole, const std::string& wanted, const std::string& list = "");
 
 }  // namespace weigh

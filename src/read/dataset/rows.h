@@ -3,9 +3,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "base/core/json_node.h"
@@ -21,46 +21,39 @@ enum class TextFormat : std::uint8_t { kPlain, kJson, kCsv };
 TextFormat text_format(std::string_view name, std::string_view start);
 
 struct RawRow {
-  std::string text;
+  std::string text;                // of JSON
+  std::vector<std::string> cells;  // of CSV
   std::uint64_t line = 0;
+  // One of the smaller objects that a long one is cut into. Each has some of the items of its lists.
+  bool is_piece = false;
+
+  std::uint64_t bytes() const;
 };
 
-// JSON is any run of values, such as one a line, and an array at the top stands for its items. The first row
-// of a CSV names its columns, which commas, semicolons or tabs part.
+using VisitRow = std::function<void(RawRow&&)>;
+
 class RowCutter {
  public:
-  RowCutter(std::string name, TextFormat format) : name_(std::move(name)), format_(format) {}
+  virtual ~RowCutter() = default;
 
-  void add(std::string_view text, const std::function<void(RawRow&&)>& visit);
+  virtual void add(std::string_view text, const VisitRow& visit) = 0;
   // Throws if the text has ended inside a row.
-  void end(const std::function<void(RawRow&&)>& visit);
+  virtual void end(const VisitRow& visit) = 0;
   // True between the lines of JSON Lines, where the reader may jump to the start of any other line.
-  bool is_one_a_line() const {
-    return format_ == TextFormat::kJson && !is_in_array_ && rows_ > 1 && !has_long_rows_;
-  }
-  void drop_unfinished();
+  virtual bool is_one_a_line() const { return false; }
+  virtual void drop_unfinished() {}
 
   // A row of a CSV becomes an object of texts.
-  JsonNode parse(const RawRow& row) const;
-
- private:
-  bool ends_json_row(char next);
-  bool ends_csv_row(char next);
-  void finish_row(const std::function<void(RawRow&&)>& visit);
-
-  std::string name_;
-  TextFormat format_;
-  RawRow row_;
-  std::uint64_t line_ = 1;
-  std::uint64_t rows_ = 0;
-  std::uint64_t depth_ = 0;
-  bool is_quoted_ = false;
-  bool is_escaped_ = false;
-  bool is_in_array_ = false;
-  bool has_lists_as_rows_ = false;  // JSON Lines of bare chats
-  bool has_long_rows_ = false;      // of several lines
-  char separator_ = ',';
-  std::vector<std::string> columns_;
+  virtual JsonNode parse(const RawRow& row) const = 0;
 };
+
+// For any run of values, such as one a line. An array at the top stands for its items.
+std::unique_ptr<RowCutter> json_cutter(std::string name);
+// The first row names the columns, which commas, semicolons or tabs part.
+std::unique_ptr<RowCutter> csv_cutter(std::string name);
+
+// Throws if a row that is not yet closed has outgrown the limit.
+void require_short_row(const std::string& name, std::uint64_t line, std::uint64_t bytes);
+[[noreturn]] void fail_unclosed_row(const std::string& name, std::uint64_t line);
 
 }  // namespace weigh

@@ -7,7 +7,11 @@ namespace weigh {
 
 std::uint64_t Passage::bytes() const {
   std::uint64_t sum = text.size();
-  for (const ChatMessage& message : chat) sum += message.role.size() + message.content.size();
+  for (const ChatMessage& message : chat) {
+    sum += message.role.size() + message.content.size() + message.reasoning.size();
+    for (const ToolCall& call : message.calls) sum += call.name.size() + call.arguments.size();
+    for (const std::string& tool : message.tools) sum += tool.size();
+  }
   return sum;
 }
 

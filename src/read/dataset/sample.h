@@ -7,9 +7,20 @@
 
 namespace weigh {
 
+struct ToolCall {
+  std::string id;
+  std::string name;
+  std::string arguments;  // JSON
+};
+
 struct ChatMessage {
   std::string role;
   std::string content;
+  std::string reasoning;
+  std::vector<ToolCall> calls;
+  std::string call_id;  // with `tool_name`, what a tool's result answers
+  std::string tool_name;
+  std::vector<std::string> tools;  // on a chat's first message: the JSON of each function that is offered
 };
 
 // A text or a chat.

@@ -39,7 +39,10 @@ std::string hash_noted_on_download(const fs::path& file) {
   }
   const fs::path whole = fs::absolute(file, ignored).lexically_normal();
   for (fs::path top = whole.parent_path(); top.has_relative_path(); top = top.parent_path()) {
-    std::ifstream note((top / ".cache/huggingface/download" / whole.lexically_relative(top)) += ".metadata");
+    const fs::path noted = (top / ".cache/huggingface/download" / whole.lexically_relative(top)) +=
+        ".metadata";
+    if (!fs::is_regular_file(noted, ignored)) continue;
+    std::ifstream note(noted);
     std::string commit;
     std::string hash;
     if (note >> commit >> hash && is_sha256(hash)) return hash;

@@ -70,6 +70,9 @@ TEST(Dataset, TakesRowsAsPeopleSaveThem) {
       {"log.txt", R"({"level": "info"} started)", "", R"({"level": "info"} started)"},
       {"a.csv", "id;text\n1;a, b\n", "text", "a, b"},
       {"a.csv", "\"id\",\"text\"\n\"1\",\"\"\"a\"\"\"\n", "text", "\"a\""},
+      {"a.csv", "\nid,text,,\n,,,\n1, a,,\n\n2,b", "text", " a|b"},
+      {"a.tsv", "text\tid\n\"Yes\" he said\t1\nb\t2\n", "text", "Yes\" he said|b"},
+      {"a.json", R"({"ids": [1, 2, 3], "result": {"rows": [{"text": "a"}, {"text": "b"}]}})", "text", "a|b"},
       {"a.tsv", "question\tanswer\na\tb", "question+answer", "user:a,assistant:b"},
       {"a.txt", "{ not JSON }\n", "", "{ not JSON }\n"},
   });
@@ -92,6 +95,7 @@ TEST(Dataset, NamesWhatIsWrong) {
   EXPECT_TRUE(fails_with([] { read("a.jsonl", "{\"text\": \"a\"}\n{\"text\": a}\n"); }, {"line 2"}));
   EXPECT_TRUE(fails_with([] { read("a.jsonl", "{\"text\": \"a\"}\n{\"text\": \"b"); }, {"line 2"}));
   EXPECT_TRUE(fails_with([] { read("a.csv", "id,text\n1,a, b\n"); }, {"line 2", "quotes"}));
+  EXPECT_TRUE(fails_with([] { read("a.csv", "id,text\n1,\"a\nb\"\n2,\"c\n"); }, {"line 4", "closed"}));
   EXPECT_TRUE(fails_with([] { read("a.csv", "Export\nid,text\n1,a\n"); }, {"line 2", "names"}));
   EXPECT_TRUE(fails_with([] { read("a.csv", "1,a b\n2,c d\n"); }, {"--field"}));
   EXPECT_TRUE(fails_with([] { read("a.csv", "messages\n[{'role': 'user'}]\n"); }, {"Python"}));
@@ -109,6 +113,52 @@ TEST(Dataset, TakesAFoldersDataAndNamesWhatItLeavesOut) {
   const Dataset dataset = read_dataset({folder.path(), "", kKiB, kKiB});
   EXPECT_EQ(shown(dataset), "a|b");
   EXPECT_TRUE(contains(dataset.warnings.at(0), "notes.docx"));
+}
+
+TEST(Dataset, KeepsToolsAndReasoningInEveryFormat) {
+  for (
+      const char* row : {
+          R"({"tools": [{"type": "function", "function": {"name": "f", "parameters": {}}}], "messages": [
+               {"role": "user", "content": "ask"},
+               {"role": "assistant", "content": null, "reasoning_content": "think",
+                "tool_calls": [{"id": "7", "function": {"name": "f", "arguments": "{\"a\":1}"}}]},
+               {"role": "tool", "tool_call_id": "7", "content": {"b": 2}}]})",
+          R"({"tools": [{"name": "f", "input_schema": {}}], "messages": [{"role": "user", "content": "ask"},
+               {"role": "assistant", "content": [{"type": "thinking", "thinking": "think"},
+                                                 {"type": "tool_use", "id": "7", "name": "f", "input": {"a": 1}}]},
+               {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "7", "content": "{\"b\":2}"}]}]})",
+          R"({"tools": "[{\"name\": \"f\", \"parameters\": {}}]", "conversations": [{"from": "human", "value": "ask"},
+               {"from": "function_call", "thinking": "think", "value": "{\"name\": \"f\", \"arguments\": {\"a\": 1}}"},
+               {"from": "observation", "value": "{\"b\":2}"}]})"}) {
+    const Dataset dataset = read("a.json", row);
+    ASSERT_EQ(shown(dataset), R"(user:ask,assistant:,tool:{"b":2})") << row;
+    const std::vector<ChatMessage>& chat = dataset.passages.at(0).chat;
+    EXPECT_TRUE(contains(chat[0].tools.at(0), R"("name":"f","parameters":{})"));
+    EXPECT_EQ(chat[1].reasoning, "think");
+    EXPECT_EQ(chat[1].calls.at(0).name + chat[1].calls.at(0).arguments, R"(f{"a":1})");
+    EXPECT_EQ(chat[2].call_id, chat[1].calls.at(0).id);
+    EXPECT_EQ(chat[2].tool_name, "f");
+  }
+}
+
+TEST(Dataset, GivesTheSameRowsWhenALongObjectHoldsThem) {
+  std::vector<std::string> rows;
+  std::vector<std::string> cells;
+  std::vector<std::string> numbers;
+  for (int row = 0; row < 40'000; ++row) {
+    const std::string text = fmt::format(R"("row {}, with ] and \" and enough words to be long")", row);
+    rows.push_back(fmt::format(R"({{"tags": ["a", "b"], "text": {}}})", text));
+    cells.push_back(fmt::format(R"("{}": {})", row, text));
+    numbers.push_back(fmt::format(R"("{:040}")", row));
+  }
+  const std::string list = "[" + join(rows, ",\n") + "]";
+  const std::string column = "{" + join(cells, ",") + "}";
+  const std::string expected = shown(read("a.json", list));
+  for (const std::string& whole : {R"({"version": 1, "data": )" + list + R"(, "more": [{"text": "x"}]})",
+                                   R"({"ids": [)" + join(numbers, ",") + R"(], "a": {"b": )" + list + "}}",
+                                   fmt::format(R"({{"id": {0}, "text": {0}, "label": {0}}})", column)})
+    EXPECT_TRUE(shown(read("a.json", whole)) == expected) << whole.substr(0, 30);
+  EXPECT_TRUE(fails_with([&] { read("a.json", R"({"data": )" + list + "}", "txet"); }, {"tags, text"}));
 }
 
 // The larger is read by jumps.

@@ -1,0 +1,161 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <new>
+#include <optional>
+#include <utility>
+
+#include "base/core/error.h"
+#include "base/core/text.h"
+#include "read/dataset/rows.h"
+
+#ifdef WEIGH_WITHOUT_CSV
+
+namespace weigh {
+
+std::unique_ptr<RowCutter> csv_cutter(std::string name) {
+  fail(
+      "{} is CSV, and this weigh was built without libcsv. Save the rows as JSON Lines, or build it with "
+      "that.",
+      name);
+}
+
+}  // namespace weigh
+
+#else
+
+#include <csv.h>
+
+namespace weigh {
+namespace {
+
+// libcsv, fed at most a line at a time.
+class CsvParser {
+ public:
+  explicit CsvParser(char separator) {
+    ::csv_init(&parser_, kOptions);
+    ::csv_set_delim(&parser_, separator);
+    ::csv_set_blk_size(&parser_, kMiB);
+    // Spaces belong to the text.
+    ::csv_set_space_func(&parser_, [](unsigned char /*byte*/) { return 0; });
+  }
+  CsvParser(const CsvParser&) = delete;
+  CsvParser& operator=(const CsvParser&) = delete;
+  ~CsvParser() { ::csv_free(&parser_); }
+
+  // True once a row is whole.
+  bool add(std::string_view text) {
+    for (text.remove_prefix(feed(text)); !text.empty(); text.remove_prefix(feed(text))) {
+      if (::csv_error(&parser_) != CSV_EPARSE) throw std::bad_alloc();
+      // A stray quote, as in 5" nail or "Yes" he said. Left open, it would swallow the next rows.
+      parser_.quoted = 0;
+      ::csv_set_opts(&parser_, 0);
+      text.remove_prefix(feed(text.substr(0, 1)));
+      ::csv_set_opts(&parser_, kOptions);
+    }
+    return std::exchange(is_whole_, false);
+  }
+
+  std::vector<std::string> take_cells() { return std::exchange(cells_, {}); }
+
+ private:
+  static constexpr unsigned char kOptions = CSV_STRICT | CSV_REPALL_NL;
+
+  std::size_t feed(std::string_view text) {
+    const auto on_cell = [](void* bytes, std::size_t size, void* self) {
+      static_cast<CsvParser*>(self)->cells_.emplace_back(static_cast<const char*>(bytes), size);
+    };
+    const auto on_row = [](int /*ending*/, void* self) { static_cast<CsvParser*>(self)->is_whole_ = true; };
+    return ::csv_parse(&parser_, text.data(), text.size(), on_cell, on_row, this);
+  }
+
+  csv_parser parser_{};
+  std::vector<std::string> cells_;
+  bool is_whole_ = false;
+};
+
+// The one that gives most cells.
+char separator_of(std::string_view line) {
+  return std::ranges::max({',', ';', '\t'}, {}, [&](char separator) {
+    CsvParser trial(separator);
+    trial.add(line);
+    return trial.take_cells().size();
+  });
+}
+
+class CsvCutter final : public RowCutter {
+ public:
+  explicit CsvCutter(std::string name) : name_(std::move(name)) {}
+
+  void add(std::string_view text, const VisitRow& visit) override {
+    while (!text.empty()) {
+      const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+      text.remove_prefix(line.size());
+      if (row_bytes_ == 0) row_line_ = line_;
+      require_short_row(name_, row_line_, row_bytes_ += line.size());
+      if (line.ends_with('\n')) ++line_;
+      if (parser_ ? parser_->add(line) : add_to_first_line(line)) finish_row(visit);
+    }
+  }
+
+  void end(const VisitRow& visit) override {
+    add("\n", visit);
+    if (row_bytes_ > 0) fail_unclosed_row(name_, row_line_);
+  }
+
+  JsonNode parse(const RawRow& row) const override {
+    const std::string origin = fmt::format("{}, line {}", name_, row.line);
+    if (row.cells.size() > columns_.size())
+      fail(
+          "{} has {} cells, but the first row names only {}. Start the file with the columns' names, and put "
+          "quotes around texts that hold '{}'.",
+          origin, row.cells.size(), columns_.size(), printable({&separator_, 1}));
+    std::vector<std::pair<std::string, std::string> > members;
+    members.reserve(row.cells.size());
+    for (std::size_t i = 0; i < row.cells.size(); ++i) members.emplace_back(columns_[i], row.cells[i]);
+    return JsonNode::of_texts(members, origin);
+  }
+
+ private:
+  bool add_to_first_line(std::string_view text) {
+    first_line_ += text;
+    if (!first_line_.ends_with('\n')) return false;
+    const std::string line = std::exchange(first_line_, {});
+    // "sep=;" is a hint to Excel.
+    if (trim(line).empty() || line.starts_with("sep=")) {
+      row_bytes_ = 0;
+      return false;
+    }
+    separator_ = separator_of(line);
+    return parser_.emplace(separator_).add(line);
+  }
+
+  void finish_row(const VisitRow& visit) {
+    RawRow row{.cells = parser_ ? parser_->take_cells() : std::vector<std::string>(), .line = row_line_};
+    row_bytes_ = 0;
+    // Spreadsheets save empty rows, and empty cells after the last column.
+    while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+    if (row.cells.empty()) return;
+    if (!columns_.empty()) return visit(std::move(row));
+    for (const std::string& cell : row.cells) columns_.emplace_back(trim(cell));
+  }
+
+  std::string name_;
+  std::string first_line_;
+  std::optional<CsvParser> parser_;
+  char separator_ = ',';
+  std::vector<std::string> columns_;
+  std::uint64_t line_ = 1;
+  std::uint64_t row_line_ = 1;
+  std::uint64_t row_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<RowCutter> csv_cutter(std::string name) {
+  return std::make_unique<CsvCutter>(std::move(name));
+}
+
+}  // namespace weigh
+
+#endif
