@@ -20,6 +20,7 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
+#include "base/io/distinct_files.h"
 #include "base/io/local_file.h"
 #include "base/io/output_file.h"
 #include "base/io/stream.h"
@@ -41,6 +42,7 @@
 #include "run/search/sizing.h"
 #include "run/search/trials.h"
 #include "write/convert/output_folder.h"
+#include "write/convert/own_files.h"
 
 namespace weigh {
 namespace {
@@ -115,12 +117,22 @@ class Picker {
   bool makes_gguf() const { return setting_.workload.runtime == Runtime::kLlamaCpp; }
   bool prefers_quality() const { return request_.preference == "quality"; }
 
+  std::vector<std::string> inputs() const {
+    std::vector<std::string> paths = request_.measure.texts;
+    paths.insert(paths.end(), {request_.source.name, request_.adapter, request_.measure.checks,
+                               request_.calibration.text.value_or("")});
+    return paths;
+  }
+
   void prepare(std::span<const PlannedQuant> quants) {
     const bool is_reduced = is_reduced_baseline(request_.measure.baseline);
     require_engine();
     require_room_to_run(*baseline_.source, is_reduced);
     if (names_file_) require_folder_apart_from(*baseline_.source, request_.output);
     if (names_file_) require_apart_from(*baseline_.source, request_.output);
+    if (names_file_) require_no_input(request_.output, inputs());
+    if (std::error_code absent; names_file_ && fs::is_other(request_.output, absent))
+      fail("cannot write {}: it is a pipe or a device. Give the name of a file.", request_.output);
     if (names_file_ && !request_.overwrite && is_present(request_.output))
       fail("{} exists. Add --force to replace it, or choose another name with -o.", request_.output);
     // An output folder that exists may be a mount point.
@@ -154,7 +166,7 @@ class Picker {
                       format_bytes(quants.front().bytes), format_bytes(quants.back().bytes),
                       format_bytes(2 * quants.back().bytes), trials),
           cost, request_.monitor);
-    workshop_.emplace(parent, base_name(*baseline_.source));
+    workshop_.emplace(parent, base_name(*baseline_.source), inputs());
     // Calibrated GGUF files are made from the baseline's own GGUF, and all else from the source.
     if (!baseline_.source->is_streamed &&
         ((!targets_.empty() && !request_.calibration.text) || is_reduced || !makes_gguf()))
@@ -215,7 +227,9 @@ class Picker {
   // A folder's own files can make way for another folder's, unless one of the user's is among them.
   bool can_replace(const fs::path& path) const {
     if (fs::is_directory(path) != fs::is_directory(best_)) return !is_present(path);
-    if (!fs::is_directory(path)) return true;
+    const auto is_output = [&](const std::string& input) { return is_same_place(input, path); };
+    if (std::ranges::any_of(inputs(), is_output)) return false;
+    if (!fs::is_directory(path)) return names_file_ || !is_present(path) || is_gguf_of_weigh(path);
     std::vector<std::string> names;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(best_)) {
       if (!entry.is_directory()) names.push_back(entry.path().lexically_relative(best_));

@@ -4,13 +4,17 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "base/core/error.h"
+#include "base/io/distinct_files.h"
 #include "base/io/output_file.h"
 #include "plan/recipe/names.h"
+#include "read/formats/side_files.h"
 #include "read/source/source.h"
 #include "write/convert/handover.h"
 #include "write/convert/output_folder.h"
+#include "write/convert/own_files.h"
 
 namespace weigh {
 namespace {
@@ -44,14 +48,24 @@ fs::path folder_path(const QuantizeRequest& request, const Source& source, const
   return output.has_filename() ? output : output.parent_path();
 }
 
-void require_two(const std::string& a, const std::string& b) {
-  const auto place = [](const std::string& path) {
-    std::error_code is_pipe;
-    const fs::path found = fs::weakly_canonical(fs::absolute(path), is_pipe);
-    return (is_pipe ? fs::path(path) : found) / "";
-  };
-  if (!a.empty() && !b.empty() && place(a) == place(b))
-    fail_usage("{} is named for two files, and one would replace the other. Choose another name.", a);
+void require_replaceable(const QuantizeRequest& request, const PlannedOutput& output) {
+  std::vector<std::string> inputs = other_inputs(request);
+  if (output.is_folder) {
+    require_no_input(output.path, inputs);
+    // A folder that is read may hold this one.
+    std::erase_if(inputs, [](const std::string& input) {
+      std::error_code ignored;
+      return fs::is_directory(input, ignored);
+    });
+  }
+  for (const fs::path& name : output.files) {
+    const fs::path file = output.is_folder ? output.path / name : name;
+    require_no_input(file, inputs);
+    require_two_places(request.recipe_output, file);
+    if (request.overwrite && !request.dry_run && !output.is_folder && file.extension() != ".Modelfile" &&
+        file != request.output)
+      require_free_or_own_gguf(file);
+  }
 }
 
 }  // namespace
@@ -65,12 +79,9 @@ void require_place_for(const QuantizeRequest& request, std::span<const PlannedOu
   // An earlier run of the same command may have taken names, and room. Those are looked at again later.
   const bool may_be_own = std::ranges::any_of(outputs, has_handover_near, &PlannedOutput::path);
   const bool is_begun = std::ranges::any_of(outputs, has_unfinished_work_near, &PlannedOutput::path);
-  if (!request.recipe_output.empty()) {
+  if (!request.recipe_output.empty())
     require_writable(request.recipe_output, request.overwrite || is_begun || may_be_own);
-    const PlannedOutput& output = outputs.front();
-    for (const fs::path& file : output.files)
-      require_two(request.recipe_output, output.is_folder ? output.path / file : file);
-  }
+  for (const PlannedOutput& output : outputs) require_replaceable(request, output);
   if (request.dry_run || request.part || may_be_own) return;
   std::uint64_t bytes = 0;
   for (const PlannedOutput& output : outputs) {
@@ -94,14 +105,47 @@ void make_output_folder(const QuantizeRequest& request) {
   if (!request.output.empty() && names_folder(request)) make_folder(request.output);
 }
 
-void require_distinct_files(const QuantizeRequest& request) {
-  for (const std::string& other : {request.imatrix, request.calibration.text.value_or("")}) {
-    require_two(request.output, other);
-    require_two(request.recipe_output, other);
+void make_way_for(const QuantizeRequest& request, std::span<const Conversion> conversions,
+                  std::vector<std::string>& warnings) {
+  std::set<fs::path> places;
+  for (const Conversion& conversion : conversions) {
+    const Output& output = conversion.output;
+    PlannedOutput planned{output.folder, !output.folder.empty()};
+    for (const TensorFile& file : output.own_files()) planned.files.emplace_back(file.path);
+    for (const auto& [name, file] : output.small_files) planned.files.emplace_back(name);
+    require_replaceable(request, planned);
+    for (const fs::path& file : planned.files) {
+      if (!places.insert(place_of(output.folder / file)).second)
+        require_two_places(output.folder / file, output.folder / file);
+    }
   }
-  require_two(request.output, request.recipe);
-  require_two(request.output, request.original);
-  require_two(request.output, request.recipe_output);
+  for (const Conversion& conversion : conversions) {
+    if (!request.overwrite || !conversion.output.folder.empty()) continue;
+    for (const auto& [name, file] : conversion.output.small_files)
+      keep_earlier_modelfile(name, read_text(*file), warnings);
+  }
+}
+
+std::vector<std::string> other_inputs(const QuantizeRequest& request) {
+  return {request.imatrix,
+          request.recipe,
+          request.adapter,
+          request.original,
+          request.edits.chat_template,
+          request.calibration.text.value_or("")};
+}
+
+void require_distinct_files(const QuantizeRequest& request) {
+  const std::vector<std::string> inputs = other_inputs(request);
+  for (const std::string& input : inputs) {
+    // Files may be put beside an adapter.
+    if (input != request.adapter || !names_folder(request)) require_two_places(request.output, input);
+    require_two_places(request.recipe_output, input);
+  }
+  if (request.with_modelfile && !names_folder(request))
+    require_two_places(request.output, modelfile_path(request.output));
+  require_no_input(request.recipe_output, inputs);
+  require_two_places(request.output, request.recipe_output);
 }
 
 }  // namespace weigh

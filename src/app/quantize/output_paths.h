@@ -10,6 +10,7 @@
 #include "app/quantize/request.h"
 #include "plan/recipe/targets.h"
 #include "read/source/source.h"
+#include "write/convert/write_outputs.h"
 
 namespace weigh {
 
@@ -31,6 +32,14 @@ void require_place_for(const QuantizeRequest& request, std::span<const PlannedOu
 
 // Creates the folder that the request names for its GGUF files, if it does name one.
 void make_output_folder(const QuantizeRequest& request);
+
+// Once all names are known. Throws if one would replace an input, another output, or with --force a file that
+// weigh did not write and the user did not name. Keeps a Modelfile that the user has added to.
+void make_way_for(const QuantizeRequest& request, std::span<const Conversion> conversions,
+                  std::vector<std::string>& warnings);
+
+// What the request reads beside its source. Some are empty, or are addresses.
+std::vector<std::string> other_inputs(const QuantizeRequest& request);
 
 // Throws if an output has the name of an input or of another output.
 void require_distinct_files(const QuantizeRequest& request);

@@ -9,21 +9,30 @@
 #include "app/report/json_output.h"
 #include "app/report/progress.h"
 #include "base/core/text.h"
+#include "base/io/distinct_files.h"
+#include "base/io/local_file.h"
 #include "base/io/output_file.h"
 #include "base/io/stream.h"
 #include "plan/recipe/layout.h"
 #include "plan/recipe/names.h"
 #include "read/formats/imatrix.h"
+#include "read/formats/side_files.h"
 #include "read/source/source.h"
 #include "read/source/weights.h"
 #include "run/calibrate/calibration.h"
 #include "run/calibrate/cost.h"
 #include "run/calibrate/tuning.h"
 #include "run/runner/reference.h"
+#include "write/convert/own_files.h"
 #include "write/rounding/importance.h"
 
 namespace weigh {
 namespace {
+
+bool is_free_or_same(const std::string& path, const ByteSource& content) {
+  const SourcePtr file = open_local_file(path);
+  return !file || read_head(*file, content.size() + 1) == read_head(content, content.size());
+}
 
 CalibrateReport write_imatrix(const CalibrateRequest& request) {
   CalibrationOptions options = request.calibration.options(request.run.threads, request.monitor);
@@ -33,6 +42,7 @@ CalibrateReport write_imatrix(const CalibrateRequest& request) {
                          request.output.empty() ? base_name(source) + "-imatrix.gguf" : request.output};
   report.warnings = source.warnings;
   require_apart_from(source, report.path);
+  require_no_input(report.path, std::vector{request.calibration.text.value_or(""), request.adapter});
   require_writable(report.path, request.overwrite);
 
   require_engine();
@@ -48,6 +58,11 @@ CalibrateReport write_imatrix(const CalibrateRequest& request) {
   const Layout layout = gguf_layout(source.model);
   const Importance importance = tuning.importance(source.model, layout, report.warnings);
   const Imatrix& imatrix = *importance.measured();
+  // Nothing in an imatrix tells who wrote it, so one is lost only if the user has named it.
+  if (request.overwrite && request.output.empty() && !is_free_or_same(report.path, *imatrix.source))
+    report.warnings.push_back(
+        fmt::format("The earlier {} is kept as {}. Name the file with -o to replace it.", report.path,
+                    keep_earlier(report.path).string()));
   copy_into_file(*imatrix.source, report.path, request.overwrite);
   report.bytes = imatrix.source->size();
   report.tokens = tuning.calibration()->tokens();

@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "app/report/job_scope.h"
+#include "app/report/page_place.h"
 #include "app/report/progress.h"
 #include "base/cache/bound.h"
 #include "base/core/error.h"
+#include "base/io/pipe_copy.h"
 #include "base/io/url.h"
 #include "read/model/census.h"
 #include "read/source/source.h"
@@ -67,6 +69,10 @@ std::vector<std::string> ladder_in(const Source& source) {
 EvalReport evaluate(const EvalRequest& asked) {
   const EvalRequest request = with_one_monitor(asked);
   if (request.candidates.empty()) fail_usage("no candidate is given. Name one after the baseline.");
+  std::vector<std::string> inputs = request.candidates;
+  inputs.insert(inputs.end(), {request.baseline.name, request.adapter});
+  require_page_apart(request.measure, inputs);
+  const KeptPipes pipes;
   Judge judge(request.measure, request.run, request.monitor);
   const auto open = [&](const SourceRequest& name, const std::string& adapter) {
     if (!is_api_address(name.name))

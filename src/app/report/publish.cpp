@@ -3,14 +3,19 @@
 #include <chrono>
 
 #include "app/publish/publisher.h"
+#include "app/quantize/output_paths.h"
 #include "app/report/job_scope.h"
 #include "app/report/json_output.h"
+#include "app/report/page_place.h"
 #include "app/report/progress.h"
 
 namespace weigh {
 
 PublishReport publish(const PublishRequest& request) {
   const auto start = std::chrono::steady_clock::now();
+  std::vector<std::string> inputs = other_inputs(request.quantize);
+  inputs.push_back(request.quantize.source.name);
+  require_page_apart(request.measure, inputs, request.quantize.output);
   PublishRequest watched = request;
   watched.quantize.monitor = request.monitor;
   watched.quantize = with_one_monitor(watched.quantize);

@@ -6,7 +6,6 @@
 
 #include "base/core/error.h"
 #include "base/core/text.h"
-#include "base/io/memory_source.h"
 #include "plan/recipe/card_keys.h"
 #include "plan/recipe/carried_files.h"
 #include "plan/recipe/family_layout.h"
@@ -14,6 +13,7 @@
 #include "plan/recipe/mtp_head.h"
 #include "plan/recipe/pooling.h"
 #include "plan/recipe/restored_layout.h"
+#include "plan/recipe/template_edits.h"
 #include "read/formats/side_files.h"
 #include "read/hub/locate.h"
 #include "read/source/weights.h"
@@ -78,9 +78,7 @@ Draft draft_folder(const Source& source, const Target& target, const DraftOption
   const Origin origin = find_origin(source, target, options);
   SmallFiles files = carried_files(*origin.files, origin.folder, origin.config);
   origin.files->refuse_damage();
-  // Loaders take this file before a template in any other.
-  if (!options.chat_template.empty())
-    files["chat_template.jinja"] = memory_source("chat_template.jinja", options.chat_template);
+  if (!options.chat_template.empty()) replace_chat_template(options.chat_template, files, warnings);
   require_loadable(source, target, files, options, warnings);
   const auto layout = std::make_shared<const Layout>(
       model.checkpoint.format == Format::kGguf ? restored_layout(model, origin.config)
@@ -106,7 +104,9 @@ Draft draft_gguf(const Source& source, const Target& target, const DraftOptions&
     add_pooling(source, *layout, side.metadata);
     if (options.with_card_keys) add_card_keys(source, side.metadata, warnings);
   }
-  apply_edits(options.edits, options.chat_template, side.metadata, warnings);
+  std::vector<std::string> tensors(layout->tensors.size());
+  std::ranges::transform(layout->tensors, tensors.begin(), &OutputTensor::name);
+  apply_edits(options.edits, options.chat_template, tensors, side.metadata, warnings);
   return {make_recipe(layout, target, options.mix), std::make_shared<const SideData>(std::move(side))};
 }
 

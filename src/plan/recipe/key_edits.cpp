@@ -14,6 +14,8 @@
 #include "base/core/sizes.h"
 #include "base/core/text.h"
 #include "base/io/user_text.h"
+#include "plan/recipe/key_rules.h"
+#include "plan/recipe/template_edits.h"
 #include "read/chat/ollama_template.h"
 #include "read/formats/little_endian.h"
 
@@ -23,32 +25,9 @@ namespace {
 constexpr auto kTypeNames = std::to_array<std::string_view>(
     {"u8", "i8", "u16", "i16", "u32", "i32", "f32", "bool", "str", "list", "u64", "i64", "f64"});
 
-// The types that llama.cpp reads keys in, for one that the file lacks.
-// clang-format off
-constexpr auto kUsualTypes = std::to_array<std::pair<std::string_view, ValueType>>({
-    {"*_token_id", ValueType::kU32}, {"tokenizer.ggml.add_*", ValueType::kBool}, {"general.sampling.top_k", ValueType::kI32},
-    {"general.sampling.penalty_last_n", ValueType::kI32}, {"general.sampling.mirostat", ValueType::kI32},
-    {"general.sampling.sequence", ValueType::kString}, {"general.sampling.*", ValueType::kF32}, {"*.count", ValueType::kU32},
-    {"*_version", ValueType::kU32}, {"general.file_type", ValueType::kU32}, {"general.*", ValueType::kString},
-    {"*factor", ValueType::kF32}, {"*.freq_base*", ValueType::kF32}, {"*epsilon", ValueType::kF32}, {"*scale", ValueType::kF32},
-    {"*softcapping", ValueType::kF32}, {"*.yarn_*", ValueType::kF32}});
-// clang-format on
-
 bool matches_any(std::string_view key, std::string_view patterns) {
   return std::ranges::any_of(split(patterns, ' '),
                              [&](std::string_view pattern) { return matches_wildcard(pattern, key); });
-}
-
-void require_changeable(std::string_view key, bool is_removed) {
-  if (matches_any(
-          key,
-          "split.* general.alignment general.architecture *.block_count *.embedding_length "
-          "*.expert_count *feed_forward_length *.head_count* *.key_length* *.value_length* *.vocab_size"))
-    fail_usage("{} describes the tensors, which stay as they are. Leave it out.", key);
-  if (is_removed &&
-      matches_any(
-          key, "tokenizer.ggml.model tokenizer.ggml.tokens tokenizer.ggml.merges *.context_length *epsilon"))
-    fail_usage("llama.cpp cannot load a file without {}. Give it another value with --set.", key);
 }
 
 template <typename Number>
@@ -87,9 +66,7 @@ bool append_item(std::string& encoded, ValueType type, std::string_view text) {
 }
 
 ValueType type_of_new_key(std::string_view key, std::string_view text) {
-  for (const auto& [pattern, type] : kUsualTypes) {
-    if (matches_wildcard(pattern, key)) return type;
-  }
+  if (key.starts_with("general.")) return key.ends_with(".count") ? ValueType::kU32 : ValueType::kString;
   if (matches_any(to_lower(text), "true false")) return ValueType::kBool;
   if (parse_unsigned(text)) return ValueType::kU32;
   return !parse_real(text)                            ? ValueType::kString
@@ -113,20 +90,17 @@ std::string token_number(const Metadata& metadata, std::string_view key, std::st
 
 MetadataValue value_for(const Metadata& metadata, const std::string& key, std::string text) {
   const MetadataValue* old = metadata.find(key);
-  if (key.starts_with("tokenizer.ggml.") && key.ends_with("_token_id"))
-    text = token_number(metadata, key, text);
-  const bool is_list =
-      old != nullptr ? old->is_array : matches_any(key, "general.tags general.languages general.datasets");
-  MetadataValue value{old != nullptr ? old->type : type_of_new_key(key, text), is_list, 0};
+  const std::optional<KeyForm> read = form_read_by_llama_cpp(metadata, key);
+  if (read && key.ends_with("_token_id")) text = token_number(metadata, key, text);
+  const auto [type, is_list] =
+      read.value_or(old != nullptr ? KeyForm{old->type, old->is_array} : KeyForm{type_of_new_key(key, text)});
+  MetadataValue value{type, is_list, 0};
   std::vector<std::string> items = {text};
   if (is_list) {
     if (!trim(text).starts_with('[')) fail_usage(R"({} is a list. Write it in JSON, as in ["a", "b"].)", key);
     items.clear();
     for (const JsonNode& item : JsonNode::parse(text, "--set " + key).items())
       items.push_back(item.is_string() ? item.text() : item.dump());
-    if (old != nullptr && !key.starts_with("general.") && !key.ends_with("chat_templates") &&
-        items.size() != old->count)
-      fail_usage("{} must keep its {} items. Give as many.", key, old->count);
   }
   for (const std::string& item : items) {
     if (!append_item(value.encoded, value.type, item))
@@ -146,11 +120,22 @@ std::string near_keys(const Metadata& metadata, std::string_view key) {
                       : fmt::format("It has {}.", join(near, " and "));
 }
 
+std::pair<std::string, std::string> key_and_text(const std::string& edit) {
+  const std::size_t sign = edit.find('=');
+  const std::string key(trim(std::string_view(edit).substr(0, sign)));
+  if (sign == std::string::npos || key.empty() || key.size() > 255 ||
+      !std::ranges::all_of(key, [](char letter) { return letter > ' ' && letter <= '~'; }))
+    fail_usage("--set '{:.100}' is not a key and a value. Write it as in general.name=Mine.", edit);
+  return {key, edit.substr(sign + 1)};
+}
+
 }  // namespace
 
 std::string read_chat_template(const std::string& path) {
   if (path.empty()) return {};
   UserText file = read_user_text(path, 32 * kMiB);
+  if (!file.is_whole)
+    fail("{} is too large for a chat template. Name the model's chat_template.jinja.", path);
   if (path.ends_with(".json")) {
     const JsonNode inner = JsonNode::parse(file.text, path)["chat_template"];
     if (!inner.is_string()) fail("{} has no chat_template that is one text. Name a file of Jinja.", path);
@@ -162,31 +147,33 @@ std::string read_chat_template(const std::string& path) {
   return file.text;
 }
 
-void apply_edits(const KeyEdits& edits, const std::string& chat_template, Metadata& metadata,
+void apply_edits(const KeyEdits& edits, const std::string& chat_template,
+                 std::span<const std::string> tensors, Metadata& metadata,
                  std::vector<std::string>& warnings) {
   for (const std::string& key : edits.unsets) {
-    require_changeable(key, /*is_removed=*/true);
     if (metadata.find(key) == nullptr)
       fail_usage("the model has no key '{}' to remove. {}", key, near_keys(metadata, key));
+    require_removable(metadata, key);
     metadata.erase(key);
   }
-  if (!chat_template.empty()) metadata.set("tokenizer.chat_template", MetadataValue::string(chat_template));
-  for (const std::string& edit : edits.sets) {
-    const std::size_t sign = edit.find('=');
-    const std::string key(trim(std::string_view(edit).substr(0, sign)));
-    if (sign == std::string::npos || key.empty() || key.size() > 255 ||
-        !std::ranges::all_of(key, [](char letter) { return letter > ' ' && letter <= '~'; }))
-      fail_usage("--set '{:.100}' is not a key and a value. Write it as in general.name=Mine.", edit);
-    require_changeable(key, /*is_removed=*/false);
-    const std::string text = edit.substr(sign + 1);
+  if (!chat_template.empty()) replace_chat_template(chat_template, metadata, warnings);
+  std::vector<std::pair<std::string, std::string>> sets(edits.sets.size());
+  std::ranges::transform(edits.sets, sets.begin(), key_and_text);
+  // The usual template goes first, so that one for tools that is set with it stays.
+  for (const auto& [key, text] : sets) {
     if (key == "tokenizer.chat_template" || key.starts_with("tokenizer.chat_template."))
       require_valid_template(text, "--set " + key);
-    if (metadata.find(key) == nullptr &&
-        !matches_any(key,
-                     "general.* tokenizer.* " + metadata.text_or("general.architecture", "general") + ".*"))
+    if (key == "tokenizer.chat_template") replace_chat_template(text, metadata, warnings);
+  }
+  for (const auto& [key, text] : sets) {
+    MetadataValue value = value_for(metadata, key, text);
+    require_settable(metadata, tensors, key, value);
+    if (metadata.find(key) == nullptr && !key.starts_with("general.") &&
+        !form_read_by_llama_cpp(metadata, key))
       warnings.push_back(
-          fmt::format("{} is a new key, which llama.cpp will not read. {}", key, near_keys(metadata, key)));
-    metadata.set(key, value_for(metadata, key, text));
+          fmt::format("{} is a new key, which llama.cpp will not read as far as weigh knows. {}", key,
+                      near_keys(metadata, key)));
+    metadata.set(key, std::move(value));
   }
 }
 

@@ -1,6 +1,7 @@
 // The user's own changes to a GGUF's keys.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,9 +21,11 @@ struct KeyEdits {
 // Throws unless it parses. Empty for no path.
 std::string read_chat_template(const std::string& path);
 
-// A key keeps its type. `chat_template` is what read_chat_template gave. Throws for a value that the key
-// cannot hold, and for a change that would keep the file from loading.
-void apply_edits(const KeyEdits& edits, const std::string& chat_template, Metadata& metadata,
+// A key gets the type that llama.cpp reads it in, or else keeps its own. `chat_template` is what
+// read_chat_template gave, and `tensors` are the names of the model's. Throws for a value that the key cannot
+// hold, and for a change that would keep the file from loading.
+void apply_edits(const KeyEdits& edits, const std::string& chat_template,
+                 std::span<const std::string> tensors, Metadata& metadata,
                  std::vector<std::string>& warnings);
 
 }  // namespace weigh

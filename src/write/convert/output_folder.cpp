@@ -16,6 +16,7 @@
 #include "base/io/stream.h"
 #include "plan/recipe/folder_output.h"
 #include "read/formats/side_files.h"
+#include "write/convert/own_files.h"
 
 namespace weigh {
 namespace {
@@ -75,11 +76,7 @@ void remove_recorded_files(const fs::path& folder) {
 // A card that the user has added to is kept under another name.
 void set_edited_card_aside(const fs::path& folder) {
   const std::string card = text_at(folder / kCardName);
-  if (std::ranges::all_of(split(card, '\n'), is_line_of_card)) return;
-  fs::path kept = folder / "README.earlier.md";
-  for (int number = 2; fs::exists(kept); ++number)
-    kept = folder / fmt::format("README.earlier-{}.md", number);
-  write_whole_file(kept, card, /*overwrite=*/false);
+  if (!std::ranges::all_of(split(card, '\n'), is_line_of_card)) keep_earlier(folder / kCardName);
 }
 
 void move_file(const fs::path& from, const fs::path& to) {

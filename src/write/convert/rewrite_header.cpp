@@ -8,10 +8,13 @@
 
 #include "base/core/error.h"
 #include "base/io/checked_file.h"
+#include "base/io/distinct_files.h"
+#include "base/io/file_attributes.h"
 #include "base/io/output_file.h"
 #include "read/formats/checkpoint.h"
 #include "read/formats/gguf.h"
 #include "read/formats/weight_sets.h"
+#include "write/convert/own_files.h"
 
 namespace weigh {
 namespace {
@@ -36,6 +39,13 @@ std::string behind_link(const std::string& path) {
   return std::filesystem::is_symlink(path) ? std::filesystem::canonical(path).string() : path;
 }
 
+// The parts of a split set have other names than the one that was given.
+void require_free_for_copy(const Checkpoint& gguf, const std::string& path, const std::string& output,
+                           bool overwrite) {
+  for (const WeightFile& file : gguf.files) require_two_places(path, file.source->name());
+  if (overwrite && path != output) require_free_or_own_gguf(path);
+}
+
 void copy_tensors(const FileCopy& copy, const OutputFile& file, const Monitor& monitor) {
   constexpr std::uint64_t kStepBytes = 8 * kMiB;
   const CheckedFile* checked = as_checkable(*copy.source);
@@ -58,7 +68,6 @@ void copy_tensors(const FileCopy& copy, const OutputFile& file, const Monitor& m
 
 std::vector<RewrittenFile> rewrite_header(const Checkpoint& gguf, const Metadata& metadata,
                                           const std::string& output, bool overwrite, const Monitor& monitor) {
-  namespace fs = std::filesystem;
   const std::string& name = gguf.files.front().source->name();
   if (gguf.is_big_endian)
     fail("{} is big-endian, which weigh does not write. Start from the original.", name);
@@ -76,6 +85,7 @@ std::vector<RewrittenFile> rewrite_header(const Checkpoint& gguf, const Metadata
                  output.empty() ? behind_link(name) : part_path(output, part, gguf.files.size()), own.tensors,
                  own.tensors});
     copy.header = write_gguf_header(part == 0 ? metadata : own.metadata, copy.to);
+    if (!output.empty()) require_free_for_copy(gguf, copy.path, output, overwrite);
     planned.push_back({copy.path, copy.header.file_bytes});
   }
   overwrite |= output.empty();
@@ -84,10 +94,15 @@ std::vector<RewrittenFile> rewrite_header(const Checkpoint& gguf, const Metadata
   std::vector<RewrittenFile> written;
   for (const FileCopy& copy : copies) {
     const OutputFile& file = files.emplace_back(copy.path, copy.header.file_bytes, overwrite);
-    if (output.empty())
-      fs::permissions(partial_path_of(copy.path), fs::status(name).permissions() | fs::perms::owner_write);
+    if (output.empty()) copy_attributes(copy.path, partial_path_of(copy.path), /*is_whole=*/false);
     copy_tensors(copy, file, monitor);
     written.push_back({copy.path, copy.header.file_bytes});
+  }
+  if (output.empty()) {
+    const FileCopy& copy = copies.front();
+    copy_attributes(copy.path, partial_path_of(copy.path), /*is_whole=*/true);
+    // After the wait for the disk, so that next to no time is left for another writer.
+    copy.source->require_unchanged();
   }
   for (OutputFile& file : files) file.commit();
   return written;

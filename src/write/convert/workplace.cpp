@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "base/core/error.h"
 #include "base/core/fingerprint.h"
 #include "base/io/stream.h"
 #include "plan/recipe/folder_output.h"
@@ -35,6 +36,10 @@ Workplace::Workplace(const Output& output, bool overwrite)
   std::error_code ignored;
   if (fs::is_directory(final_folder_, ignored) && !fs::is_directory(folder_, ignored))
     folder_ = final_folder_ / kPartialEnding;
+  // Whatever is in it will be removed.
+  if (fs::is_symlink(folder_, ignored))
+    fail("{} is a link, where weigh keeps unfinished work. Remove the link, or choose another name with -o.",
+         folder_.string());
 }
 
 Workplace::~Workplace() {
