@@ -1,6 +1,9 @@
 """Embedders, rerankers and classifiers give transformers' tokens, vectors and scores in stock llama.cpp."""
 
+import itertools
 import json
+import random
+import re
 
 import numpy as np
 import pytest
@@ -28,6 +31,7 @@ DOCUMENTS = [
     "Berlin is well known for its museums.", "Many people live in Paris, the capital of France.",
     "Bananas are yellow when they are ripe.",
 ]  # fmt: skip
+APPROXIMATE = ["--allow", "approximation"]
 
 
 def tiny_encoder(model_type, model_class=AutoModel, **changes):
@@ -51,8 +55,8 @@ def add_modules(folder, *kinds, **pooling):
     return folder
 
 
-def convert(weigh, source, tmp_path, target="F32"):
-    weigh.run("quantize", source, "--to", target, "-o", tmp_path / f"{target}.gguf")
+def convert(weigh, source, tmp_path, target="F32", *options):
+    weigh.run("quantize", source, "--to", target, "-o", tmp_path / f"{target}.gguf", *options)
     return tmp_path / f"{target}.gguf"
 
 
@@ -82,9 +86,7 @@ def test_vectors(weigh, tmp_path, model_type):
     weigh.run("check", file, "--data", "--against", tmp_path / "m")
 
 
-@pytest.mark.parametrize(
-    ("model_type", "labels"), [("bert", 3), ("bert", 1), ("xlm-roberta", 3), ("modernbert", 3)]
-)
+@pytest.mark.parametrize(("model_type", "labels"), [("bert", 3), ("xlm-roberta", 3), ("modernbert", 3)])
 def test_a_classifiers_scores(weigh, tmp_path, model_type, labels):
     model = tiny_encoder(model_type, AutoModelForSequenceClassification, num_labels=labels)
     ours = llama_cpp.pooled(convert(weigh, save(model, tmp_path / "m"), tmp_path), IDS)
@@ -107,7 +109,7 @@ def test_a_decoder_pools_as_its_modules_say(weigh, tmp_path, pooling, row):
 
 @pytest.mark.parametrize(
     ("kinds", "pooling", "cause"),
-    [(["Dense"], {"pooling_mode": "mean"}, "Dense"), ([], {"pooling_mode_max_tokens": True}, "max_tokens")],
+    [(["LSTM"], {"pooling_mode": "mean"}, "LSTM"), ([], {"pooling_mode_max_tokens": True}, "max_tokens")],
 )
 def test_what_llama_cpp_cannot_pool_is_refused(weigh, tmp_path, kinds, pooling, cause):
     source = add_modules(save(tiny_encoder("bert"), tmp_path / "m"), *kinds, **pooling)
@@ -154,12 +156,12 @@ def test_modules_come_along_from_a_server_without_a_listing(weigh, tmp_path):
     with MockHub({"acme/m": source}) as hub:
         address = f"{hub.url.replace('127.0.0.1', 'localhost')}/acme/m/resolve/main/model.safetensors"
         weigh.run("quantize", address, "--to", "int8", "-o", tmp_path / "q")
-        report = weigh.json("quantize", address, "--to", "F16", "-o", tmp_path / "m.gguf")
+        report = weigh.json("quantize", address, "--to", "F16", "-o", tmp_path / "m.gguf", *APPROXIMATE)
     assert (tmp_path / "q/1_Pooling/config.json").read_text() == (
         source / "1_Pooling/config.json"
     ).read_text()
     assert weigh.json("inspect", tmp_path / "m.gguf", "--metadata")["metadata"]["qwen3.pooling_type"] == 2
-    assert "with a prompt" in str(report["warnings"]) and "lower case" in str(report["warnings"])
+    assert "prompt out of" in str(report["warnings"]) and "lower case" in str(report["warnings"])
 
 
 def test_a_decoders_one_score_comes_as_its_sigmoid(weigh, tmp_path):
@@ -205,7 +207,10 @@ def test_a_word_list_gives_the_same_tokens(weigh, download, tmp_path):
 
 def test_a_real_reranker(weigh, download, tmp_path):
     source = download("cross-encoder/ms-marco-MiniLM-L6-v2")
-    ours = reranked(weigh, convert(weigh, source, tmp_path, "Q8_0"))
+    assert "second text" in weigh.error(
+        "quantize", source, "--to", "Q8_0", "-o", tmp_path / "m.gguf", status=2
+    )
+    ours = reranked(weigh, convert(weigh, source, tmp_path, "Q8_0", *APPROXIMATE))
     model = AutoModelForSequenceClassification.from_pretrained(source)
     inputs = AutoTokenizer.from_pretrained(source)([QUERY] * 4, DOCUMENTS, padding=True, return_tensors="pt")
     expected = model(**inputs).logits[:, 0].detach().numpy()
@@ -259,10 +264,36 @@ def test_eval_and_pick_measure_vectors(weigh, download, tmp_path):
 
 
 def test_eval_tells_a_wrecked_reranker(weigh, tmp_path):
-    model = tiny_encoder("bert", AutoModelForSequenceClassification, num_labels=1)
+    model = tiny_encoder("roberta", AutoModelForSequenceClassification, num_labels=1)
     good = convert(weigh, save(model, tmp_path / "m"), tmp_path, "F16")
-    model.classifier.weight.data.neg_()
+    model.classifier.out_proj.weight.data.neg_()
     bad = convert(weigh, save(model, tmp_path / "turned"), tmp_path)
     report = weigh.json("eval", tmp_path / "m", good, bad, "--tokens", "4k", status=1)
     same, turned = (candidate["likeness"]["agreement"]["mean"] for candidate in report["candidates"])
     assert same == 1 and turned < 0.05
+
+
+def test_eval_measures_a_bert_reranker_against_the_original(weigh, download, tmp_path):
+    source = download("cross-encoder/ms-marco-MiniLM-L6-v2")
+    file = convert(weigh, source, tmp_path, "F16", *APPROXIMATE)
+    # Each line is a passage of its own, and eval takes the query from the middle of every eighth.
+    words = re.findall(r"[a-z]{3,}", " ".join([*DOCUMENTS, TEXTS[0]]))
+    choose = random.Random(0).choice
+    lines = [" ".join(choose(words)[:7].ljust(7, "s") for _ in range(30)) + "." for _ in range(32)]
+    (tmp_path / "text.txt").write_text(" ".join(lines))
+    report = weigh.json("eval", source, file, *APPROXIMATE, "--text", tmp_path / "text.txt", status=(0, 1))
+    (altered,) = (candidate["likeness"]["agreement"]["mean"] for candidate in report["candidates"])
+
+    tokenizer = AutoTokenizer.from_pretrained(source)
+    model = AutoModelForSequenceClassification.from_pretrained(source)
+    agreements = []
+    with llama_cpp.serving(f"llama-server -m {file} -t 1 --reranking") as ask:
+        for documents in itertools.batched(lines, 8):
+            query = " ".join(documents[0].split()[11:17])
+            results = ask("rerank", {"query": query, "documents": documents})["results"]
+            ours = {result["index"]: result["relevance_score"] for result in results}
+            theirs = model(**tokenizer([query] * 8, documents, padding=True, return_tensors="pt")).logits
+            pairs = itertools.combinations(range(8), 2)
+            agreements += [(ours[i] > ours[k]) == bool(theirs[i] > theirs[k]) for i, k in pairs]
+    assert altered < 1
+    assert altered == pytest.approx(np.mean(agreements), abs=0.01)

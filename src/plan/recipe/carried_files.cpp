@@ -5,6 +5,7 @@
 
 #include "base/core/text.h"
 #include "read/formats/side_files.h"
+#include "read/source/sentence_files.h"
 
 namespace weigh {
 namespace {
@@ -33,21 +34,6 @@ std::vector<std::string> listed_paths(FileSet& files, const std::string& folder,
   return paths;
 }
 
-// Without a listing, only modules.json tells of sentence-transformers' files.
-std::vector<std::string> unlisted_module_paths(FileSet& files, const std::string& folder) {
-  const SourcePtr list = files.list() ? nullptr : open_whole(files, {folder + "modules.json"}).front();
-  if (!list) return {};
-  std::vector<std::string> paths = {folder + "modules.json", folder + "sentence_bert_config.json",
-                                    folder + "config_sentence_transformers.json"};
-  for (const JsonNode& module : JsonNode::parse(read_text(*list), list->name()).items()) {
-    const std::string path = module["path"].text_or("");
-    for (const char* name : {"/config.json", "/model.safetensors", "/pytorch_model.bin"}) {
-      if (!path.empty()) paths.push_back(folder + path + name);
-    }
-  }
-  return paths;
-}
-
 // An auto_map gives "module.Class", a list of such, or "owner/name--module.Class" for another repository's.
 std::vector<std::string> named_modules(const JsonNode& settings) {
   const JsonNode map = settings["auto_map"];
@@ -67,7 +53,7 @@ std::vector<std::string> named_modules(const JsonNode& settings) {
 SmallFiles carried_files(FileSet& files, const std::string& folder, const JsonNode& config) {
   SmallFiles carried;
   std::vector<std::string> paths = side_file_paths(files, folder);
-  std::ranges::move(unlisted_module_paths(files, folder), std::back_inserter(paths));
+  std::ranges::move(sentence_file_paths(files, folder), std::back_inserter(paths));
   std::ranges::move(listed_paths(files, folder,
                                  [](std::string_view name) {
                                    return is_vocabulary(name) || name.starts_with("license") ||

@@ -13,6 +13,7 @@
 #include "base/io/overlay.h"
 #include "read/families/common/interpret.h"
 #include "read/formats/side_files.h"
+#include "read/source/sentence_files.h"
 #include "read/tokenizer/stops.h"
 #include "read/tokenizer/tokenizer.h"
 
@@ -103,6 +104,10 @@ void list_stop_token(Source& source, const JsonNode& generation) {
 }  // namespace
 
 void take_adapter_files(Source& source, const Adapter& adapter) {
+  if (take_sentence_files(source, *adapter.files, adapter.folder) ||
+      (!adapter.folder.empty() && take_sentence_files(source, *adapter.files, "")))
+    source.warnings.emplace_back(
+        "The adapter's own modules and prompts will be used, and not the base model's.");
   Files own = side_files(*adapter.files, adapter.folder);
   // A checkpoint or a named adapter lies in a subfolder of what the trainer saved.
   if (own.empty() && !adapter.folder.empty()) own = side_files(*adapter.files, "");

@@ -118,7 +118,7 @@ void complete_encoder(Vocabulary& vocabulary, const JsonNode& options) {
     }
   } else if (tokenizer.algorithm == kUnigram) {
     tokenizer.special_ids["unk"] = static_cast<std::uint32_t>(model["unk_id"].count());
-  } else if (!vocabulary.settings) {
+  } else if (!vocabulary.settings && tokenizer.algorithm == kByteLevelBpe) {
     surround(tokenizer, "<s>", "</s>");
     tokenizer.doubles_separator = true;
   }

@@ -30,10 +30,12 @@ std::optional<Source> open_original(const Location& location, const Model& model
   return std::nullopt;
 }
 
-void add_data_checks(const Source& source, const CheckRequest& request, std::vector<Check>& checks) {
+// Gives the original, if one was named.
+std::optional<Source> add_data_checks(const Source& source, const CheckRequest& request,
+                                      std::vector<Check>& checks) {
   const Location against =
       request.against.empty() ? Location() : locate(request.against, "", request.source.network);
-  const std::optional<Source> original =
+  std::optional<Source> original =
       against.files ? open_original(against, source.model, request) : std::nullopt;
   // A quant's shards may have the names of its original's, and never their hashes.
   const bool is_quant =
@@ -43,6 +45,7 @@ void add_data_checks(const Source& source, const CheckRequest& request, std::vec
   checks.push_back({"values", check_values(source.model, request.monitor)});
   if (original)
     checks.push_back({"original", check_against_original(source.model, original->model, request.monitor)});
+  return original;
 }
 
 }  // namespace
@@ -65,12 +68,15 @@ CheckReport check_model(const Source& source, const CheckRequest& request) {
     return std::ranges::count(checkpoint.index_faults, warning) > 0;
   });
   std::ranges::move(check_tokenizer(source), std::back_inserter(report.checks));
+  std::optional<Source> original;
   if (request.with_data) {
-    add_data_checks(source, request, report.checks);
+    original = add_data_checks(source, request, report.checks);
   } else {
     for (const char* name : {"sha256", "values"})
       report.checks.push_back({name, {Outcome::kSkip, "needs --data"}});
   }
+  if (std::optional<Finding> ends = check_text_ends(source, original ? &*original : nullptr))
+    report.checks.push_back({"text_ends", *std::move(ends)});
   return report;
 }
 

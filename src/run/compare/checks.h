@@ -1,6 +1,7 @@
 // The checks of `weigh check`.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "read/decode/equality.h"
@@ -17,6 +18,9 @@ Finding check_against_original(const Model& model, const Model& original, const 
 
 // "tokenizer", "chat_template" and "end_of_turn".
 std::vector<Check> check_tokenizer(const Source& source);
+
+// The tokens that a GGUF embedder puts around each text. Empty for any other model. `original` may be null.
+std::optional<Finding> check_text_ends(const Source& source, const Source* original);
 
 // These two read the weights.
 // `reference` lists the hashes, unless it is null. Throws if it lacks one, unless it `may_lack_hashes`.

@@ -30,6 +30,7 @@ enum class Message : std::uint8_t {
   kSum,      // its number as a u64; asks for a sum of the rows' products, which the GPU then forgets
   kRows,     // a batch's hidden states, a text's vector or scores, or one row of a sum up to the diagonal
   kUnload,
+  kEmbedRows,  // as kRun, for a model that was loaded to embed and is fed its embeddings
 };
 
 struct Frame {

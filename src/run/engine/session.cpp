@@ -106,7 +106,7 @@ std::string Session::answer(Message request, std::string_view bytes) {
     const auto header = take<Replace>(bytes);
     taps_.replace(std::string(bytes.substr(0, header.name_bytes)), header.offset,
                   bytes.substr(header.name_bytes));
-  } else if (request == Message::kRun && context_) {
+  } else if ((request == Message::kRun || request == Message::kEmbedRows) && context_) {
     run(bytes);
   } else if (request == Message::kSum) {
     squares_.send(take<std::uint64_t>(bytes), channel_);
@@ -161,7 +161,9 @@ void Session::embed(std::string_view ids) {
   const float* vector = tokens.size() <= kBatchTokens && decode(context_.get(), tokens, wanted, 0)
                             ? llama_get_embeddings_seq(context_.get(), 0)
                             : nullptr;
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
   if (vector == nullptr) throw std::runtime_error("it cannot run the model");
+  seams_.finish_batch();
   const bool scores = llama_pooling_type(context_.get()) == LLAMA_POOLING_TYPE_RANK;
   const std::size_t length =
       scores ? llama_model_n_cls_out(model_.get()) : llama_model_n_embd_out(model_.get());
@@ -185,7 +187,10 @@ void Session::run(std::string_view request) {
   if (rows.size() != run.tokens * row_bytes) throw std::runtime_error("the hidden states have another width");
   const std::string last_node = run.gives_states == 0 ? "" : last_layer_node();
   llama_memory_clear(llama_get_memory(context_.get()), true);
-  if (purpose_ == Purpose::kEmbed) return embed(ids);
+  if (purpose_ == Purpose::kEmbed) {
+    seams_.start_batch(feed, rows, run.tokens, "");
+    return embed(ids);
+  }
   for (std::size_t start = 0; start < run.tokens; start += kBatchTokens) {
     std::vector<llama_token> tokens;
     std::vector<std::int8_t> wanted;

@@ -8,6 +8,7 @@
 
 #include "base/core/error.h"
 #include "base/core/text.h"
+#include "plan/recipe/document_mark.h"
 #include "run/eval/passages.h"
 
 namespace weigh {
@@ -22,9 +23,15 @@ using Vector = std::vector<float>;
 // As llama-server joins them.
 Window pair_of(Engine& engine, const Metadata& keys, std::string_view query, std::string_view document) {
   const std::string prompt = keys.text_or("tokenizer.chat_template.rerank", "");
-  if (!prompt.empty())
-    return engine.tokenize(replace_all(replace_all(prompt, "{query}", query), "{document}", document),
-                           /*parses_special=*/true);
+  if (!prompt.empty()) {
+    Window tokens =
+        engine.tokenize(replace_all(replace_all(prompt, "{query}", query), "{document}", document),
+                        /*parses_special=*/true);
+    // The template spells out the tokens around it.
+    if (engine.bos() && !tokens.empty()) tokens.erase(tokens.begin());
+    if (keys.count_or("tokenizer.ggml.add_eos_token", 0) != 0 && !tokens.empty()) tokens.pop_back();
+    return tokens;
+  }
   Window tokens = engine.tokenize(query, /*parses_special=*/false);
   const Window second = engine.tokenize(document, /*parses_special=*/false);
   if (keys.count_or("tokenizer.ggml.add_sep_token", 0) != 0 && !tokens.empty())
@@ -37,9 +44,23 @@ double dot(const Vector& a, const Vector& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
+double cosine_of(const Vector& a, const Vector& b) {
+  const double lengths = std::sqrt(dot(a, a) * dot(b, b));
+  return lengths > 0 ? std::min(dot(a, b) / lengths, 1.0) : 0;
+}
+
 void normalise(Vector& vector) {
   const auto length = static_cast<float>(std::sqrt(dot(vector, vector)));
   for (float& value : vector) value = length > 0 ? value / length : 0;
+}
+
+// Without a similarity, the vectors have a length of one.
+double distance_of(const Vector& a, const Vector& b, std::string_view similarity) {
+  const bool squares = similarity == "euclidean";
+  if (!squares && similarity != "manhattan") return -dot(a, b);
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0, std::plus(), [&](double x, double y) {
+    return squares ? (x - y) * (x - y) : std::abs(x - y);
+  });
 }
 
 Estimate mean_of(std::span<const double> values) {
@@ -51,10 +72,11 @@ Estimate mean_of(std::span<const double> values) {
   return {mean, mean - margin, std::min(mean + margin, 1.0)};
 }
 
-std::vector<std::size_t> neighbours_of(std::span<const Vector> vectors, std::size_t own) {
+std::vector<std::size_t> neighbours_of(std::span<const Vector> vectors, std::size_t own,
+                                       std::string_view similarity) {
   std::vector<std::pair<double, std::size_t>> others;
   for (std::size_t i = 0; i < vectors.size(); ++i) {
-    if (i != own) others.emplace_back(-dot(vectors[own], vectors[i]), i);
+    if (i != own) others.emplace_back(distance_of(vectors[own], vectors[i], similarity), i);
   }
   std::ranges::partial_sort(others, others.begin() + kNeighbours);
   std::vector<std::size_t> nearest;
@@ -62,10 +84,12 @@ std::vector<std::size_t> neighbours_of(std::span<const Vector> vectors, std::siz
   return nearest;
 }
 
-double shared_neighbours(std::span<const Vector> a, std::span<const Vector> b, std::size_t own) {
-  const std::vector<std::size_t> wanted = neighbours_of(a, own);
-  const auto shared = std::ranges::count_if(
-      neighbours_of(b, own), [&](std::size_t index) { return std::ranges::count(wanted, index) > 0; });
+double shared_neighbours(std::span<const Vector> a, std::span<const Vector> b, std::size_t own,
+                         std::string_view similarity) {
+  const std::vector<std::size_t> wanted = neighbours_of(a, own, similarity);
+  const auto shared = std::ranges::count_if(neighbours_of(b, own, similarity), [&](std::size_t index) {
+    return std::ranges::count(wanted, index) > 0;
+  });
   return static_cast<double>(shared) / kNeighbours;
 }
 
@@ -82,13 +106,14 @@ double shared_order(std::span<const Vector> a, std::span<const Vector> b) {
 
 std::ptrdiff_t label_of(const Vector& scores) { return std::ranges::max_element(scores) - scores.begin(); }
 
-Likeness likeness_of(ModelUse use, std::span<const Vector> baseline, std::span<const Vector> candidate) {
+Likeness likeness_of(ModelUse use, std::string_view similarity, std::span<const Vector> baseline,
+                     std::span<const Vector> candidate) {
   std::vector<double> cosines;
   std::vector<double> agreements;
   for (std::size_t i = 0; i < baseline.size(); ++i) {
     if (use == ModelUse::kEmbed) {
-      cosines.push_back(std::min(dot(baseline[i], candidate[i]), 1.0));
-      agreements.push_back(shared_neighbours(baseline, candidate, i));
+      cosines.push_back(cosine_of(baseline[i], candidate[i]));
+      agreements.push_back(shared_neighbours(baseline, candidate, i, similarity));
     } else if (use == ModelUse::kClassify) {
       agreements.push_back(label_of(baseline[i]) == label_of(candidate[i]) ? 1 : 0);
     } else if (i % kDocumentsPerQuery == 0) {
@@ -120,32 +145,44 @@ VectorScorer::VectorScorer(ModelUse use, std::span<const Corpus> texts, std::uin
   if (use == ModelUse::kRank) passages_.resize(passages_.size() / kDocumentsPerQuery * kDocumentsPerQuery);
 }
 
-VectorScorer::Vectors VectorScorer::run(const Reference& model) const {
+VectorScorer::Vectors VectorScorer::run(const Reference& model, bool stands_for_original) const {
   const Runnable& runnable = model.runnable;
-  const std::uint64_t context = std::clamp<std::uint64_t>(runnable.architecture.context, 2, kUsualWindow);
+  const Model& gguf = model.gguf.model;
+  const std::uint64_t context = std::clamp<std::uint64_t>(runnable.architecture.context, 2, context_);
+  const bool marks = use_ == ModelUse::kRank && stands_for_original && can_mark_document(gguf);
+  const Prompt prompt = usage_.usual_prompt();
+  const bool has_prompt = !prompt.before.empty() || !prompt.after.empty();
   monitor_.announce(Stage::kScoring, "running " + runnable.label);
   Engine engine(monitor_, threads_);
   engine.load(runnable, engine::Purpose::kEmbed, context);
   Vectors vectors;
   for (const std::string& passage : passages_) {
     const std::string& sought = passages_[vectors.size() / kDocumentsPerQuery * kDocumentsPerQuery];
-    Window tokens = use_ == ModelUse::kRank
-                        ? pair_of(engine, model.gguf.model.checkpoint.metadata, query_for(sought), passage)
-                        : engine.tokenize(passage, /*parses_special=*/false);
+    const std::string text =
+        fmt::format("{}{}{}", prompt.before,
+                    use_ == ModelUse::kRank ? query_for(sought) : std::string_view(passage), prompt.after);
+    Window tokens = engine.tokenize(text, /*parses_special=*/has_prompt && use_ != ModelUse::kRank);
+    const std::size_t document_start = tokens.size();
+    if (use_ == ModelUse::kRank) tokens = pair_of(engine, gguf.checkpoint.metadata, text, passage);
     // The last token may be the one that is pooled.
     if (tokens.size() > context)
       tokens.erase(tokens.begin() + static_cast<std::ptrdiff_t>(context) - 1, tokens.end() - 1);
-    Vector& vector = vectors.emplace_back(engine.embed(tokens));
+    Vector& vector = vectors.emplace_back(
+        engine.embed(tokens, marks ? marked_embeddings(gguf, tokens, document_start) : Vector()));
     if (vector.empty() || !std::isfinite(dot(vector, vector)))
       fail("{} gives NaN or infinity. Check it with `weigh check --data`.", runnable.label);
-    if (use_ == ModelUse::kEmbed) normalise(vector);
+    if (usage_.kept_values > 0 && usage_.kept_values < vector.size()) vector.resize(usage_.kept_values);
+    if (use_ == ModelUse::kEmbed && usage_.similarity.empty()) normalise(vector);
     monitor_.advance(Stage::kScoring, vectors.size(), passages_.size());
   }
   return vectors;
 }
 
 void VectorScorer::run_baseline(const Reference& baseline) {
-  if (baseline_.empty()) baseline_ = run(baseline);
+  if (!baseline_.empty()) return;
+  usage_ = read_usage(baseline.gguf.model.checkpoint.metadata);
+  context_ = std::clamp<std::uint64_t>(baseline.runnable.architecture.context, 2, kUsualWindow);
+  baseline_ = run(baseline, /*stands_for_original=*/true);
 }
 
 void VectorScorer::assess(const Reference& candidate, const Thresholds& thresholds,
@@ -153,11 +190,13 @@ void VectorScorer::assess(const Reference& candidate, const Thresholds& threshol
   if (candidate.runnable.use != use_)
     return assessment.failures.push_back(
         fmt::format("it gives no {}, as the baseline does", use_ == ModelUse::kEmbed ? "vectors" : "scores"));
-  const Vectors vectors = run(candidate);
+  // A folder is not run by llama.cpp.
+  const Vectors vectors = run(candidate, /*stands_for_original=*/candidate.is_decoded);
   if (vectors.front().size() != baseline_.front().size())
     return assessment.failures.push_back(fmt::format("it gives {} values for a text, not {}",
                                                      vectors.front().size(), baseline_.front().size()));
-  const Likeness& likeness = assessment.likeness.emplace(likeness_of(use_, baseline_, vectors));
+  const Likeness& likeness =
+      assessment.likeness.emplace(likeness_of(use_, usage_.similarity, baseline_, vectors));
   const auto judge = [&](double value, double least, std::string failure) {
     assessment.strain = std::max(assessment.strain, (1 - value) / std::max(1 - least, 1e-12));
     if (value < least) assessment.failures.push_back(std::move(failure));

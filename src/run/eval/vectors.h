@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/core/monitor.h"
+#include "plan/recipe/usage.h"
 #include "run/eval/assessment.h"
 #include "run/runner/reference.h"
 #include "run/runner/texts.h"
@@ -19,17 +20,22 @@ class VectorScorer {
   VectorScorer(ModelUse use, std::span<const Corpus> texts, std::uint64_t tokens, int threads,
                Monitor monitor);
 
+  // Its prompt, length and similarity then hold for every candidate.
   void run_baseline(const Reference& baseline);
   void assess(const Reference& candidate, const Thresholds& thresholds, Assessment& assessment) const;
 
  private:
   using Vectors = std::vector<std::vector<float>>;  // one for each passage
-  Vectors run(const Reference& model) const;
+  // A model that `stands_for_original` gets the inputs that transformers gives it, and any other those that
+  // llama-server does.
+  Vectors run(const Reference& model, bool stands_for_original) const;
 
   ModelUse use_;
   std::vector<std::string> passages_;
   int threads_;
   Monitor monitor_;
+  Usage usage_;
+  std::uint64_t context_ = 0;
   Vectors baseline_;
 };
 

@@ -220,8 +220,11 @@ void Engine::run(std::span<const std::int32_t> tokens, std::size_t first_wanted,
   receive_run(first_wanted, on_logits, on_inputs);
 }
 
-std::vector<float> Engine::embed(std::span<const std::int32_t> tokens) {
-  send(Message::kRun, {bytes_of(engine::Run{tokens.size()}), bytes_of_all(tokens)});
+std::vector<float> Engine::embed(std::span<const std::int32_t> tokens, std::span<const float> rows) {
+  const engine::Feed feed = rows.empty() ? engine::Feed::kTokens : engine::Feed::kEmbeddings;
+  const engine::Run run{.tokens = tokens.size(), .feed = static_cast<std::uint64_t>(feed)};
+  send(rows.empty() ? Message::kRun : Message::kEmbedRows,
+       {bytes_of(run), bytes_of_all(tokens), bytes_of_all(rows)});
   return receive_run(0, {}, {});
 }
 

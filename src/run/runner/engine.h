@@ -80,8 +80,9 @@ class Engine {
   using OnInputs = std::function<void(const WeightInputs&)>;
   void run(std::span<const std::int32_t> tokens, std::size_t first_wanted, const OnLogits& on_logits,
            const OnInputs& on_inputs = {});
-  // Of a model that was loaded to embed: its vector, or its scores.
-  std::vector<float> embed(std::span<const std::int32_t> tokens);
+  // Of a model that was loaded to embed: its vector, or its scores. Any `rows` stand for the tokens'
+  // embeddings.
+  std::vector<float> embed(std::span<const std::int32_t> tokens, std::span<const float> rows = {});
   // For a slice of layers, with one of `rows` for each token. Gives the states after its last layer if
   // `request` asks for them.
   std::vector<float> run_slice(const engine::Run& request, std::span<const float> rows,
