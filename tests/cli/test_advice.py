@@ -303,7 +303,7 @@ def test_a_model_in_ollamas_registry(weigh, tmp_path):
         (tmp_path / "blobs/m-Q8_0.gguf").write_bytes(data[:-99] + bytes([data[-99] ^ 1]) + data[-98:])
         assert (
             "SHA-256"
-            in weigh.run("quantize", "tiny:8b", "--to", "Q4_0", env=env, cwd=tmp_path, status=3).stderr
+            in weigh.run("quantize", "tiny:8b", "--to", "F16", env=env, cwd=tmp_path, status=3).stderr
         )
         assert not any("authorization" in asked.headers for asked in hub.log)
 

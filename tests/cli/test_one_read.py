@@ -52,7 +52,7 @@ def each_alone(weigh, targets, folder):
 
 
 @pytest.mark.parametrize("served", ["dense", "fused", "tower"], indirect=True)
-@pytest.mark.parametrize("targets", [MIXED, "safetensors,nf4-double,fp8-block", "mlx-3bit,int4,safetensors"])
+@pytest.mark.parametrize("targets", [MIXED, "safetensors,int8,fp8-block", "mlx-3bit,int4,safetensors"])
 def test_the_weights_are_fetched_once(weigh, served, tmp_path, targets):
     hub, size = served
     weigh.run("quantize", REPO, "--to", targets, "-o", tmp_path / "together", "--memory", "16MiB")

@@ -179,10 +179,6 @@ def test_a_gguf_source_gives_the_tensors_of_its_original(weigh, tmp_path, out):
     assert weigh.json("quantize", bf16, "--to", "Q4_K_M", "-o", out)["warnings"] == []
     size = weigh.json(tmp_path / "direct.gguf")["bytes"]
     assert (out / "model-Q4_K_M.gguf").read_bytes()[-size:] == (tmp_path / "direct.gguf").read_bytes()[-size:]
-    assert (
-        "compounds"
-        in weigh.json("quantize", tmp_path / "direct.gguf", "--to", "Q2_K", "-o", out)["warnings"][0]
-    )
 
 
 def test_the_file_records_its_origin_but_no_local_path(weigh, tmp_path, out):

@@ -8,6 +8,8 @@ import pytest
 from checkpoints import decoder_shapes, write_tiny_model
 from fit_reports import by_quant
 
+ANYWAY = ["--allow", "uncalibrated"]
+
 
 @pytest.fixture
 def source(weigh, tmp_path):
@@ -18,7 +20,7 @@ def source(weigh, tmp_path):
 @pytest.mark.parametrize("target", [[], ["--to", "mlx"]])
 @pytest.mark.parametrize("size", [2_000_000, 2_777_777, 4_500_000])
 def test_never_over_and_within_a_hundredth(weigh, source, tmp_path, size, target):
-    report = weigh.json("quantize", source, "--size", f"{size}B", *target, "-o", tmp_path / "out")
+    report = weigh.json("quantize", source, "--size", f"{size}B", *target, *ANYWAY, "-o", tmp_path / "out")
     written = sum(
         path.stat().st_size for path in ((tmp_path / "out").iterdir() if target else [tmp_path / "out"])
     )
@@ -34,7 +36,7 @@ def test_bits_a_device_and_a_pinned_type(weigh, source, tmp_path):
     assert {tensor["type"] for tensor in output["tensors"] if "attn_k" in tensor["name"]} == {"Q8_0"}
     option = by_quant(weigh.json("fit", source, "--vram", 1))["Q4_K_M"]
     memory = ["--vram", f"{option['total_bytes']}B"]
-    weigh.run("quantize", source, *memory, "-o", tmp_path / "out.gguf")
+    weigh.run("quantize", source, *memory, *ANYWAY, "-o", tmp_path / "out.gguf")
     (fitted,) = weigh.json("fit", tmp_path / "out.gguf", *memory)["options"]
     assert fitted["fits"] and fitted["weights_bytes"] >= 0.99 * option["weights_bytes"]
 
@@ -114,9 +116,9 @@ def test_a_pinned_type_goes_to_the_targets_that_it_suits(weigh, source):
     ],
 )
 def test_a_saved_recipe_gives_the_same_tensors(weigh, source, tmp_path, choice):
-    (first,) = weigh.json("quantize", source, *choice, "--save-recipe", tmp_path / "r.json", "--dry-run")[
-        "outputs"
-    ]
+    (first,) = weigh.json(
+        "quantize", source, *choice, *ANYWAY, "--save-recipe", tmp_path / "r.json", "--dry-run"
+    )["outputs"]
     (second,) = weigh.json("quantize", source, "--recipe", tmp_path / "r.json", "--dry-run")["outputs"]
     assert first["tensors"] == second["tensors"]
 

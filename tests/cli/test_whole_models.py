@@ -74,8 +74,8 @@ def test_another_towers_projector_is_not_taken_for_this_ones(weigh, tmp_path):
     ("options", "changes", "cause"),
     [
         (["--no-projector"], {}, None),
-        ([], {"intermediate_size": 96}, "[96]"),
-        ([], {"hidden_act": "relu"}, "relu"),
+        (["--allow", "approximation"], {"intermediate_size": 96}, "[96]"),
+        (["--allow", "approximation"], {"hidden_act": "relu"}, "relu"),
     ],
 )
 def test_a_model_goes_without_a_projector(weigh, tmp_path, options, changes, cause):
@@ -83,14 +83,15 @@ def test_a_model_goes_without_a_projector(weigh, tmp_path, options, changes, cau
     report = weigh.json("quantize", source, "--to", "Q8_0", "-o", f"{tmp_path}/out/", *options)
     assert list(contents(tmp_path / "out")) == ["m-Q8_0.gguf"]
     assert {tensor["reason"] for tensor in report["dropped"]} == {"vision tower"}
-    assert [cause in warning for warning in report["warnings"]] == [True] * bool(cause)
+    assert {cause in warning for warning in report["warnings"]} == ({True} if cause else set())
 
 
-@pytest.mark.parametrize("settings", ["{", '{"image_std": [0, 0, 0]}', '{"rescale_factor": 1}'])
-def test_unusable_picture_settings_cost_only_the_projector(weigh, tmp_path, settings):
+@pytest.mark.parametrize("settings", ["{", '{"image_std": [0, 0, 0]}', '{"rescale_factor": 0}'])
+def test_unusable_picture_settings_stop_only_a_run_with_a_projector(weigh, tmp_path, settings):
     (write_vision_model(tmp_path / "m") / "preprocessor_config.json").write_text(settings)
-    (warning,) = weigh.json("quantize", tmp_path / "m", "--to", "Q8_0", "-o", f"{tmp_path}/out/")["warnings"]
-    assert "preprocessor_config.json" in warning
+    command = ["quantize", tmp_path / "m", "--to", "Q8_0", "-o", f"{tmp_path}/out/"]
+    assert "preprocessor_config.json" in weigh.error(*command, status=2)
+    weigh.run(*command, "--no-projector")
     assert list(contents(tmp_path / "out")) == ["m-Q8_0.gguf"]
 
 

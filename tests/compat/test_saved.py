@@ -13,7 +13,9 @@ SAVED = Path(__file__).parent / "saved"
 def test_a_recipe_gives_its_types(ask, tmp_path, name):
     recipe = shutil.copy(SAVED / f"{name}.json", tmp_path / "old.json")
     wanted = json.loads(recipe.read_text())["tensors"]
-    (output,) = ask("quantize tiny --recipe old.json -o out/ --save-recipe new.json")["outputs"]
+    (output,) = ask("quantize tiny --recipe old.json --allow uncalibrated -o out/ --save-recipe new.json")[
+        "outputs"
+    ]
     assert json.loads((tmp_path / "new.json").read_text())["tensors"] == wanted
     assert ask(f"check {output['path']} --data")["ok"]
 

@@ -138,3 +138,26 @@ def test_a_real_model_beats_stock_at_its_size(weigh, download, tmp_path):
     llama_cpp.save_base_logits(f32, LIBRARY / "LICENSE.txt", 2, tmp_path / "base")
     divergences = [llama_cpp.mean_kl_divergence(quant, tmp_path / "base")[0] for quant in (ours, theirs)]
     assert divergences[0] < 0.75 * divergences[1]
+
+
+def test_a_calibrated_recipe_calibrates_by_itself(weigh, tmp_path, text):
+    source, recipe = save(tiny_model("llama", **WIDE), tmp_path / "m"), tmp_path / "recipe.json"
+    first = weigh.json(
+        "quantize", source, "--to", "Q4_0", "--calibrate", *FAST, "--save-recipe", recipe, cwd=tmp_path
+    )
+    applying = ["quantize", source, "--recipe", recipe, *FAST, "--force", "-o", tmp_path / "q.gguf"]
+    assert weigh.json(*applying)["calibration_tokens"] == first["calibration_tokens"] > 0
+    assert weigh.json(*applying, "--allow", "uncalibrated")["calibration_tokens"] == 0
+    weigh.run("calibrate", source, "--text", text, *FAST, "-o", tmp_path / "i.gguf")
+    part = ["--part", "1/2", "--split-size", "200kB", "--imatrix", tmp_path / "i.gguf"]
+    assert "--allow" not in weigh.run(*applying, *part).stderr
+
+
+def test_an_imatrix_that_lacks_a_matrix_of_two_bits(weigh, tmp_path, text):
+    shallow, deep = (
+        save(tiny_model("llama", num_hidden_layers=n, **WIDE), tmp_path / f"m{n}") for n in (1, 2)
+    )
+    weigh.run("calibrate", shallow, "--text", text, *FAST, "-o", tmp_path / "i.gguf")
+    command = ["quantize", deep, "--imatrix", tmp_path / "i.gguf", "-o", f"{tmp_path}/out/", "--to"]
+    assert "blk.1." in weigh.error(*command, "IQ2_XS", status=2)
+    assert "lacks" in weigh.run(*command, "Q4_0").stderr

@@ -272,13 +272,36 @@ def test_fused_matrices_share_nvfp4s_global_scales(weigh, tmp_path, case):
     assert distance(own_logits(weigh, folder), logits_of(model, IDS)) < 0.6
 
 
-def test_block_fp8_ends_in_a_short_block_where_vllm_allows_one(weigh, tmp_path):
+def test_block_fp8_ends_in_a_short_block_only_for_vllm(weigh, tmp_path):
     sizes = {"q_lora_rank": 128, "kv_lora_rank": 128, "v_head_dim": 32, "moe_intermediate_size": 128}
     model = tiny_model("deepseek-v3", hidden_size=128, intermediate_size=128, **sizes)
-    tensors = load_file(write(weigh, save(model, tmp_path / "m"), "fp8-block") / "model.safetensors")
+    source = save(model, tmp_path / "m")
+    folder = write(weigh, source, "fp8-block", "--dtype", "f32")
+    assert distance(logits_of(in_transformers(folder), IDS), own_logits(weigh, folder)) < 0.02
+    # vLLM fuses this one with the matrix that has the short block.
+    assert "model.layers.0.self_attn.q_a_proj.weight_scale_inv" not in load_file(folder / "model.safetensors")
+    tensors = load_file(
+        write(weigh, source, "fp8-block", "--allow", "vllm-only", "--force") / "model.safetensors"
+    )
     name = "model.layers.0.self_attn.kv_a_proj_with_mqa.weight"
     assert tensors[name + "_scale_inv"].shape == (2, 1)
     decoded = tensors[name].float() * tensors[name + "_scale_inv"].repeat_interleave(128, 0)[:136]
     assert distance(decoded.numpy(), model.state_dict()[name].numpy()) < 0.03
     narrow = save(tiny_model("llama", hidden_size=128, intermediate_size=128), tmp_path / "narrow")
     assert "k_proj" in weigh.error("quantize", narrow, "--to", "fp8-block", "-o", tmp_path / "q")
+
+
+def test_the_indexers_small_matrices_stay_in_floats(weigh, tmp_path):
+    model = tiny_model("glm-dsa")
+    folder = write(weigh, save(model, tmp_path / "m"), "int8", "--dtype", "f32")
+    names = {
+        name.removeprefix("model.layers.0.self_attn.indexer.")
+        for name in load_file(folder / "model.safetensors")
+    }
+    assert {"wk.weight", "weights_proj.weight", "wq_b.weight_packed"} <= names
+    assert distance(logits_of(in_transformers(folder), IDS), logits_of(model, IDS)) < 0.2
+
+
+def test_gemma_in_f32_is_not_left_in_float16(weigh, tmp_path):
+    folder = write(weigh, save(tiny_model("gemma2"), tmp_path / "m"), "int8")
+    assert AutoConfig.from_pretrained(folder).dtype == torch.bfloat16

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from unittest.mock import MagicMock
 
 import pytest
+from tiny_models import save, tiny_model
 
 from checkpoints import SHARED, write_corpus_model
 
@@ -188,3 +189,16 @@ def test_as_many_cards_as_vllm_accepts_share_each_layer(weigh, tmp_path, changes
     require_accepted(UNEVEN | changes, expected[0], 128, has_blocks=False)
     with pytest.raises(ValueError, match="divisible"):
         require_accepted(UNEVEN | changes, cards, 128, has_blocks=False)
+
+
+def test_gptq_lists_a_matrix_that_only_some_layers_have(weigh, tmp_path):
+    source = save(tiny_model("gemma4", attention_k_eq_v=True), tmp_path / "m")
+    weigh.run("quantize", source, "--to", "gptq", "--effort", "fast", "-o", tmp_path / "q")
+    config = json.loads((tmp_path / "q/config.json").read_text())
+    (listed,) = config["quantization_config"]["modules_in_block_to_quantize"]
+    path = f"{LAYERS}/quantization/utils/gptq_utils.py"
+    is_packed = taken(path, "is_layer_gptq_quantized", flatten_list=list)
+    layer = config["layer_types"].index("full_attention")
+    assert is_packed(
+        f"model.layers.{layer}.self_attn.qkv_proj", listed, {"qkv_proj": ["q_proj", "k_proj", "v_proj"]}
+    )

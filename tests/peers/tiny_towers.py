@@ -88,6 +88,8 @@ def save_multimodal(model: Any, folder: Path) -> Path:
         "image_mean": MEAN,
         "image_std": DEVIATION,
     }
+    if model.config.model_type in ("idefics3", "smolvlm"):
+        colours["size"] = {"longest_edge": model.config.vision_config.image_size}
     (folder / "preprocessor_config.json").write_text(json.dumps(colours))
     (folder / "added_tokens.json").write_text(json.dumps({"[IMG_BREAK]": ROW_BREAK}))
     return folder

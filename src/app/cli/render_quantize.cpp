@@ -100,9 +100,9 @@ std::string run_command(const QuantizeOutput& output) {
   if (!output.folder.empty())
     return (output.target.starts_with("mlx") ? "mlx_lm.chat --model " : "vllm serve ") + path;
   if (output.use != ModelUse::kGenerate)
-    return fmt::format("llama-server -m {}{}", path, server_flag(output.use));
+    return fmt::format("llama-server -m {}{}{}", path, server_flag(output.use), output.run_flags);
   return "llama-cli -m " + path +
-         (output.projector ? " --mmproj " + shell_quote(output.projector->path) : "");
+         (output.projector ? " --mmproj " + shell_quote(output.projector->path) : "") + output.run_flags;
 }
 
 }  // namespace

@@ -68,11 +68,11 @@ std::string table_of(const std::vector<CardRow>& rows) {
 
 std::vector<std::string> commands_of(const CardContents& card, const CardRow& row) {
   if (card.repository.empty())
-    return {fmt::format("llama-server -m {}{}{}", row.file,
+    return {fmt::format("llama-server -m {}{}{}{}", row.file,
                         card.projector.empty() ? "" : " --mmproj " + shell_quote(card.projector),
-                        card.server_flag)};
+                        card.server_flag, card.run_flags)};
   std::vector<std::string> commands = {
-      fmt::format("llama-server -hf {}:{}{}", card.repository, row.tag, card.server_flag)};
+      fmt::format("llama-server -hf {}:{}{}{}", card.repository, row.tag, card.server_flag, card.run_flags)};
   if (row.parts == 1 && card.server_flag.empty())
     commands.push_back(
         fmt::format("ollama run hf.co/{}:{}", card.repository, hub_tag(row.file, /*is_for_ollama=*/true)));

@@ -28,6 +28,7 @@ struct CardContents {
   std::string projector;
   std::string imatrix;
   std::string server_flag;
+  std::string run_flags;
   std::string command;  // that makes it all again
 };
 

@@ -13,6 +13,7 @@
 #include "app/publish/ledger.h"
 #include "app/publish/steps.h"
 #include "app/quantize/driver.h"
+#include "app/quantize/stops.h"
 #include "base/cache/store.h"
 #include "base/core/error.h"
 #include "base/core/text.h"
@@ -24,6 +25,8 @@
 #include "plan/recipe/card_keys.h"
 #include "plan/recipe/modelfile.h"
 #include "plan/recipe/names.h"
+#include "plan/recipe/projector_output.h"
+#include "plan/recipe/run_flags.h"
 #include "read/formats/gguf.h"
 #include "read/formats/side_files.h"
 #include "read/source/kept_copy.h"
@@ -154,7 +157,9 @@ class Publisher {
                    .threads = request_.quantize.run.threads};
     for (const QuantizeRequest& step : steps_) {
       const Order order = read_order(step);
-      for (const Draft& draft : draft_outputs(source(), order.targets, order.options, warnings_)) {
+      const std::vector<Draft> drafts = draft_outputs(source(), order.targets, order.options, warnings_);
+      stop_unless_allowed(step, order, source(), drafts, warnings_);
+      for (const Draft& draft : drafts) {
         metadata_ = draft.side->metadata;
         bytes += std::min(draft.recipe.bytes(),
                           step.size.bytes.value_or(step.size.setting.vram_bytes.value_or(UINT64_MAX)));
@@ -325,6 +330,8 @@ class Publisher {
     }
     std::ranges::stable_sort(card.rows, std::greater(),
                              [](const CardRow& row) { return row.measured->bytes; });
+    card.run_flags =
+        run_flags(source().model, card.projector.empty() ? Metadata() : projector_outlook(source()).keys);
     small_files_["README.md"] = card_text(card);
     small_files_[kPlotFile] = plot_svg(card.rows);
     if (has_imatrix()) small_files_[card.imatrix] = imatrix_bytes();

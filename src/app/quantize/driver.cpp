@@ -10,6 +10,7 @@
 #include "app/quantize/output_paths.h"
 #include "app/quantize/projectors.h"
 #include "app/quantize/provenance.h"
+#include "app/quantize/stops.h"
 #include "app/quantize/tunings.h"
 #include "base/core/text.h"
 #include "base/io/local_file.h"
@@ -19,6 +20,7 @@
 #include "plan/recipe/modelfile.h"
 #include "plan/recipe/mtp_head.h"
 #include "plan/recipe/names.h"
+#include "plan/recipe/run_flags.h"
 #include "read/formats/side_files.h"
 #include "read/source/kept_copy.h"
 #include "read/source/weights.h"
@@ -62,10 +64,10 @@ class Driver {
   // Reads no weights, unless it has to calibrate.
   void plan() {
     std::ranges::copy(order_.warnings, std::back_inserter(report_.warnings));
-    warn_of_requantizing();
     const std::vector<Draft> drafts =
         draft_outputs(source_, order_.targets, order_.options, report_.warnings);
     refuse_early(drafts);
+    stop_unless_allowed(request_, order_, source_, drafts, report_.warnings);
     report_.dropped = drafts.back().recipe.layout->dropped;
     projectors_.keep_from(report_.dropped);
     report_.keys = drafts.front().recipe.layout->keys;
@@ -106,7 +108,11 @@ class Driver {
         described.files.push_back({output.folder / name, file->size()});
       }
     }
-    if (const Output* projector = projectors_.of(output.recipe.target)) {
+    const Output* projector = projectors_.of(output.recipe.target);
+    if (output.folder.empty())
+      described.run_flags =
+          run_flags(source_.model, projector != nullptr ? projector->recipe.layout->keys : Metadata());
+    if (projector != nullptr) {
       const TensorFile& file = projector->files.front();
       described.projector = {file.path, file.bytes, file.parts};
     }
@@ -114,15 +120,6 @@ class Driver {
   }
 
   bool chooses_encodings() const { return order_.saved || request_.size.is_given(); }
-
-  void warn_of_requantizing() {
-    if (is_quantized(source_.model) &&
-        (chooses_encodings() || std::ranges::any_of(order_.targets, &Target::is_lossy)))
-      warn(
-          fmt::format("{} is quantized already, and quantizing it again compounds the loss. Start from its "
-                      "16-bit weights if they exist.",
-                      source_.label));
-  }
 
   Provenance provenance(const Conversion& conversion, const Tuning& tuning) const {
     const std::optional<Imatrix>& imatrix = conversion.importance->measured();
@@ -232,6 +229,8 @@ class Driver {
       const Method method = recipe.target.method;
       if (method == Method::kAwq || method == Method::kW8a8) scale_channels(conversion, tuning);
       if (method == Method::kNvfp4) scale_matrices(conversion, *calibration, tuning);
+    } else if (const std::optional<Imatrix>& imatrix = conversion.importance->measured()) {
+      stop_for_unmeasured(request_, source_, recipe, *imatrix, report_.warnings);
     }
     std::ranges::copy(recipe.override_warnings, std::back_inserter(report_.warnings));
     std::ranges::copy(recipe.warnings, std::back_inserter(report_.warnings));
@@ -239,7 +238,7 @@ class Driver {
     const SavedRecipe saved =
         save_encodings(*recipe.layout, recipe.encodings,
                        recipe.target.is_folder() ? std::string(recipe.target.name) : "gguf",
-                       tuning.calibration() != nullptr);
+                       tuning.calibration() != nullptr || order_.options.mix.has_importance);
     const std::string text = saved_recipe_text(saved);
     // An earlier run of the same command may have written it.
     const SourcePtr earlier = open_local_file(request_.recipe_output);

@@ -157,6 +157,7 @@ DraftOptions draft_options(const QuantizeRequest& request, std::span<const Targe
           text);
   }
   options.folder.overrides = options.mix.overrides;
+  options.folder.packs_short_blocks = request.source.allowed.contains(Allowance::kVllmOnly);
   return options;
 }
 

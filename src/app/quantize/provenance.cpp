@@ -6,6 +6,7 @@
 
 #include "base/core/secrets.h"
 #include "base/core/text.h"
+#include "plan/recipe/concerns.h"
 #include "run/calibrate/effort.h"
 #include "run/calibrate/tuning.h"
 
@@ -42,6 +43,10 @@ Provenance provenance_of(const QuantizeRequest& request, const Source& source, c
   for (const std::string& key : request.edits.unsets) provenance.options += " --unset " + shell_quote(key);
   if (!request.edits.chat_template.empty())
     provenance.options += " --chat-template " + quoted_name(request.edits.chat_template);
+  std::set<Allowance> allowed = request.source.allowed;
+  // It changes no byte, and only some parts of a model may have needed it.
+  allowed.erase(Allowance::kUnpinned);
+  provenance.options += allow_option(allowed);
   return provenance;
 }
 

@@ -65,6 +65,7 @@ struct QuantizeOutput {
   std::string folder;     // empty for GGUF
   std::optional<QuantizeFile> projector;
   ModelUse use = ModelUse::kGenerate;
+  std::string run_flags;  // that llama.cpp needs for it, each after a space
 
   const std::string& path() const { return folder.empty() ? files.front().path : folder; }
 };

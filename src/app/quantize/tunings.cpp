@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/core/error.h"
+#include "base/core/text.h"
 #include "base/core/units.h"
 #include "base/io/checked_file.h"
 #include "read/formats/imatrix.h"
@@ -30,22 +31,32 @@ std::optional<Imatrix> open_imatrix(const QuantizeRequest& request) {
   return read_imatrix(source);
 }
 
-// A size calibrates by itself where it can.
-bool calibrates_all(const QuantizeRequest& request, const Source& source) {
-  return request.calibration.text || (request.size.is_given() && request.imatrix.empty() &&
-                                      !find_engine().empty() && !source.model.architecture.is_encoder);
+bool was_calibrated(const Order& order) {
+  return order.saved &&
+         (order.saved->is_calibrated || std::ranges::any_of(order.saved->tensors, [](const auto& tensor) {
+            return needs_importance(tensor.second);
+          }));
 }
 
-void warn_of_no_calibration(const QuantizeRequest& request, const Order& order, const Source& source,
-                            std::vector<std::string>& warnings) {
-  if (request.size.is_given())
+bool calls_for_calibration(const QuantizeRequest& request, const Order& order, const Source& source) {
+  return (request.size.is_given() || was_calibrated(order)) && request.imatrix.empty() &&
+         !source.model.architecture.is_encoder;
+}
+
+// A size, and a recipe that was made with calibration, calibrate by themselves where they can.
+bool calibrates_all(const QuantizeRequest& request, const Order& order, const Source& source) {
+  return request.calibration.text ||
+         (calls_for_calibration(request, order, source) && !request.part &&
+          !source.allowed.contains(Allowance::kUncalibrated) && !find_engine().empty());
+}
+
+void warn_of_stand_in(const QuantizeRequest& request, const Source& source,
+                      std::vector<std::string>& warnings) {
+  if (request.size.is_given() && (!request.imatrix.empty() || source.model.architecture.is_encoder))
     warnings.push_back(
         fmt::format("{}, so sensitivity was not measured: the types are chosen by weight error alone.",
-                    !request.imatrix.empty()               ? "--imatrix stands in for calibration"
-                    : source.model.architecture.is_encoder ? "An encoder cannot be calibrated"
-                                                           : "weigh-engine is missing"));
-  if (order.saved && order.saved->is_calibrated)
-    warnings.emplace_back("This recipe was made with calibration. Add --calibrate for the same quality.");
+                    !request.imatrix.empty() ? "--imatrix stands in for calibration"
+                                             : "An encoder cannot be calibrated"));
 }
 
 Tuning calibrate_source(const QuantizeRequest& request, Source& source, std::span<const Target> targets,
@@ -74,12 +85,32 @@ Tuning calibrate_source(const QuantizeRequest& request, Source& source, std::spa
 
 }  // namespace
 
+bool needs_importance(std::string_view type) {
+  const std::string name = to_upper(type);
+  return name.starts_with("IQ1") || name.starts_with("IQ2") || name == "IQ3_XXS";
+}
+
+std::string lack_of_calibration(const QuantizeRequest& request, const Order& order, const Source& source) {
+  if (!calls_for_calibration(request, order, source) || calibrates_all(request, order, source) ||
+      order.targets.front().needs_calibration())
+    return {};
+  return fmt::format(
+      "{} {}",
+      order.saved
+          ? "This recipe was made with calibration, and gives a worse quant without."
+          : "Without calibration the types are chosen by weight error alone, which gives a worse quant.",
+      request.part ? "Run `weigh calibrate` once, and give each part --imatrix."
+      : find_engine().empty()
+          ? "weigh-engine is missing: build it with weigh-build-engine, or give --imatrix."
+          : "Add --calibrate for that.");
+}
+
 Tunings::Tunings(const QuantizeRequest& request, const Order& order, Source& source,
                  std::vector<std::string>& warnings)
-    : is_for_all_(calibrates_all(request, source)), has_imatrix_(!request.imatrix.empty()) {
+    : is_for_all_(calibrates_all(request, order, source)), has_imatrix_(!request.imatrix.empty()) {
   const bool is_wanted =
       std::ranges::any_of(order.targets, [&](const Target& target) { return wants_calibration(target); });
-  if (!is_wanted) warn_of_no_calibration(request, order, source, warnings);
+  if (!is_wanted) warn_of_stand_in(request, source, warnings);
   if (!is_for_all_) plain_ = Tuning(open_imatrix(request));
   if (is_wanted && (!request.dry_run || request.size.is_given()))
     calibrated_ = calibrate_source(request, source, order.targets, warnings);

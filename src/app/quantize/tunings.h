@@ -12,6 +12,12 @@
 
 namespace weigh {
 
+// True for the name of a tensor's type that llama-quantize writes only with an imatrix.
+bool needs_importance(std::string_view type);
+
+// The cause and the remedy, if the run needs a calibration and will have neither that nor an imatrix.
+std::string lack_of_calibration(const QuantizeRequest& request, const Order& order, const Source& source);
+
 class Tunings {
  public:
   // Calibrates, if any output is to be. It keeps a remote source on disk first if that has to be read again.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/core/text.h"
 #include "base/core/units.h"
 #include "plan/fit/advice.h"
 #include "plan/fit/commands.h"
@@ -108,7 +109,8 @@ QuantSteps steps_for(const Source& source, const ModelFit& fit, const FitOption&
         fmt::format("weigh cannot write {} for this model: {}. Use the runtime's own converter.",
                     weights.quant, weights.obstacle));
   }
-  if (!weights.is_stored && has_few_bits(fit.options.front().weights)) {
+  std::ranges::copy(weights.concerns, std::back_inserter(warnings));
+  if (contains(weights.allow_option, allowance_name(Allowance::kRequantize))) {
     const std::vector<std::string> bases = card_of(source, warnings).base_models;
     warnings.push_back(
         fmt::format("Making {} from this quant adds to its loss. Start from the 16-bit original{}.",

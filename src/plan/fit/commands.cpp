@@ -6,6 +6,7 @@
 
 #include "base/core/text.h"
 #include "base/io/url.h"
+#include "plan/recipe/concerns.h"
 #include "plan/recipe/names.h"
 #include "plan/recipe/projector_output.h"
 #include "read/hub/settings.h"
@@ -51,6 +52,25 @@ QuantPlace place_of(const Source& source, const QuantWeights& weights, Runtime r
           .is_to_write = true};
 }
 
+void note_concerns(const Source& source, const Workload& workload, std::vector<QuantWeights>& quants) {
+  const std::vector<Concern> of_source = concerns_of(
+      source,
+      {workload.runtime == Runtime::kLlamaCpp, workload.with_projector, /*rounds_quantized_weights=*/true});
+  for (QuantWeights& weights : quants) {
+    if (weights.is_stored || !weights.obstacle.empty()) continue;
+    const Target& target = find_target(weights.quant);
+    std::vector<Concern> concerns = concerns_of_folder(source.model, target);
+    std::ranges::copy_if(of_source, std::back_inserter(concerns), [&](const Concern& concern) {
+      return target.is_lossy() || concern.allowance != Allowance::kRequantize;
+    });
+    weights.allow_option = allow_option(concerns);
+    for (Concern& concern : concerns) {
+      // The advice has its own word on that, with the original's name.
+      if (concern.allowance != Allowance::kRequantize) weights.concerns.push_back(std::move(concern.text));
+    }
+  }
+}
+
 std::vector<std::string> commands_for(const Source& source, const FitOption& option, const Setting& setting,
                                       bool is_estimate) {
   const QuantWeights& weights = option.weights;
@@ -71,6 +91,8 @@ std::vector<std::string> commands_for(const Source& source, const FitOption& opt
       commands.push_back(fmt::format("convert_hf_to_gguf.py {}{} --outtype bf16 --outfile {}",
                                      source.revision.empty() ? "" : "--remote ", shell_quote(place.source),
                                      input));
+    } else {
+      refusals += weights.allow_option;
     }
     commands.push_back(fmt::format(
         "weigh quantize {} --to {}{}{}", input,

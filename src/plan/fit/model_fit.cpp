@@ -11,6 +11,7 @@
 #include "base/core/text.h"
 #include "base/core/units.h"
 #include "plan/fit/advise.h"
+#include "plan/fit/commands.h"
 #include "plan/fit/quants.h"
 #include "read/families/common/interpret.h"
 #include "read/formats/read_checkpoint.h"
@@ -57,11 +58,10 @@ void add_release(const Source& source, Runtime runtime, std::vector<QuantWeights
   const std::string_view form = find_profile(source.label)->released_as;
   const auto planned = std::ranges::find(quants, form, &QuantWeights::quant);
   if (runtime == Runtime::kLlamaCpp || (form != "MXFP4" && planned == quants.end())) return;
-  QuantWeights released = form == "MXFP4" ? mxfp4_weights(source.model) : *planned;
+  QuantWeights released = form == "MXFP4" ? mxfp4_weights(source.model) : block_fp8_weights(source.model);
   released.is_stored = released.is_common = true;
   released.is_native = form == "MXFP4";
   released.is_written = false;
-  released.obstacle.clear();
   if (planned != quants.end()) quants.erase(planned);
   quants.insert(quants.begin(), std::move(released));
 }
@@ -98,6 +98,7 @@ std::vector<QuantWeights> quants_of(const Source& source, const Workload& worklo
   PossibleQuants possible = possible_quants(model, runtime, workload.keeps_mtp);
   std::ranges::move(possible.quants, std::back_inserter(quants));
   if (!source.files) add_release(source, runtime, quants);
+  note_concerns(source, workload, quants);
   is_estimate = !possible.why_estimated.empty();
   if (is_estimate)
     warnings.push_back(
@@ -126,7 +127,7 @@ ModelPlanner::ModelPlanner(const Source& source)
 const ModelPlanner::Sized& ModelPlanner::sized_for(const Workload& workload) {
   // A launcher matters only for which stored files it loads.
   const std::tuple key(workload.runtime, is_gguf(source_.model) ? workload.launcher : Launcher::kNone,
-                       workload.keeps_mtp);
+                       workload.keeps_mtp, workload.with_projector);
   if (!sized_.contains(key)) {
     Sized sized;
     sized.quants = quants_of(source_, workload, sized.is_estimate, sized.warnings);
@@ -140,7 +141,7 @@ ModelFit ModelPlanner::fit(const SettingRequest& request, std::vector<std::strin
   warnings.insert(warnings.end(), source_.warnings.begin(), source_.warnings.end());
   const std::string obstacle = obstacle_to_planning(architecture);
   ModelFit fit{source_.label, source_.revision, parameters_, !obstacle.empty()};
-  fit.setting = setting_for(source_, request, warnings);
+  fit.setting = setting_for(source_, request, projector_, warnings);
   const Sized& sized = sized_for(fit.setting->workload);
   fit.is_estimate = sized.is_estimate;
   for (const QuantWeights& weights : sized.quants) {

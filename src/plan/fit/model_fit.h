@@ -33,7 +33,8 @@ class ModelPlanner {
 
   const Source& source_;
   std::uint64_t parameters_;
-  std::map<std::tuple<Runtime, Launcher, bool>, Sized> sized_;
+  std::map<std::tuple<Runtime, Launcher, bool, bool>, Sized> sized_;
+  std::optional<ProjectorLoad> projector_;
 };
 
 ModelFit fit_model(const Source& source, const SettingRequest& request, std::vector<std::string>& warnings);

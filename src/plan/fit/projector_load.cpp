@@ -11,10 +11,24 @@
 #include "read/formats/side_files.h"
 
 namespace weigh {
+namespace {
+
+ProjectorLoad with_picture_options(ProjectorLoad load, const Metadata& keys) {
+  PictureOptions options = picture_options(keys);
+  load.flags = std::move(options.flags);
+  load.least_micro_batch = options.least_micro_batch;
+  return load;
+}
+
+}  // namespace
 
 ProjectorLoad planned_projector(const Model& model) {
   const std::optional<ProjectorSize> size = projector_size(model);
   return size ? ProjectorLoad{size->bytes, projector_buffer_bytes(size->keys)} : ProjectorLoad();
+}
+
+ProjectorLoad planned_projector(const Source& source) {
+  return with_picture_options(planned_projector(source.model), projector_outlook(source).keys);
 }
 
 ProjectorLoad stored_projector(const Source& source) {
@@ -43,7 +57,7 @@ ProjectorLoad stored_projector(const Source& source) {
   const Checkpoint projector = read_checkpoint(*source.files, path);
   ProjectorLoad load{0, projector_buffer_bytes(projector.metadata), projector.files.front().source->name()};
   for (const StoredTensor& tensor : projector.tensors) load.bytes += tensor.bytes;
-  return load;
+  return with_picture_options(std::move(load), projector.metadata);
 }
 
 }  // namespace weigh

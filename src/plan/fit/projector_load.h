@@ -9,6 +9,8 @@ namespace weigh {
 
 // Of the one that `weigh quantize` would write.
 ProjectorLoad planned_projector(const Model& model);
+// The same, under its processor's settings.
+ProjectorLoad planned_projector(const Source& source);
 
 // Of the lightest with 16 bits or more that lies beside a GGUF, or else the lightest.
 ProjectorLoad stored_projector(const Source& source);

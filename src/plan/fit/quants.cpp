@@ -12,6 +12,7 @@
 #include "base/core/sizes.h"
 #include "base/core/text.h"
 #include "plan/fit/vllm_split.h"
+#include "plan/recipe/concerns.h"
 #include "plan/recipe/encoding.h"
 #include "plan/recipe/folder_recipe.h"
 #include "plan/recipe/layout.h"
@@ -128,6 +129,7 @@ void add_folder_quants(const Model& model, Runtime runtime, PossibleQuants& poss
     } else {
       weights.quant = "BF16";
     }
+    if (weights.obstacle.empty()) weights.obstacle = doubt_of_folder(model, target);
     if (weights.obstacle.empty() && target.needs_calibration()) weights.obstacle = uncalibrated;
     limit_split(model, recipe, weights);
     weights.is_written = weights.obstacle.empty();
@@ -175,6 +177,15 @@ QuantWeights mxfp4_weights(const Model& model) {
   QuantWeights weights = adder.finish();
   limit_split(model, weights);
   weights.scheme = Scheme::kMxfp4;
+  return weights;
+}
+
+QuantWeights block_fp8_weights(const Model& model) {
+  const Recipe recipe =
+      make_folder_recipe(model, std::make_shared<const Layout>(folder_layout(model, Runtime::kVllm)),
+                         find_target("fp8-block"), {.packs_short_blocks = true});
+  QuantWeights weights = recipe_weights(model, recipe);
+  limit_split(model, recipe, weights);
   return weights;
 }
 

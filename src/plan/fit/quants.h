@@ -19,6 +19,8 @@ QuantWeights recipe_weights(const Model& model, const Recipe& recipe);
 
 // What a formula's model takes with its experts in MXFP4.
 QuantWeights mxfp4_weights(const Model& model);
+// As DeepSeek releases a model, with short blocks packed too.
+QuantWeights block_fp8_weights(const Model& model);
 
 // Of a quant like `known` that has `bytes` in all.
 QuantWeights scaled_weights(QuantWeights known, std::uint64_t bytes);

@@ -51,7 +51,9 @@ struct QuantWeights {
   Scheme scheme = Scheme::kPlain;  // of a stored folder's packed weights
   // vLLM can cut every matrix, and its groups, only among a number of cards that divides this. Zero for any.
   std::uint64_t split_unit = 0;
-  bool has_blocks = false;  // scales for 128 rows at a time
+  bool has_blocks = false;            // scales for 128 rows at a time
+  std::vector<std::string> concerns;  // for which `weigh quantize` would stop
+  std::string allow_option;           // that lets it go on
 
   // The -ngl that puts all of it on a GPU.
   std::uint64_t all_layers() const { return layer_bytes.size() + mtp_layers + 1; }

@@ -57,7 +57,8 @@ std::string llama_cpp_flags(const FitOption& option, const Setting& setting) {
   if (workload.micro_batch != Workload().micro_batch)
     flags += fmt::format(" -ub {} -b {}", workload.micro_batch,
                          std::max<std::uint64_t>(workload.micro_batch, 2048));
-  return flags + (workload.has_flash_attention ? " -fa on" : " -fa off");
+  return flags + (workload.has_flash_attention ? " -fa on" : " -fa off") + workload.rope_flags +
+         workload.projector.flags;
 }
 
 std::string vllm_flags(const FitOption& option, const Setting& setting) {
@@ -212,6 +213,10 @@ std::vector<std::string> requirements_of(const FitOption& option, const Architec
   if (workload.launcher == Launcher::kLmStudio && !is_f16)
     lines.push_back(fmt::format("Set the K and V cache to {} in LM Studio's settings for the model.",
                                 workload.cache.name()));
+  if (const std::string flags = workload.rope_flags + workload.projector.flags;
+      workload.launcher != Launcher::kNone && !flags.empty())
+    lines.push_back(fmt::format("{} cannot be given{}, which llama.cpp needs for the original's results.",
+                                runtime_name(workload.runtime, workload.launcher), flags));
   if (workload.launcher != Launcher::kNone && workload.use > ModelUse::kEmbed)
     lines.push_back(fmt::format("{} does not score texts. Use llama.cpp for that.",
                                 runtime_name(workload.runtime, workload.launcher)));

@@ -15,6 +15,7 @@
 #include "plan/fit/projector_load.h"
 #include "plan/fit/workload.h"
 #include "plan/recipe/pooling.h"
+#include "plan/recipe/run_flags.h"
 #include "read/model/architecture.h"
 
 namespace weigh {
@@ -179,19 +180,29 @@ Setting setting_for(const Model& model, const SettingRequest& request, std::vect
 }
 
 Setting setting_for(const Source& source, const SettingRequest& request, std::vector<std::string>& warnings) {
+  std::optional<ProjectorLoad> projector;
+  return setting_for(source, request, projector, warnings);
+}
+
+Setting setting_for(const Source& source, const SettingRequest& request,
+                    std::optional<ProjectorLoad>& projector, std::vector<std::string>& warnings) {
   SettingRequest asked = request;
   // A model in Ollama's registry has no file for another runtime to open.
   if (!source.ollama_name.empty() && !request.names_runtime && request.runtime == SettingRequest().runtime &&
       source.model.checkpoint.files.front().source->is_remote())
     asked.runtime = "ollama";
-  Setting setting = setting_for(source.model, asked, warnings);
+  Setting setting = resolve_setting(asked, source.model.architecture, warnings);
   Workload& workload = setting.workload;
   workload.use = use_of(source);
   if (workload.runtime != Runtime::kLlamaCpp) return setting;
-  if (request.with_projector && source.model.checkpoint.format == Format::kGguf)
-    workload.projector = stored_projector(source);
+  workload.rope_flags = rope_flags(source.model);
+  if (request.with_projector) {
+    if (!projector) projector = is_gguf(source.model) ? stored_projector(source) : planned_projector(source);
+    workload.projector = *projector;
+  }
   if (request.micro_batch == Workload().micro_batch)
-    workload.micro_batch = default_micro_batch(source.model.architecture, workload);
+    workload.micro_batch = std::max(default_micro_batch(source.model.architecture, workload),
+                                    workload.projector.least_micro_batch);
   return setting;
 }
 

@@ -28,5 +28,8 @@ Setting with_runnable_cache(Setting setting, const Architecture& architecture);
 Setting setting_for(const Model& model, const SettingRequest& request, std::vector<std::string>& warnings);
 // And with what only its files tell: its use, and a projector beside a GGUF.
 Setting setting_for(const Source& source, const SettingRequest& request, std::vector<std::string>& warnings);
+// For many settings of one source. `projector` is read when it is first needed.
+Setting setting_for(const Source& source, const SettingRequest& request,
+                    std::optional<ProjectorLoad>& projector, std::vector<std::string>& warnings);
 
 }  // namespace weigh

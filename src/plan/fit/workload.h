@@ -25,7 +25,9 @@ CacheType parse_cache_type(std::string_view text);
 struct ProjectorLoad {
   std::uint64_t bytes = 0;
   std::uint64_t buffer_bytes = 0;
-  std::string path;  // empty for one that is yet to be written
+  std::string path;   // empty for one that is yet to be written
+  std::string flags;  // for the processor's budget, each after a space
+  std::uint64_t least_micro_batch = 0;
 };
 
 // What is assumed of system memory unless the user says: two channels of DDR5.
@@ -45,6 +47,7 @@ struct Workload {
   ProjectorLoad projector;
   Launcher launcher = Launcher::kNone;
   std::uint64_t tensor_cards = 0;  // among which vLLM splits each layer; zero for all
+  std::string rope_flags;          // llama.cpp's, each after a space
 };
 
 }  // namespace weigh

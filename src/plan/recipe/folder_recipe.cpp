@@ -10,6 +10,7 @@
 #include "base/core/error.h"
 #include "base/core/sizes.h"
 #include "base/core/text.h"
+#include "base/core/units.h"
 #include "plan/recipe/fused_sets.h"
 #include "read/families/common/family.h"
 #include "read/model/packing.h"
@@ -55,19 +56,22 @@ bool is_packed(const Model& model, const OutputTensor& tensor, Method method) {
   const Role& role = source_of(model, tensor).role;
   // The gates of a recurrent layer have a few rows, and decide much.
   const bool is_gate = contains(tensor.name, ".in_proj_a.") || contains(tensor.name, ".in_proj_b");
-  return method != Method::kPlain && !is_gate && is_weight_matrix(tensor, role) &&
+  const bool stays_float =
+      std::ranges::any_of(family_of(model.config).folder.float_matrices,
+                          [&](std::string_view piece) { return contains(tensor.name, piece); });
+  return method != Method::kPlain && !is_gate && !stays_float && is_weight_matrix(tensor, role) &&
          packs_group(role.group, tensor, method);
 }
 
 DType usual_float(const Model& model, Method method) {
-  if (method == Method::kGptq || method == Method::kAwq) return DType::kF16;
   const auto largest = std::ranges::max_element(model.checkpoint.tensors, {}, &StoredTensor::bytes);
   const DType stored = largest == model.checkpoint.tensors.end() ? DType::kBF16 : largest->type;
-  if (stored == DType::kF32) return method == Method::kPlain ? DType::kF32 : DType::kF16;
-  return stored == DType::kF16 ||
-                 model.config.text.first_of({"dtype", "torch_dtype"}).dump() == R"("float16")"
-             ? DType::kF16
-             : DType::kBF16;
+  if (stored == DType::kF32 && method == Method::kPlain) return DType::kF32;
+  const std::string stated = model.config.text.first_of({"dtype", "torch_dtype"}).dump();
+  if (stored == DType::kF32)
+    return family_of(model.config).folder.overflows_float16 || stated == R"("bfloat16")" ? DType::kBF16
+                                                                                         : DType::kF16;
+  return stored == DType::kF16 || stated == R"("float16")" ? DType::kF16 : DType::kBF16;
 }
 
 std::uint32_t largest_dividing_group(const Model& model, const Layout& layout, const Target& target) {
@@ -102,7 +106,39 @@ std::string misfit(const OutputTensor& tensor, const Encoding& encoding) {
   return rows % down != 0 ? fmt::format("its number of rows does not divide by {}", down) : "";
 }
 
-void apply_overrides(Recipe& recipe, std::span<const TypeOverride> overrides) {
+// Without FP8 kernels, transformers takes a matrix's blocks to be of one height. vLLM needs the matrices that
+// it fuses to be stored alike.
+void settle_short_blocks(Recipe& recipe, const FolderOptions& options) {
+  const std::vector<OutputTensor>& tensors = recipe.layout->tensors;
+  const auto set_of = [](const OutputTensor& tensor) {
+    const std::optional<FusedMember> member = fused_member(tensor.name);
+    return member ? member->set : tensor.name;
+  };
+  std::set<std::string> sets;
+  std::string first;
+  for (std::size_t index = 0; index < tensors.size(); ++index) {
+    if (recipe.encodings[index].method == Method::kPlain) continue;
+    const std::uint64_t rows = tensors[index].view.shape.end()[-2];
+    if (rows < recipe.usual.group || rows % recipe.usual.group == 0) continue;
+    if (sets.empty()) first = tensors[index].name;
+    sets.insert(set_of(tensors[index]));
+  }
+  if (sets.empty()) return;
+  if (options.packs_short_blocks)
+    return recipe.warnings.push_back(fmt::format(
+        "{} ends in a short block, which transformers misreads on a device without FP8. Run it in vLLM.",
+        first));
+  const std::uint64_t packed_bytes = recipe.bytes();
+  for (std::size_t index = 0; index < tensors.size(); ++index) {
+    if (sets.contains(set_of(tensors[index]))) recipe.encodings[index] = {recipe.usual.type};
+  }
+  recipe.warnings.push_back(
+      fmt::format("Matrices such as {} stay in floats, since transformers would misread their short last "
+                  "block. If only vLLM is to run it, --allow vllm-only packs them and saves {}.",
+                  first, format_bytes(recipe.bytes() - packed_bytes)));
+}
+
+void apply_mlx_overrides(Recipe& recipe, std::span<const TypeOverride> overrides) {
   std::set<const TypeOverride*> used;
   for (std::size_t index = 0; index < recipe.encodings.size(); ++index) {
     Encoding& encoding = recipe.encodings[index];
@@ -147,18 +183,12 @@ Recipe make_folder_recipe(const Model& model, std::shared_ptr<const Layout> layo
     // mlx-lm itself leaves such a matrix in floats.
     if (target.method == Method::kMlx && row_length(tensor.view.shape) % kLeastGroup != 0) continue;
     encoding = recipe.usual;
-    if (target.method == Method::kFp8Block && why.empty() && recipe.warnings.empty() &&
-        tensor.view.shape.end()[-2] % encoding.group != 0)
-      recipe.warnings.push_back(
-          fmt::format("{} ends in a short block. vLLM and transformers' FP8 kernels take that, but "
-                      "transformers misreads it "
-                      "on a device without FP8.",
-                      tensor.name));
     if (!why.empty() && recipe.obstacle.empty())
       recipe.obstacle = fmt::format("tensor {} is {}, and {}", replace_all(tensor.name, "{}", "0"),
                                     format_shape(tensor.view.shape), why);
   }
-  apply_overrides(recipe, options.overrides);
+  if (target.method == Method::kFp8Block && recipe.obstacle.empty()) settle_short_blocks(recipe, options);
+  apply_mlx_overrides(recipe, options.overrides);
   return recipe;
 }
 

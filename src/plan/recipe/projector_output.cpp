@@ -13,15 +13,32 @@
 namespace weigh {
 namespace {
 
-ProjectorSettings settings_in(const std::vector<SourcePtr>& files, const Metadata& model_keys) {
-  const JsonNode nested = read_json(files[0])["image_processor"];
-  ProjectorSettings settings{nested.is_object() ? nested : read_json(files[1]), 0};
+std::vector<SourcePtr> processor_files(const Source& source) {
+  if (!source.files) return {nullptr, nullptr};
+  return open_whole(*source.files,
+                    {source.folder + "processor_config.json", source.folder + "preprocessor_config.json"});
+}
+
+ProjectorSettings settings_in(const std::vector<SourcePtr>& files) {
+  const auto part = [&](const char* name) {
+    const JsonNode nested = read_json(files[0])[name];
+    return nested.is_object() ? nested : read_json(files[1]);
+  };
+  return {part("image_processor"), 0, part("feature_extractor")};
+}
+
+ProjectorSettings with_row_break(ProjectorSettings settings, const Metadata& model_keys) {
   if (const MetadataValue* stored = model_keys.find("tokenizer.ggml.tokens")) {
     const std::vector<std::string_view> tokens = stored->strings();
     settings.row_break = std::ranges::find(tokens, "[IMG_BREAK]") - tokens.begin();
     if (settings.row_break == tokens.size()) settings.row_break.reset();
   }
   return settings;
+}
+
+std::string phrase_of(const Error& error) {
+  const std::string message = error.what();
+  return message.substr(0, message.find_last_not_of('.') + 1);
 }
 
 Recipe recipe_of(Projector projector, const Target& target) {
@@ -51,17 +68,16 @@ std::optional<Output> plan_projector(const Source& source, const Target& model_t
                                      const std::filesystem::path& folder,
                                      std::vector<std::string>& warnings) {
   if (!has_towers(source.model)) return std::nullopt;
-  const std::vector<SourcePtr> files = open_whole(
-      *source.files, {source.folder + "processor_config.json", source.folder + "preprocessor_config.json"});
+  const std::vector<SourcePtr> files = processor_files(source);
   Recipe recipe;
   try {
-    recipe =
-        recipe_of(projector_of(source.model, settings_in(files, model_keys)), projector_target(model_target));
+    recipe = recipe_of(projector_of(source.model, with_row_break(settings_in(files), model_keys)),
+                       projector_target(model_target));
   } catch (const Error& error) {
     warnings.push_back(fmt::format(
         "No projector is written, so the model will take only text: {}. llama.cpp's converter may make one, "
         "with --mmproj.",
-        std::string_view(error.what()).substr(0, std::string_view(error.what()).find_last_not_of('.') + 1)));
+        phrase_of(error)));
     return std::nullopt;
   }
   SideData side;
@@ -76,6 +92,17 @@ std::optional<Output> plan_projector(const Source& source, const Target& model_t
                               folder / projector_name(base_name(source), model_target), 0);
   output.is_projector = true;
   return output;
+}
+
+ProjectorOutlook projector_outlook(const Source& source) {
+  if (!has_towers(source.model) || !knows_towers(source.model.config)) return {};
+  const std::vector<SourcePtr> files = processor_files(source);
+  try {
+    Projector projector = projector_of(source.model, settings_in(files));
+    return {std::move(projector.keys), std::move(projector.unmet)};
+  } catch (const Error& error) {
+    return {.obstacle = phrase_of(error)};
+  }
 }
 
 std::optional<ProjectorSize> projector_size(const Model& model) {

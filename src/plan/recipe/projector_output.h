@@ -25,6 +25,15 @@ std::optional<Output> plan_projector(const Source& source, const Target& model_t
                                      const Metadata& model_keys, const Provenance& provenance,
                                      const std::filesystem::path& folder, std::vector<std::string>& warnings);
 
+// What the projector would be, under the processor's settings. All empty if weigh knows no towers in the
+// source.
+struct ProjectorOutlook {
+  Metadata keys;
+  std::vector<std::string> unmet;  // settings that llama.cpp cannot follow
+  std::string obstacle;            // why there can be none
+};
+ProjectorOutlook projector_outlook(const Source& source);
+
 struct ProjectorSize {
   Metadata keys;
   std::uint64_t bytes = 0;  // of its tensors, in 16 bits

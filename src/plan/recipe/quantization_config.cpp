@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/core/text.h"
+#include "read/families/common/interpret.h"
 
 namespace weigh {
 namespace {
@@ -36,9 +37,13 @@ bool is_float_matrix(const Recipe& recipe, std::size_t index) {
          tensor.category != TensorCategory::kEmbedding;
 }
 
-// A tied head has no tensor, but loaders would quantize it all the same.
-Names float_modules(const Recipe& recipe) {
+// A tied head has no tensor, but loaders would quantize it all the same. An encoder is also loaded with other
+// heads than it was saved with.
+Names float_modules(const JsonNode& original, const Recipe& recipe) {
   Names names = {"lm_head"};
+  if (read_config(original).traits.is_plain_encoder)
+    names.insert(
+        {"pooler.dense", "cls.predictions.decoder", "lm_head.decoder", "vocab_projector", "decoder"});
   for (std::size_t i = 0; i < recipe.encodings.size(); ++i) {
     if (is_float_matrix(recipe, i)) add_modules(recipe, i, names);
   }
@@ -74,7 +79,7 @@ std::string part_pattern(const OutputTensor& tensor) {
 
 // transformers renames the modules of a multimodal model, and leaves this list as it is.
 Names ignored_modules(const JsonNode& original, const Recipe& recipe) {
-  Names names = float_modules(recipe);
+  Names names = float_modules(original, recipe);
   if (!original["vision_config"] && !original["audio_config"] && !original["text_config"]) return names;
   names.insert("re:.*lm_head$");
   for (std::size_t i = 0; i < recipe.encodings.size(); ++i) {
@@ -130,20 +135,18 @@ std::string compressed_tensors_config(const JsonNode& original, const Recipe& re
                                    : scheme("true", "token", 0));
 }
 
-// Without a list, transformers takes every linear layer of a block to be packed. vLLM finds the names of that
-// list within any name, so then the towers have to be excepted.
+// Without a list, transformers takes every linear layer of a block to be packed, and vLLM refuses a layer
+// that lacks one of the matrices that it fuses. It finds the names of the list within any name, so the towers
+// have to be excepted.
 std::string gptq_exceptions(const Recipe& recipe) {
   Names packed;
   Names apart;
-  bool has_floats = false;
   for (std::size_t i = 0; i < recipe.encodings.size(); ++i) {
     const OutputTensor& tensor = recipe.layout->tensors[i];
     if (recipe.encodings[i].method != Method::kPlain) add_modules(recipe, i, packed);
-    if (!is_float_matrix(recipe, i)) continue;
-    has_floats |= tensor.layer != kNoLayer;
-    if (tensor.is_apart) apart.insert(fmt::format("{}: {{}}", quoted("-:" + part_pattern(tensor))));
+    if (is_float_matrix(recipe, i) && tensor.is_apart)
+      apart.insert(fmt::format("{}: {{}}", quoted("-:" + part_pattern(tensor))));
   }
-  if (!has_floats) return {};
   Names within_block;
   for (const std::string& name : packed)
     within_block.insert(name.substr(name.find('.', name.find_first_of("0123456789")) + 1));
@@ -159,7 +162,7 @@ std::string members_of(const JsonNode& original, const Recipe& recipe) {
     case Method::kFp8Block:
       return fmt::format(R"("quant_method": "fp8", "fmt": "e4m3", "activation_scheme": "dynamic",
                             "weight_block_size": [{0}, {0}], "modules_to_not_convert": {1})",
-                         usual.group, list_of(float_modules(recipe)));
+                         usual.group, list_of(float_modules(original, recipe)));
     case Method::kGptq:
       return fmt::format(R"("quant_method": "gptq", "checkpoint_format": "gptq", "bits": {}, "group_size": {},
                             "sym": true, "desc_act": false, "lm_head": false{})",
@@ -167,7 +170,7 @@ std::string members_of(const JsonNode& original, const Recipe& recipe) {
     case Method::kAwq:
       return fmt::format(R"("quant_method": "awq", "version": "gemm", "bits": 4, "group_size": {},
                             "zero_point": true, "modules_to_not_convert": {})",
-                         usual.group, list_of(float_modules(recipe)));
+                         usual.group, list_of(float_modules(original, recipe)));
     case Method::kNf4:
     case Method::kNestedNf4:
       return fmt::format(R"("quant_method": "bitsandbytes", "load_in_4bit": true, "load_in_8bit": false,
@@ -175,7 +178,7 @@ std::string members_of(const JsonNode& original, const Recipe& recipe) {
                             "bnb_4bit_compute_dtype": "{}", "bnb_4bit_use_double_quant": {},
                             "llm_int8_skip_modules": {})",
                          torch_name(usual.type), usual.method == Method::kNestedNf4,
-                         list_of(float_modules(recipe)));
+                         list_of(float_modules(original, recipe)));
     default:
       return compressed_tensors_config(original, recipe);
   }

@@ -98,14 +98,17 @@ void gguf_keys(GgufKeys& keys) {
   keys.grouped_experts(kIsV3 ? Gating::kSigmoid : Gating::kSoftmax);
   if (kIsV3) return;
   keys.require(config["norm_topk_prob"], {"false"});
-  if (config["topk_method"].text() == "greedy") {
-    keys.count("expert_group_count", 1);
-    keys.count("expert_group_used_count", 1);
-  } else {
-    keys.warn(
-        "llama.cpp ranks groups of experts by their two best, and this model by its best. Some tokens will "
-        "take other experts: measure the result.");
-  }
+  if (config["topk_method"].text() != "greedy") return;
+  keys.count("expert_group_count", 1);
+  keys.count("expert_group_used_count", 1);
+}
+
+std::string_view other_ranking_of_groups(const Config& config) {
+  if (config["topk_method"].dump() == R"("greedy")" ||
+      figure_or_zero(config["n_group"]) <= figure_or_zero(config["topk_group"]))
+    return {};
+  return "llama.cpp ranks groups of experts by their two best, and this model by its best, so some tokens "
+         "take other experts.";
 }
 
 // Each head's rows of kv_b_proj make its keys, then its values. llama.cpp absorbs the first into the query.
@@ -156,9 +159,11 @@ Family deepseek_v3_family() {
 }
 
 std::vector<Family> deepseek_families() {
-  const Family v3 = deepseek_v3_family();
+  Family v3 = deepseek_v3_family();
+  v3.folder.is_released_in_fp8 = true;
   Family v2{"deepseek_v2", "deepseek2", kV2Defaults, formula<false>, gguf_keys<false>, v3.rules};
   v2.traits = v3.traits;
+  v2.approximation = other_ranking_of_groups;
   v2.mlx = {.rope_types = {"yarn"}, .tying = Tying::kNever};
   Family kimi = v3;
   kimi.model_type = "kimi_k2";

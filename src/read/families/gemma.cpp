@@ -113,7 +113,7 @@ std::vector<Family> gemma_families() {
   // The first conversions of Gemma 2 left its window out.
   gemma2.traits = {.window_period = 2, .gguf_window = 4096, .slice_period = 1, .unsliced_depth = 46};
   gemma3.traits = {.window_period = 6, .slice_period = 1, .spell_out_depth = gemma3_query_scale};
-  gemma2.folder = gemma3.folder = {.takes_folded_scales = true, .norm_offset = 1};
+  gemma2.folder = gemma3.folder = {.takes_folded_scales = true, .norm_offset = 1, .overflows_float16 = true};
   gemma2.mlx = {.config_keys = gemma2_mlx_keys, .rope_types = {}, .own_settings = {"query_pre_attn_scalar"}};
   gemma3.mlx = {
       .config_keys = gemma3_mlx_keys, .own_settings = {"query_pre_attn_scalar"}, .vlm_needs_head = true};

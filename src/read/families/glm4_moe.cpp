@@ -133,6 +133,7 @@ std::vector<Family> glm4_moe_families() {
                                            {"N.self_attn.indexer.k_norm", "indexer.k_norm"},
                                            {"N.self_attn.indexer.weights_proj", "indexer.proj"}});
   sparse.traits.spell_out_depth = nullptr;
+  sparse.folder.float_matrices = {".indexer.wk.", ".indexer.weights_proj."};
   sparse.mlx.is_known = false;
   family.keeps_mtp = sparse.keeps_mtp = true;
   family.adjust_tokenizer = lite.adjust_tokenizer = sparse.adjust_tokenizer = adjust_tokenizer;

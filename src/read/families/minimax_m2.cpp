@@ -51,7 +51,8 @@ std::vector<Family> minimax_m2_families() {
   const TensorRules rules = with_usual_rules({{"N.mlp.e_score_correction_bias", "exp_probs_b.bias"}});
   Family family{"minimax_m2", "minimax-m2", kDefaults, formula, gguf_keys, rules};
   family.traits.slice_period = 1;
-  family.folder = {.released_names = mixtral_names(), .takes_folded_scales = true};
+  family.folder = {
+      .released_names = mixtral_names(), .takes_folded_scales = true, .is_released_in_fp8 = true};
   family.mlx = {.mlp = "block_sparse_moe", .config_keys = mlx_config_keys, .rope_types = {}};
   return {family};
 }

@@ -89,6 +89,7 @@ std::vector<Family> modernbert_families() {
   };
   Family family = encoder_family({"modernbert", "modern-bert", kDefaults, formula, gguf_keys, rules});
   family.traits.window_period = 3;
+  family.folder.unloadable_targets = "int8 int4";
   family.serves = [](const Config& config) {
     return embeds_or_classifies(config) && !config.root["auto_map"];
   };

@@ -57,6 +57,7 @@ void gguf_keys(GgufKeys& keys) {
   keys.require(config["mlp_hidden_act"], {R"("relu2")"});
   keys.require(config["mamba_hidden_act"], {R"("silu")"});
   keys.decoder();
+  keys.real("attention.layer_norm_epsilon", config["layer_norm_epsilon"].real());
   mamba2_keys(keys);
   keys.by_layer("feed_forward_length", [&](const LayerFigures& layer) {
     if (layer.mixer != Mixer::kNone) return std::uint64_t{0};

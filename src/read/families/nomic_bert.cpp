@@ -67,6 +67,7 @@ std::vector<Family> nomic_bert_families() {
   };
   Family family = encoder_family({"nomic_bert", "nomic-bert", kDefaults, formula, gguf_keys, rules});
   family.serves = is_gated;
+  family.folder.unloadable_targets = "*";
   return {family};
 }
 

@@ -9,6 +9,7 @@
 #include "base/core/text.h"
 #include "read/families/common/family.h"
 #include "read/families/common/interpret.h"
+#include "read/families/towers/projector.h"
 #include "read/model/addresses.h"
 
 namespace weigh {
@@ -64,12 +65,15 @@ std::map<std::string, std::string> loader_names(const Model& model) {
   for (std::string word; !(word = outer_wrapper(names, is_text_model)).empty();) {
     for (std::string& name : names) name.erase(0, word.size());
   }
+  const bool is_multimodal = has_known_names(model) && (!is_text_model || knows_towers(model.config));
+  const bool with_towers = is_multimodal && has_towers(model);
   std::map<std::string, std::string> changed;
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (is_text_model) {
       const std::string_view prefix = model.config.family->folder.prefix;
       names[i] = with_own_prefix(names[i], prefix.empty() ? "model." : prefix);
     }
+    if (is_multimodal) names[i] = multimodal_name(model.config, with_towers, names[i]);
     if (names[i] != tensors[i].name) changed[tensors[i].name] = names[i];
   }
   return changed;

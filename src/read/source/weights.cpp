@@ -46,17 +46,6 @@ void require_weights(const Source& source) {
   }
 }
 
-// The weights may be merged already, and then merging again would be wrong.
-void warn_of_unused_adapter(Source& source) {
-  const auto& listing = source.files->list();
-  if (listing && source.model.checkpoint.format != Format::kGguf &&
-      std::ranges::count(*listing, source.folder + "adapter_config.json", &FileEntry::path) > 0)
-    source.warnings.push_back(
-        fmt::format("{0} holds an adapter beside its weights, which is not merged. Unless the weights have "
-                    "it already, add --lora {1}.",
-                    source.label, shell_quote(source.label)));
-}
-
 void add_adapter(Source& source, const Location& location, const WeightsRequest& request) {
   if (source.model.checkpoint.format == Format::kGguf)
     fail_usage(
@@ -97,13 +86,29 @@ Source open_weights(const SourceRequest& request, const WeightsRequest& weights)
   require_weights(source);
   source.files->refuse_damage();
 
-  if (!adapter) warn_of_unused_adapter(source);
+  if (!adapter && has_unmerged_adapter(source)) source.warnings.push_back(unmerged_adapter_notice(source));
   warn_of_lost_rope_base(source.model.config, source.warnings);
   source.misnamed_tensor = drop_trainer_prefixes(source.model);
   settle_tying(source.model, weights.thoroughness, weights.monitor, source.warnings);
   read_hidden_shapes(source.model);
   if (adapter) add_adapter(source, *adapter, weights);
   return source;
+}
+
+bool has_unmerged_adapter(const Source& source) {
+  if (!source.files || !source.adapter.empty() || is_gguf(source.model)) return false;
+  const std::string path = source.folder + "adapter_config.json";
+  const auto& listing = source.files->list();
+  return listing ? std::ranges::count(*listing, path, &FileEntry::path) > 0
+                 : open_whole(*source.files, {path}).front() != nullptr;
+}
+
+// The weights may be merged already, and then merging again would be wrong.
+std::string unmerged_adapter_notice(const Source& source) {
+  return fmt::format(
+      "{0} holds an adapter beside its weights, which is not merged. Unless the weights have it already, add "
+      "--lora {1}.",
+      source.label, shell_quote(source.label));
 }
 
 void require_sound_config(const Source& source) {

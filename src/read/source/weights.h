@@ -20,6 +20,10 @@ struct WeightsRequest {
 // any adapter merged. An adapter alone stands for itself on its base. Throws if the source has no weights.
 Source open_weights(const SourceRequest& request, const WeightsRequest& weights = {});
 
+// True if an adapter lies beside the weights, and none was named.
+bool has_unmerged_adapter(const Source& source);
+std::string unmerged_adapter_notice(const Source& source);
+
 // Counting sets a broken config.json aside. This throws what is wrong with it, for a caller that needs one.
 void require_sound_config(const Source& source);
 

@@ -54,8 +54,15 @@ struct FolderForm {
   std::string_view prefix;  // of every name, where MLX has dropped it
   // AWQ may fold its scales into the norms and the value projection, since they feed nothing else.
   bool takes_folded_scales = false;
-  float norm_offset = 0;               // a norm multiplies by its weight plus this
-  bool takes_separate_experts = true;  // which packed ones have to be
+  float norm_offset = 0;                 // a norm multiplies by its weight plus this
+  bool takes_separate_experts = true;    // which packed ones have to be
+  bool only_vllm_joins_experts = false;  // transformers leaves separate ones unread
+  bool overflows_float16 = false;
+  bool is_released_in_fp8 = false;  // and in nothing better
+  // The targets that transformers fails to load, with spaces between them. "*" stands for every quant.
+  std::string_view unloadable_targets;
+  // Pieces of the names of matrices that loaders take only in floats.
+  std::vector<std::string_view> float_matrices;
 };
 
 enum class Tying : std::uint8_t { kAsConfigured, kAlways, kNever };
@@ -116,6 +123,8 @@ struct Family {
   bool (*serves)(const Config&) = nullptr;
   bool keeps_mtp = false;  // llama.cpp loads a file that has the head
   AnsweringRerankers rerankers;
+  // Optional. A sentence on how llama.cpp computes something else for this config. Empty if it does not.
+  std::string_view (*approximation)(const Config&) = nullptr;
 };
 
 const std::vector<Family>& all_families();

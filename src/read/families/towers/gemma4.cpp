@@ -46,6 +46,43 @@ void attention(Tower& tower, std::uint64_t width, std::string_view output) {
   clipped(tower, output, "attn_out", width, width);
 }
 
+// The processor scales every picture to the budget, and rounds each side down. llama.cpp rounds up when it
+// enlarges one, so its lower bound is a token less across.
+void token_budget(Tower& tower, std::uint64_t patch, std::uint64_t pooled) {
+  const JsonNode& processor = tower.settings.processor;
+  tower.expect_processor({"Gemma4"}, Resampling::kBicubic);
+  tower.expect_value(processor["patch_size"], static_cast<double>(patch));
+  tower.expect_value(processor["pooling_kernel_size"], static_cast<double>(pooled));
+  const JsonNode stated = processor["max_soft_tokens"];
+  const auto most = static_cast<double>(stated ? Tower::figure(stated) : 280);
+  const double least =
+      processor["do_resize"].flag_or(true) ? std::floor(std::pow(std::sqrt(most) - 1, 2)) + 1 : 1;
+  const double token_pixels = std::pow(patch * pooled, 2);
+  tower.pixel_budget(least * token_pixels, most * token_pixels);
+}
+
+// llama.cpp has one way to make a spectrogram.
+void expect_usual_sound(Tower& tower) {
+  const JsonNode& sound = tower.settings.sound;
+  for (const auto& [key, value] :
+       std::initializer_list<std::pair<const char*, double>>{{"feature_size", kMelBins},
+                                                             {"sampling_rate", 16000},
+                                                             {"frame_length_ms", 20},
+                                                             {"frame_length", 320},
+                                                             {"hop_length_ms", 10},
+                                                             {"hop_length", 160},
+                                                             {"fft_length", 512},
+                                                             {"min_frequency", 0},
+                                                             {"max_frequency", 8000},
+                                                             {"preemphasis", 0},
+                                                             {"dither", 0},
+                                                             {"input_scale_factor", 1},
+                                                             {"mel_floor", 1e-3}})
+    tower.expect_value(sound[key], value);
+  tower.expect(sound["fft_overdrive"], !sound["fft_overdrive"].flag_or(false));
+  for (const char* key : {"per_bin_mean", "per_bin_stddev"}) tower.expect(sound[key], /*holds=*/false);
+}
+
 void vision(Tower& tower) {
   tower.begin("vision", "gemma4v", kVisionDefaults);
   const std::uint64_t width = tower.figure("hidden_size");
@@ -55,7 +92,8 @@ void vision(Tower& tower) {
   tower.require_rope_base(100);
   tower.dimensions(width, mlp_width, tower.figure("num_hidden_layers"), heads,
                    tower.config["rms_norm_eps"].real());
-  tower.pictures(kGemmaSide, patch, {{0, 0, 0}, {1, 1, 1}});
+  tower.pictures(kGemmaSide, patch, {{0, 0, 0}, {1, 1, 1}, /*is_applied=*/false});
+  token_budget(tower, patch, tower.figure("pooling_kernel_size"));
   tower.activation(tower.config["hidden_activation"]);
   tower.count("projector.scale_factor", tower.figure("pooling_kernel_size"));
   View& kernel =
@@ -126,6 +164,7 @@ void audio(Tower& tower) {
   const std::uint64_t heads = tower.figure("num_attention_heads");
   tower.dimensions(width, 4 * width, tower.figure("num_hidden_layers"), heads, 1e-6);
   tower.count("num_mel_bins", kMelBins);
+  expect_usual_sound(tower);
   const std::vector<JsonNode> channels = config["subsampling_conv_channels"].items();
   Tower::require(config["subsampling_conv_channels"], channels.size() == 2);
   const std::string front = "audio_tower.subsample_conv_projection.";

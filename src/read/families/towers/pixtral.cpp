@@ -1,7 +1,11 @@
 // Pixtral's tower, as Mistral Small 3.1 and its successors have it.
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "base/core/error.h"
+#include "base/core/sizes.h"
 #include "read/families/common/transforms.h"
 #include "read/families/towers/tower.h"
 
@@ -22,6 +26,20 @@ void row_break(Tower& tower) {
   tower.add("v.token_embd.img_break", {{tower.text_width}, {{index, *id, 1}}});
 }
 
+// A larger picture is scaled down to its longest edge.
+void edge_budget(Tower& tower, std::uint64_t token_side) {
+  const JsonNode& processor = tower.settings.processor;
+  if (!processor) return;
+  tower.expect_processor({"Pixtral"}, Resampling::kBicubic);
+  const JsonNode stated = processor["size"].first_of({"longest_edge", "height"});
+  const std::uint64_t edge = !processor["do_resize"].flag_or(true) ? kUnlimitedSide
+                             : stated ? std::min(Tower::figure(stated), kUnlimitedSide)
+                                      : 1024;
+  if (stated) tower.expect_value(processor["size"]["width"], stated.real());
+  tower.count("preproc_image_size", edge);
+  tower.pixel_budget(1, std::pow(ceil_div(edge, token_side) * token_side, 2));
+}
+
 void connector(Tower& tower, std::uint64_t width) {
   const JsonNode& root = tower.root;
   const std::uint64_t side = root["spatial_merge_size"] ? Tower::figure(root["spatial_merge_size"]) : 2;
@@ -29,6 +47,7 @@ void connector(Tower& tower, std::uint64_t width) {
   Tower::require(root["projector_hidden_act"], root["projector_hidden_act"].text_or("gelu") == "gelu");
   Tower::require_value(root["vision_feature_layer"], -1);
   tower.count("spatial_merge_size", side);
+  edge_budget(tower, side * tower.figure("patch_size"));
   tower.norm("multi_modal_projector.norm", "mm.input_norm", width, /*has_bias=*/false);
   tower.tensor("multi_modal_projector.patch_merger.merging_layer.weight", "mm.patch_merger.weight",
                {width, side * side * width});

@@ -22,12 +22,29 @@ constexpr std::string_view kQwen3Defaults = R"({
   "depth": 27, "hidden_size": 1152, "intermediate_size": 4304, "num_heads": 16, "patch_size": 16,
   "hidden_act": "gelu_pytorch_tanh", "num_position_embeddings": 2304, "deepstack_visual_indexes": [8, 16, 24]})";
 
+void budget(Tower& tower) {
+  const JsonNode& processor = tower.settings.processor;
+  if (!processor) return;
+  tower.expect_processor({"Qwen"}, Resampling::kBicubic);
+  tower.expect_value(processor["merge_size"], 2);
+  tower.expect_value(processor["temporal_patch_size"], 2);
+  tower.expect_value(processor["patch_size"], static_cast<double>(tower.figure("patch_size")));
+  if (!processor["do_resize"].flag_or(true)) return tower.pixel_budget(1, kUnlimitedSide * kUnlimitedSide);
+  // In `size`, an "edge" is a number of pixels.
+  const auto bound = [&](const char* key, const char* edge, double usual) {
+    return processor[key].real_or(processor["size"].first_of({edge, key}).real_or(usual));
+  };
+  tower.pixel_budget(bound("min_pixels", "shortest_edge", 56 * 56),
+                     bound("max_pixels", "longest_edge", 28 * 28 * 1280));
+}
+
 void front(Tower& tower, std::uint64_t width, std::uint64_t mlp_width) {
   Tower::require_value(tower.config["spatial_merge_size"], 2);
   tower.require_rope_base(10000);
   tower.dimensions(width, mlp_width, tower.figure("depth"), tower.figure("num_heads"), 1e-6);
   tower.activation(tower.config["hidden_act"]);
   tower.count("spatial_merge_size", 2);
+  budget(tower);
   const std::uint64_t patch = tower.figure("patch_size");
   for (const std::uint64_t frame : {0, 1}) {
     View& view =
@@ -136,7 +153,8 @@ void qwen3_tower(Tower& tower) {
   const std::uint64_t positions = tower.figure("num_position_embeddings");
   const std::uint64_t patch = tower.figure("patch_size");
   front(tower, width, mlp_width);
-  tower.pictures(static_cast<std::uint64_t>(std::sqrt(positions)) * patch, patch, kHalves);
+  tower.pictures(static_cast<std::uint64_t>(std::sqrt(positions)) * patch, patch,
+                 tower.settings.processor ? kClipColours : kHalves);
   tower.tensor("patch_embed.proj.bias", "v.patch_embd.bias", {width});
   tower.tensor("pos_embed.weight", "v.position_embd.weight", {positions, width});
   tower.each_layer("blocks", [&] {

@@ -71,11 +71,35 @@ void merge(Tower& tower, const JsonNode& setting, std::uint64_t side) {
   tower.count("projector.scale_factor", side);
 }
 
+void expect_own_side(Tower& tower, const JsonNode& size) {
+  for (const char* key : {"height", "width", "longest_edge"})
+    tower.expect_value(size[key], static_cast<double>(tower.figure("image_size")));
+}
+
+// Each picture is scaled to an edge, and cut into tiles.
+void tiles(Tower& tower) {
+  const JsonNode& processor = tower.settings.processor;
+  tower.expect_processor({"Idefics3", "SmolVLM"}, Resampling::kLanczos);
+  expect_own_side(tower, processor["max_image_size"]);
+  tower.expect(processor["do_resize"], processor["do_resize"].flag_or(true));
+  const bool splits = processor["do_image_splitting"].flag_or(true);
+  tower.expect(processor["do_image_splitting"], splits);
+  const JsonNode longest = processor["size"]["longest_edge"];
+  tower.expect(processor["size"], static_cast<bool>(longest));
+  tower.count("preproc_image_size", !processor || !splits ? tower.figure("image_size")
+                                    : longest             ? Tower::figure(longest)
+                                                          : 4 * 364);
+}
+
 }  // namespace
 
 void gemma3_tower(Tower& tower) {
   tower.begin("vision", "gemma3", kSiglipDefaults);
   siglip(tower);
+  const JsonNode& processor = tower.settings.processor;
+  tower.expect_processor({"Gemma3", "Siglip"}, Resampling::kBilinear);
+  expect_own_side(tower, processor["size"]);
+  tower.expect(processor["do_pan_and_scan"], !processor["do_pan_and_scan"].flag_or(false));
   const JsonNode tokens = tower.root["mm_tokens_per_image"];
   merge(tower, tokens,
         patches_across(tower) / static_cast<std::uint64_t>(std::sqrt(tokens ? Tower::figure(tokens) : 256)));
@@ -91,8 +115,7 @@ void idefics3_tower(Tower& tower) {
   siglip(tower);
   const std::uint64_t side = tower.root["scale_factor"].count_or(2);
   merge(tower, tower.root["scale_factor"], side);
-  const JsonNode longest = tower.settings.processor["size"]["longest_edge"];
-  tower.count("preproc_image_size", longest ? Tower::figure(longest) : tower.figure("image_size"));
+  tiles(tower);
   tower.linear("connector.modality_projection.proj", "mm.model.fc", tower.text_width,
                side * side * tower.figure("hidden_size"), /*has_bias=*/false);
 }
@@ -100,6 +123,12 @@ void idefics3_tower(Tower& tower) {
 void llama4_tower(Tower& tower) {
   tower.begin("vision", "llama4", kLlamaDefaults);
   tower.require_rope_base(10000);
+  const JsonNode& processor = tower.settings.processor;
+  tower.expect_processor({"Llama4"}, Resampling::kBilinear);
+  expect_own_side(tower, processor["size"]);
+  // llama.cpp has one set of grids, which stands for that of the releases.
+  tower.expect_value(processor["max_patches"], 16);
+  tower.expect(processor["resize_to_max_canvas"], !processor["resize_to_max_canvas"].flag_or(false));
   const std::uint64_t width = tower.figure("hidden_size");
   const std::uint64_t patch = tower.figure("patch_size");
   tower.tensor("patch_embedding.weight", "v.patch_embd.weight", {width, 3 * patch * patch});

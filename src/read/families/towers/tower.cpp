@@ -16,7 +16,7 @@ std::string bare_name(std::string_view name) {
   std::vector<std::string> words;
   for (const std::string_view word : split(name, '.')) {
     if (word != "model" && word != "visual" && word != "vision_tower" && word != "vision_model" &&
-        word != "linear")
+        word != "language_model" && word != "linear")
       words.emplace_back(word);
   }
   return join(words, ".");
@@ -98,6 +98,11 @@ void Tower::dimensions(std::uint64_t width, std::uint64_t mlp_width, std::uint64
 
 void Tower::pictures(std::uint64_t side, std::uint64_t patch, const Normalisation& usual) {
   const JsonNode& processor = settings.processor;
+  // llama.cpp always divides by 255, so the mean and the deviation make up for any other factor.
+  const JsonNode factor = processor["rescale_factor"];
+  double scale = processor["do_rescale"].flag_or(true) ? 255 * factor.real_or(1.0 / 255) : 255;
+  require(factor, std::isfinite(scale) && scale > 0);
+  if (std::abs(scale - 1) < 1e-6) scale = 1;
   const auto colours = [&](const char* key, std::array<float, 3> values, float unchanged) {
     const JsonNode stated = processor[key];
     if (stated.is_number()) values.fill(static_cast<float>(stated.real()));
@@ -105,19 +110,40 @@ void Tower::pictures(std::uint64_t side, std::uint64_t patch, const Normalisatio
       require(stated, stated.items().size() == values.size());
       std::ranges::transform(stated.items(), values.begin(), &JsonNode::real);
     }
-    require(stated, std::ranges::all_of(values, [&](float value) {
-              return std::isfinite(value) && (unchanged == 0 || value > 0);
-            }));
-    if (!processor["do_normalize"].flag_or(true)) values.fill(unchanged);
+    if (!processor["do_normalize"].flag_or(usual.is_applied)) values.fill(unchanged);
+    for (float& value : values) {
+      value = static_cast<float>(value / scale);
+      require(stated, std::isfinite(value) && (unchanged == 0 || value > 0));
+    }
     set(key, MetadataValue::array(values));
   };
-  require(processor["do_rescale"], processor["do_rescale"].flag_or(true));
-  require(processor["rescale_factor"],
-          std::abs(processor["rescale_factor"].real_or(1.0 / 255) * 255 - 1) < 1e-3);
   count("image_size", side);
   count("patch_size", patch);
   colours("image_mean", usual.mean, 0);
   colours("image_std", usual.deviation, 1);
+}
+
+void Tower::expect(const JsonNode& setting, bool holds) {
+  if (setting && !holds)
+    projector_.unmet.push_back(fmt::format("{} is {:.60}", setting.where(), setting.dump()));
+}
+
+void Tower::expect_value(const JsonNode& setting, double value) {
+  expect(setting, setting.is_number() && setting.real() == value);
+}
+
+void Tower::expect_processor(std::initializer_list<std::string_view> classes, Resampling resampling) {
+  const JsonNode name = settings.processor["image_processor_type"];
+  expect(name, std::ranges::any_of(
+                   classes, [&](std::string_view start) { return name.text_or("").starts_with(start); }));
+  expect_value(settings.processor["resample"], static_cast<int>(resampling));
+}
+
+void Tower::pixel_budget(double least, double most) {
+  if (!(least >= 0 && most >= 1)) fail("{} leaves a picture no pixels", settings.processor.where());
+  most = std::min<double>(most, kUnlimitedSide * kUnlimitedSide);
+  count("image_min_pixels", static_cast<std::uint64_t>(std::clamp(least, 1.0, most)));
+  count("image_max_pixels", static_cast<std::uint64_t>(most));
 }
 
 void Tower::activation(const JsonNode& name) {

@@ -21,10 +21,17 @@ View with_channels_first(const Model& model, std::uint32_t index);
 struct Normalisation {
   std::array<float, 3> mean;
   std::array<float, 3> deviation;
+  bool is_applied = true;
 };
 inline constexpr Normalisation kHalves{{0.5F, 0.5F, 0.5F}, {0.5F, 0.5F, 0.5F}};
 inline constexpr Normalisation kClipColours{{0.48145466F, 0.4578275F, 0.40821073F},
                                             {0.26862954F, 0.26130258F, 0.27577711F}};
+
+// Numbered as in Pillow.
+enum class Resampling : std::uint8_t { kLanczos = 1, kBilinear, kBicubic };
+
+// For a processor that leaves each picture its own size.
+inline constexpr std::uint64_t kUnlimitedSide = 16'384;
 
 class Tower {
  public:
@@ -53,6 +60,14 @@ class Tower {
   // `usual` is for a model whose processor does not say.
   void pictures(std::uint64_t side, std::uint64_t patch, const Normalisation& usual);
   void activation(const JsonNode& name);
+
+  // These note a setting of the processor that llama.cpp cannot follow. An absent one passes.
+  void expect(const JsonNode& setting, bool holds);
+  void expect_value(const JsonNode& setting, double value);
+  // llama.cpp does what the classes whose names start with one of `classes` do, and resamples in one way.
+  void expect_processor(std::initializer_list<std::string_view> classes, Resampling resampling);
+  // Between which a picture is scaled.
+  void pixel_budget(double least, double most);
 
   // Sources lack the words that only hold the tower, and Gemma's ".linear". Inside each_layer both names are
   // relative to the layer. The view lasts until the next tensor.
