@@ -294,6 +294,7 @@ class Limit(TypedDict):
 class Pick(Evaluation):
     device: Limit
     command: str | None
+    notes: list[str]
     reason: str | None
     why_chosen: str | None
     seconds: float

@@ -120,6 +120,25 @@ def profiles(work: Path) -> Seeds:
             continue  # its figures no longer agree
 
 
+def module_files() -> dict[str, bytes]:
+    kinds = {"": "Transformer", "p": "Pooling", "d": "Dense", "n": "Normalize"}
+    settings = {
+        "modules.json": [{"path": path, "type": f"sentence_transformers.{kinds[path]}"} for path in kinds],
+        "p/config.json": {"pooling_mode": "cls", "include_prompt": False},
+        "d/config.json": {
+            "in_features": 32,
+            "out_features": 1,
+            "bias": False,
+            "activation_function": "torch.Identity",
+        },
+        "sentence_bert_config.json": {"max_seq_length": 8, "tokenizer_args": {"add_eos_token": True}},
+        "config_sentence_transformers.json": {"prompts": {"q": "a"}, "default_prompt_name": "q"},
+    }
+    header = b'{"linear.weight":{"dtype":"F16","shape":[1,32],"data_offsets":[0,64]}}'
+    weights = {"d/model.safetensors": len(header).to_bytes(8, "little") + header + bytes(64)}
+    return {name: json.dumps(value).encode() for name, value in settings.items()} | weights
+
+
 def tokenizers(work: Path) -> Seeds:
     write_tokenizer(work)
     whole = json.loads((work / "tokenizer.json").read_text())
@@ -161,6 +180,9 @@ def tokenizers(work: Path) -> Seeds:
         files["tokenizer_config.json"] = json.dumps(settings).encode()
         yield "tokenizer", folder(b'{"model_type": "llama", "bos_token_id": 1}', files)
         yield "tokenizer", folder(b'{"model_type": "bert"}', files)
+        for model_type in ("bert", "qwen3"):
+            config = SMALL | {"model_type": model_type, "vocab_size": 300, "num_key_value_heads": 2}
+            yield "modules", folder(json.dumps(config).encode(), files | module_files())
 
 
 def small_files(work: Path) -> Seeds:
@@ -211,8 +233,8 @@ def dictionary() -> str:
     """The words that the parsers compare with, which the fuzzer cannot learn from inside a library."""
     sources = [
         path
-        for layer in ("chat", "formats", "dataset", "model", "tokenizer", "families", "recipe")
-        for path in (ROOT / "src" / layer).rglob("*.cpp")
+        for layer in ("chat", "formats", "dataset", "model", "tokenizer", "families", "source", "recipe")
+        for path in (ROOT / "src").glob(f"*/{layer}/**/*.cpp")
     ]
     words = {word for path in sources for word in re.findall(r'"([\w.]{3,40})"', path.read_text(), re.ASCII)}
     words |= {

@@ -19,8 +19,10 @@
 #include "plan/recipe/gguf_metadata.h"
 #include "plan/recipe/key_edits.h"
 #include "plan/recipe/part.h"
+#include "plan/recipe/pooling.h"
 #include "plan/recipe/recipe.h"
 #include "plan/recipe/saved_recipe.h"
+#include "plan/recipe/usage.h"
 #include "read/chat/ollama_template.h"
 #include "read/dataset/dataset.h"
 #include "read/dataset/fields.h"
@@ -32,6 +34,7 @@
 #include "read/formats/safetensors.h"
 #include "read/formats/side_files.h"
 #include "read/hub/address.h"
+#include "read/source/sentence_files.h"
 #include "read/tokenizer/tokenizer.h"
 #include "run/eval/checks.h"
 #include "use_model.h"
@@ -81,6 +84,18 @@ void fuzz_tokenizer(std::string_view input) {
   read_tokenizer(folder, "", model.config, "");
 }
 
+void fuzz_modules(std::string_view input) {
+  const auto folder = std::make_shared<MemoryFolder>("config.json", input);
+  Source source{.files = folder, .model = model_from_formula(read_json(folder->find("config.json")))};
+  settle_sentence_files(source);
+  if (source.model.weights.size() > 100 || source.model.architecture.vocabulary > 1000) return;
+  Layout layout = gguf_layout(source.model);
+  std::vector<std::string> warnings;
+  Metadata metadata = source_metadata(source, layout, "", /*needs_tokenizer=*/false, warnings);
+  add_pooling(source, layout, metadata, {}, /*is_reference=*/true);
+  usage_notes(metadata);
+}
+
 void fuzz_imatrix(std::string_view input) {
   const Imatrix imatrix = read_imatrix(memory_source("imatrix", std::string(input)));
   for (const auto& [name, range] : imatrix.entries) {
@@ -106,7 +121,7 @@ void fuzz_typed(std::string_view input) {
     Metadata keys;
     keys.set("tokenizer.ggml.tokens", MetadataValue::array(std::vector<std::string>{"a", "b"}));
     std::vector<std::string> warnings;
-    apply_edits({.sets = {text}}, "", keys, warnings);
+    apply_edits({.sets = {text}}, "", {}, keys, warnings);
   });
   allow_refusal([&] { parse_hub_address(text, {"https://hub.example"}); });
   follow_link("https://hub.example/a/b?c", text);
@@ -155,6 +170,7 @@ const std::map<std::string, FuzzTarget>& all_fuzz_targets() {
       {"onnx", [](std::string_view input) { use_folder({"model.onnx", input}); }},
       {"weights", fuzz_weights},
       {"tokenizer", fuzz_tokenizer},
+      {"modules", fuzz_modules},
       {"imatrix", fuzz_imatrix},
       {"config", fuzz_config},
       {"typed", fuzz_typed},

@@ -86,10 +86,13 @@ def test_vectors(weigh, tmp_path, model_type):
     weigh.run("check", file, "--data", "--against", tmp_path / "m")
 
 
-@pytest.mark.parametrize(("model_type", "labels"), [("bert", 3), ("xlm-roberta", 3), ("modernbert", 3)])
+@pytest.mark.parametrize(
+    ("model_type", "labels"), [("bert", 3), ("bert", 1), ("xlm-roberta", 3), ("modernbert", 3)]
+)
 def test_a_classifiers_scores(weigh, tmp_path, model_type, labels):
     model = tiny_encoder(model_type, AutoModelForSequenceClassification, num_labels=labels)
-    ours = llama_cpp.pooled(convert(weigh, save(model, tmp_path / "m"), tmp_path), IDS)
+    unaltered = ["--set", "bert.assumed_query_tokens=0"] if labels == 1 else []
+    ours = llama_cpp.pooled(convert(weigh, save(model, tmp_path / "m"), tmp_path, "F32", *unaltered), IDS)
     np.testing.assert_allclose(ours, model(torch.tensor([IDS])).logits[0].detach(), atol=5e-3)
 
 
@@ -281,8 +284,8 @@ def test_eval_measures_a_bert_reranker_against_the_original(weigh, download, tmp
     choose = random.Random(0).choice
     lines = [" ".join(choose(words)[:7].ljust(7, "s") for _ in range(30)) + "." for _ in range(32)]
     (tmp_path / "text.txt").write_text(" ".join(lines))
-    report = weigh.json("eval", source, file, *APPROXIMATE, "--text", tmp_path / "text.txt", status=(0, 1))
-    (altered,) = (candidate["likeness"]["agreement"]["mean"] for candidate in report["candidates"])
+    report = weigh.json("eval", source, file, source, "--text", tmp_path / "text.txt", status=(0, 1))
+    altered, itself = (candidate["likeness"]["agreement"]["mean"] for candidate in report["candidates"])
 
     tokenizer = AutoTokenizer.from_pretrained(source)
     model = AutoModelForSequenceClassification.from_pretrained(source)
@@ -295,5 +298,5 @@ def test_eval_measures_a_bert_reranker_against_the_original(weigh, download, tmp
             theirs = model(**tokenizer([query] * 8, documents, padding=True, return_tensors="pt")).logits
             pairs = itertools.combinations(range(8), 2)
             agreements += [(ours[i] > ours[k]) == bool(theirs[i] > theirs[k]) for i, k in pairs]
-    assert altered < 1
+    assert itself == 1 and altered < 1
     assert altered == pytest.approx(np.mean(agreements), abs=0.01)

@@ -218,6 +218,7 @@ void render(const PickReport& report) {
                  .add(fmt::format(" ({}) after {}. Serve it:", format_bytes(*chosen.bytes),
                                   format_duration(report.seconds))));
   print_line("  " + report.command);
+  for (const std::string& note : report.notes) print_line(note);
 }
 
 void render(const PublishReport& report) {

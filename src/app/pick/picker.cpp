@@ -29,6 +29,7 @@
 #include "plan/fit/serving.h"
 #include "plan/fit/setting.h"
 #include "plan/recipe/names.h"
+#include "plan/recipe/usage.h"
 #include "read/model/model.h"
 #include "read/source/kept_copy.h"
 #include "read/source/source.h"
@@ -277,6 +278,7 @@ class Picker {
     const Source chosen = open_source({path});
     warn_of_slow_types(chosen.model.checkpoint);
     const Architecture& architecture = chosen.model.architecture;
+    report.notes = usage_notes(chosen.model.checkpoint.metadata);
     report.command =
         join(run_commands({.path = path}, plan_option(stored_weights(chosen.model), architecture, setting_),
                           architecture, setting_),

@@ -36,6 +36,7 @@ struct PickReport : EvalReport {
   std::string reason;             // why none was chosen
   double seconds = 0;
   std::string why_chosen;
+  std::vector<std::string> notes;  // what the caller of an embedder or reranker must do
 };
 
 }  // namespace weigh

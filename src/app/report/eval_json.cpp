@@ -136,6 +136,7 @@ std::string to_json(const PickReport& report) {
   root["device"]["name"] = report.device;
   root["device"]["limit_bytes"] = json(report.limit_bytes);
   root["command"] = text_or_null(report.command);
+  root["notes"] = json_list(report.notes, [](const std::string& note) { return json(note); });
   root["reason"] = text_or_null(report.reason);
   root["why_chosen"] = text_or_null(report.why_chosen);
   root["seconds"] = report.seconds;

@@ -101,7 +101,7 @@ Draft draft_gguf(const Source& source, const Target& target, const DraftOptions&
     drop_mtp_keys(layout->architecture, side.metadata);
   }
   if (source.model.checkpoint.format != Format::kGguf) {
-    add_pooling(source, *layout, side.metadata);
+    add_pooling(source, *layout, side.metadata, options.edits.sets, options.is_reference);
     if (options.with_card_keys) add_card_keys(source, side.metadata, warnings);
   }
   std::vector<std::string> tensors(layout->tensors.size());

@@ -24,6 +24,7 @@ struct DraftOptions {
   NetworkHooks network;
   bool keeps_mtp = true;
   bool with_card_keys = false;
+  bool is_reference = false;  // only weigh runs the file, in the original's place
   KeyEdits edits;
   std::string chat_template;  // read from the file that `edits` names
 };

@@ -257,7 +257,7 @@ class PoolingWriter {
     mark_document_by_position(source_.model, query_tokens, layout_);
     approximate(fmt::format("{}, so the file's positions are altered to suit queries of about {} tokens",
                             kCause, query_tokens));
-    other_way_ = fmt::format(" If it scores single texts, --set {}=0 keeps it exact for those.",
+    other_way_ = fmt::format(" If it scores single texts, `quantize --set {}=0` keeps it exact for those.",
                              key(kAssumedQueryKey));
   }
 

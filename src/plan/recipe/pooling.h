@@ -23,7 +23,7 @@ std::string_view server_flag(ModelUse use);
 // tokenizer, and `sets` are the user's "KEY=VALUE". Throws if llama.cpp would give other results than
 // sentence-transformers does, unless it comes near and the user allows that. A reference, which only weigh
 // runs, needs no allowance and keeps the original's weights.
-void add_pooling(const Source& source, Layout& layout, Metadata& metadata,
-                 std::span<const std::string> sets = {}, bool is_reference = false);
+void add_pooling(const Source& source, Layout& layout, Metadata& metadata, std::span<const std::string> sets,
+                 bool is_reference);
 
 }  // namespace weigh

@@ -17,6 +17,7 @@
 #include "base/core/text.h"
 #include "base/core/units.h"
 #include "plan/fit/quants.h"
+#include "plan/recipe/usage.h"
 #include "read/formats/checkpoint.h"
 #include "read/source/source.h"
 #include "read/source/weights.h"
@@ -124,6 +125,18 @@ void add_lacks(const Source& baseline, const Source& candidate, const Monitor& m
   }
 }
 
+void require_faithful(const Source& source, const Reference& baseline, std::vector<std::string>& warnings) {
+  const std::string causes = join(read_usage(baseline.gguf.model.checkpoint.metadata).approximations, "; ");
+  if (causes.empty()) return;
+  if (baseline.is_decoded && !source.allowed.contains(Allowance::kApproximation))
+    fail_usage(
+        "llama.cpp cannot run {} as the original runs: {}. Measure it with sentence-transformers, or add "
+        "--allow approximation.",
+        source.label, causes);
+  warnings.push_back(
+      fmt::format("The baseline differs from the original, and that loss may not be counted: {}.", causes));
+}
+
 }  // namespace
 
 Judge::Judge(const MeasureRequest& request, RunOptions run, Monitor monitor)
@@ -171,6 +184,7 @@ void Judge::set_baseline(const Subject& baseline, bool with_scores) {
         "the GGUF that weigh makes of {} lacks its {}, so it cannot stand for the original. Measure this "
         "model with transformers.",
         source.label, lacks.front());
+  require_faithful(source, *baseline_, report_.warnings);
   const std::string quant = is_reduced ? "Q8_0" : stored_weights(source.model).quant;
   report_.baseline.label += fmt::format(" ({})", quant);
   if (is_reduced || is_quantized(source.model))

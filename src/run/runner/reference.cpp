@@ -93,7 +93,7 @@ void write_model(const Conversion& conversion, const ReferenceRequest& request,
 Runnable decode_into_cache(const Source& source, const ReferenceRequest& request,
                            std::vector<std::string>& warnings) {
   const Draft draft = draft_outputs(source, {&target_for(source, request.is_reduced), 1},
-                                    {.pre_tokenizer = request.pre_tokenizer}, warnings)
+                                    {.pre_tokenizer = request.pre_tokenizer, .is_reference = true}, warnings)
                           .front();
   Output output = is_gguf(source) && !request.is_reduced
                       ? plan_copy(source.model, draft.recipe, draft.side->metadata)
