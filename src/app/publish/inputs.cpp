@@ -25,6 +25,14 @@ std::string checksum_of_named(const std::string& name, const QuantizeRequest& re
   return checksum_of_file(location.files->open({&file, 1}).front(), request.monitor);
 }
 
+std::string key_of_message(const ChatMessage& message) {
+  std::string key =
+      make_key({message.role, message.content, message.reasoning, message.call_id, message.tool_name});
+  for (const ToolCall& call : message.calls) key = make_key({key, call.id, call.name, call.arguments});
+  for (const std::string& tool : message.tools) key = make_key({key, tool});
+  return key;
+}
+
 }  // namespace
 
 std::string key_of_inputs(const QuantizeRequest& request, const Source& source,
@@ -42,7 +50,7 @@ std::string key_of_inputs(const QuantizeRequest& request, const Source& source,
     key = make_key({key, corpus.text});
     for (const std::vector<ChatMessage>& chat : corpus.conversations) {
       key = make_key({key});
-      for (const ChatMessage& message : chat) key = make_key({key, message.role, message.content});
+      for (const ChatMessage& message : chat) key = make_key({key, key_of_message(message)});
     }
   }
   return key;
