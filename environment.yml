@@ -4,6 +4,8 @@ name: weigh
 channels: [conda-forge]
 dependencies:
   - cxx-compiler
+  # For libcsv, which conda-forge lacks and cmake/Libcsv.cmake fetches.
+  - c-compiler
   - cmake >=3.25
   - ninja
   - pkg-config

@@ -1,6 +1,5 @@
 weigh_layer(hub LIBS JsonCpp::JsonCpp)
 weigh_layer(formats LIBS JsonCpp::JsonCpp simdjson::simdjson PkgConfig::minizip PkgConfig::yaml)
-include(${PROJECT_SOURCE_DIR}/cmake/Libcsv.cmake)
 weigh_layer(dataset LIBS libcsv)
 weigh_layer(chat)
 weigh_layer(model)

@@ -153,7 +153,7 @@ def test_pick_needs_no_engine_to_say_that_nothing_fits(weigh, tmp_path):
 
 
 def test_clearing_the_cache_leaves_what_is_not_ours(weigh, tmp_path):
-    for name in ("models-v1/a.gguf", "results-v1/b", "notes/c"):
+    for name in ("models-v0123456789ab/a.gguf", "results-v0123456789ab/b", "notes/c"):
         (tmp_path / name).parent.mkdir()
         (tmp_path / name).write_text("12345")
     env = {"WEIGH_CACHE": str(tmp_path)}

@@ -73,3 +73,14 @@ def test_a_link_is_not_taken_for_unfinished_work(weigh):
     Path("out.weigh-partial").symlink_to("texts")
     assert "is a link" in weigh.error("quantize", "m", "--to", "int8", "-o", "out")
     assert list(contents("texts")) == ["a.txt"]
+
+
+def test_clearing_the_cache_spares_folders_that_only_look_like_its_own(weigh):
+    for name in ("models-v1/mine.gguf", "models-v2/run/config.json", "results-v202601011200/a.csv"):
+        Path(name).parent.mkdir(parents=True)
+        Path(name).write_text("mine")
+    before = contents(".")
+    Path("results-v1").mkdir()
+    Path("results-v1", "0a" * 16).write_text("an entry")
+    weigh.run("cache", "--clear", env={"WEIGH_CACHE": "."})
+    assert contents(".") == before

@@ -18,7 +18,7 @@ def cache(weigh, tmp_path):
     """Four entries, one to four days old, and an older file of the user's."""
     folder = tmp_path / "cache"
     weigh.env["WEIGH_CACHE"] = str(folder)
-    names = ["models-v1/a.gguf", "calibration-v1/b/x.factor", "walks-v1/c/1/0", "baselines-v1/d", "notes.txt"]
+    names = ["models-v0123456789ab/a.gguf", "calibration-v0123456789ab/b/x.factor", "walks-v0123456789ab/c/1/0", "baselines-v0123456789ab/d", "notes.txt"]
     for age, name in enumerate(names, 1):
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -45,7 +45,7 @@ def quantize(weigh, tmp_path, *words, **options):
 
 
 def test_what_was_used_longest_ago_goes_first(weigh, cache, tmp_path):
-    os.utime(cache / "baselines-v1/d", (time.time(), time.time() - 4 * DAY))
+    os.utime(cache / "baselines-v0123456789ab/d", (time.time(), time.time() - 4 * DAY))
     quantize(weigh, tmp_path, env=LIMIT)
     assert left(cache) == ["a.gguf", "d", "notes.txt"]
     assert weigh.json("cache", env=LIMIT)["limit_bytes"] == 250_000_000

@@ -12,6 +12,7 @@
 #include "base/io/local_file.h"
 #include "base/io/output_file.h"
 #include "read/formats/side_files.h"
+#include "write/convert/own_files.h"
 
 namespace weigh {
 namespace {
@@ -168,6 +169,10 @@ void Ledger::require_own_file(const std::string& name) {
 }
 
 void Ledger::write_own_file(const std::string& name, std::string_view content) {
+  // Only --force comes here with another's file, and the user has not named that.
+  if (const SourcePtr file = open_local_file(folder_ / name);
+      file && !is_own(name) && read_head(*file, content.size() + 1) != content)
+    keep_earlier(folder_ / name);
   Checksum checksum;
   checksum.add(content);
   small_files_[name].insert(checksum.hex());

@@ -134,9 +134,11 @@ class CsvCutter final : public RowCutter {
     RawRow row{.cells = parser_ ? parser_->take_cells() : std::vector<std::string>(), .line = row_line_};
     row_bytes_ = 0;
     // Spreadsheets save empty rows, and empty cells after the last column.
-    while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
-    if (row.cells.empty()) return;
-    if (!columns_.empty()) return visit(std::move(row));
+    if (std::ranges::all_of(row.cells, &std::string::empty)) return;
+    if (!columns_.empty()) {
+      while (row.cells.size() > columns_.size() && row.cells.back().empty()) row.cells.pop_back();
+      return visit(std::move(row));
+    }
     for (const std::string& cell : row.cells) columns_.emplace_back(trim(cell));
   }
 

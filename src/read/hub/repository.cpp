@@ -249,10 +249,11 @@ std::string cached_commit(const Caches& caches, const std::string& revision) {
   std::string commit = caches.headers->commit_of(revision);
   if (!commit.empty()) return commit;
   commit = as_commit(revision);
-  if (commit.empty() && !contains(revision, "..") && !revision.starts_with('/'))
+  std::error_code error;
+  if (commit.empty() && !contains(revision, "..") && !revision.starts_with('/') &&
+      fs::is_regular_file(caches.downloads / "refs" / revision, error))
     std::ifstream(caches.downloads / "refs" / revision) >> commit;
   commit = as_commit(commit);
-  std::error_code error;
   const bool is_held = !commit.empty() &&
                        (fs::is_directory(caches.snapshot(commit), error) || caches.headers->listing(commit));
   return is_held ? commit : "";

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/io/environment.h"
+#include "base/io/pipe_copy.h"
 
 namespace weigh {
 namespace {
@@ -39,7 +41,8 @@ Token read_token() {
   }
   const std::string path = path_setting("HF_TOKEN_PATH", hub_home() + "/token");
   std::string text;
-  std::getline(std::ifstream(path), text, '\0');
+  if (std::error_code absent; std::filesystem::is_regular_file(path, absent) || is_inherited_pipe(path))
+    std::getline(std::ifstream(path), text, '\0');
   return {std::string(trim(text)), path};
 }
 

@@ -14,6 +14,7 @@
 #include "read/formats/gguf.h"
 #include "read/formats/side_files.h"
 #include "run/runner/blank_model.h"
+#include "run/runner/chat_forms.h"
 #include "run/runner/json_api.h"
 #include "run/runner/local_server.h"
 
@@ -23,17 +24,6 @@ namespace {
 using Conversations = std::span<const std::vector<ChatMessage>>;
 
 constexpr std::chrono::seconds kMostRenderingTime{10};
-
-std::string request_for(std::span<const ChatMessage> messages, bool opens_reply = false) {
-  Json::Value request;
-  request["add_generation_prompt"] = opens_reply;
-  for (const ChatMessage& message : messages) {
-    Json::Value& entry = request["messages"].append(Json::objectValue);
-    entry["role"] = message.role;
-    entry["content"] = message.content;
-  }
-  return Json::writeString(Json::StreamWriterBuilder(), request);
-}
 
 // Empty where `work` meets with bad input.
 template <typename Work>
@@ -66,7 +56,7 @@ std::vector<std::string> ask_server(const Metadata& metadata, Conversations conv
   std::vector<std::string> texts;
   for (const std::vector<ChatMessage>& messages : conversations) {
     texts.push_back(unless_refused([&] {
-      return api.call("/apply-template", request_for(messages, opens_reply), limit)["prompt"].text();
+      return api.call("/apply-template", template_request(messages, opens_reply), limit)["prompt"].text();
     }));
     // That is no verdict on the template, and must not be kept as one.
     if (texts.back().empty() && !api.is_ready()) fail("llama-server has stopped.");
@@ -81,7 +71,8 @@ std::vector<std::string> rendered(const Metadata& metadata, const std::string& b
   for (const auto& [name, value] : metadata.entries()) {
     if (name.starts_with("tokenizer.")) key = make_key({key, name, value.encoded});
   }
-  for (const std::vector<ChatMessage>& messages : conversations) key = make_key({key, request_for(messages)});
+  for (const std::vector<ChatMessage>& messages : conversations)
+    key = make_key({key, template_request(messages)});
   const std::filesystem::path path = cache_path(kResultCache) / key;
   std::vector<std::string> texts;
   if (const std::optional<std::string> kept = read_entry(path)) {
@@ -108,17 +99,21 @@ std::vector<std::string> chat_texts(Engine& engine, Conversations conversations,
   const Metadata metadata = keys_of_gguf(engine.path());
   const bool has_template = metadata.find("tokenizer.chat_template") != nullptr;
   std::vector<std::string> texts;
+  const auto render = [&](Conversations chats) {
+    return rendered(metadata, engine.build(), chats, {.cancel = engine.cancel()});
+  };
   if (has_template)
-    texts = unless_refused(
-        [&] { return rendered(metadata, engine.build(), conversations, {.cancel = engine.cancel()}); });
+    texts = unless_refused([&] { return render_whole_chats(conversations, render, warnings); });
   texts.resize(conversations.size());
   const auto failed = std::ranges::count(texts, "");
   bool is_any_plain = false;
   for (std::size_t i = 0; i < texts.size(); ++i) {
-    if (texts[i].empty()) texts[i] = engine.apply_template(conversations[i]);
+    if (!texts[i].empty()) continue;
+    const std::vector<ChatMessage> chat = as_plain_chat(conversations[i]);
+    texts[i] = engine.apply_template(chat);
     if (!texts[i].empty()) continue;
     is_any_plain = true;
-    for (const ChatMessage& message : conversations[i])
+    for (const ChatMessage& message : chat)
       texts[i] += fmt::format("{}: {}\n\n", message.role, message.content);
   }
   if (failed > 0)

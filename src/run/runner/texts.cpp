@@ -98,7 +98,7 @@ Corpus read_corpus(const std::string& argument, const std::string& field, std::u
   const bool is_named = sign != std::string::npos && sign > 0;
   Dataset dataset =
       read_dataset({path, field, std::max(kLeastSampleBytes, std::max(tokens, context) * kMostBytesPerToken),
-                    context * kMostBytesPerToken});
+                    context * kMostBytesPerToken, monitor.cancel});
   Corpus corpus{.name = is_named ? argument.substr(0, sign) : name_of(path),
                 .is_own = true,
                 .field = dataset.field,
