@@ -18,7 +18,13 @@ def cache(weigh, tmp_path):
     """Four entries, one to four days old, and an older file of the user's."""
     folder = tmp_path / "cache"
     weigh.env["WEIGH_CACHE"] = str(folder)
-    names = ["models-v0123456789ab/a.gguf", "calibration-v0123456789ab/b/x.factor", "walks-v0123456789ab/c/1/0", "baselines-v0123456789ab/d", "notes.txt"]
+    names = [
+        "models-v0123456789ab/a.gguf",
+        "calibration-v0123456789ab/b/x.factor",
+        "walks-v0123456789ab/c/1/0",
+        "baselines-v0123456789ab/d",
+        "notes.txt",
+    ]
     for age, name in enumerate(names, 1):
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)

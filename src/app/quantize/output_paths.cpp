@@ -48,6 +48,11 @@ fs::path folder_path(const QuantizeRequest& request, const Source& source, const
   return output.has_filename() ? output : output.parent_path();
 }
 
+// pick and publish, which state the cost themselves, also choose the names.
+bool is_named_by_user(const QuantizeRequest& request, const fs::path& file) {
+  return request.states_cost && file == request.output;
+}
+
 void require_replaceable(const QuantizeRequest& request, const PlannedOutput& output) {
   std::vector<std::string> inputs = other_inputs(request);
   if (output.is_folder) {
@@ -63,7 +68,7 @@ void require_replaceable(const QuantizeRequest& request, const PlannedOutput& ou
     require_no_input(file, inputs);
     require_two_places(request.recipe_output, file);
     if (request.overwrite && !request.dry_run && !output.is_folder && file.extension() != ".Modelfile" &&
-        file != request.output)
+        !is_named_by_user(request, file))
       require_free_or_own_gguf(file);
   }
 }
