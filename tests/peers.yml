@@ -22,4 +22,5 @@ dependencies:
       - optimum==2.3.0
       - peft==0.22.0
       - pytest-xdist==3.9.0
+      - sentence-transformers==6.3.0
       - tiktoken==0.14.0

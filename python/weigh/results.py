@@ -214,6 +214,7 @@ class Quantization(Report):
     dry_run: bool
     outputs: list[Output]
     dropped: list[Dropped]
+    notes: list[str]
     resumed_share: float
     calibration_tokens: int
     calibration_text: TextUse | None

@@ -141,6 +141,7 @@ void render(const QuantizeReport& report) {
     print_ollama_command(output.modelfile);
     print_line("  " + run_command(output));
   }
+  for (const std::string& note : report.notes) print_line(note);
 }
 
 }  // namespace weigh

@@ -110,6 +110,7 @@ std::string card_text(const CardContents& card) {
                   suggested.measured->passes() ? "lightest file that passes weigh's thresholds"
                                                : "most faithful file, though none passes weigh's thresholds",
                   code_block(commands_of(card, suggested)));
+  for (const std::string& note : card.notes) text += fmt::format("\n{}\n", as_text(note));
   if (!card.projector.empty())
     text += fmt::format("\nEvery file takes pictures or sound through {}.\n", as_text(card.projector));
   if (std::ranges::any_of(card.rows, [](const CardRow& row) { return row.parts > 1; }))

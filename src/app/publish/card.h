@@ -28,6 +28,7 @@ struct CardContents {
   std::string projector;
   std::string imatrix;
   std::string server_flag;
+  std::vector<std::string> notes;  // for the caller of an embedder or reranker
   std::string run_flags;
   std::string command;  // that makes it all again
 };

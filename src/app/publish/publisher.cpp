@@ -27,6 +27,7 @@
 #include "plan/recipe/names.h"
 #include "plan/recipe/projector_output.h"
 #include "plan/recipe/run_flags.h"
+#include "plan/recipe/usage.h"
 #include "read/formats/gguf.h"
 #include "read/formats/side_files.h"
 #include "read/source/kept_copy.h"
@@ -317,6 +318,7 @@ class Publisher {
                       .method = method_of(report),
                       .imatrix = imatrix_name(),
                       .server_flag = std::string(server_flag(use_of(source()))),
+                      .notes = usage_notes(metadata_),
                       .command = reproducing_command(request_, source(), steps_)};
     std::set<fs::path> own;
     for (const QuantizeOutput& output : report.written.outputs) {

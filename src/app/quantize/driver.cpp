@@ -21,6 +21,7 @@
 #include "plan/recipe/mtp_head.h"
 #include "plan/recipe/names.h"
 #include "plan/recipe/run_flags.h"
+#include "plan/recipe/usage.h"
 #include "read/formats/side_files.h"
 #include "read/source/kept_copy.h"
 #include "read/source/weights.h"
@@ -71,6 +72,9 @@ class Driver {
     report_.dropped = drafts.back().recipe.layout->dropped;
     projectors_.keep_from(report_.dropped);
     report_.keys = drafts.front().recipe.layout->keys;
+    for (const Draft& draft : drafts) {
+      if (!draft.recipe.target.is_folder()) report_.notes = usage_notes(draft.side->metadata);
+    }
     if (request_.keeps_source && !request_.dry_run)
       keep_in_hub_cache(source_, request_.monitor, report_.warnings);
 

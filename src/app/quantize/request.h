@@ -84,6 +84,7 @@ struct QuantizeReport {
   std::uint64_t calibration_tokens = 0;
   std::optional<Part> part;                 // `outputs` has only its files
   std::optional<TextUse> calibration_text;  // if it is the user's
+  std::vector<std::string> notes;           // what the caller of an embedder or reranker must do
 };
 
 }  // namespace weigh

@@ -92,6 +92,7 @@ std::string to_json(const QuantizeReport& report) {
   root["transfer"]["bytes"] = json(report.transfer.bytes);
   if (report.dry_run) root["metadata"] = metadata_json(report.keys);
   root["outputs"] = outputs_json(report);
+  root["notes"] = json_list(report.notes, [](const std::string& note) { return json(note); });
   root["dropped"] = json_list(report.dropped, [](const DroppedTensor& tensor) {
     Json::Value object;
     object["name"] = tensor.name;

@@ -1,9 +1,10 @@
-// Gemma 2 and Gemma 3, and the traits of their offshoots.
+// Gemma 2, Gemma 3 and EmbeddingGemma, and the traits of their offshoots.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "read/families/common/encoders.h"
 #include "read/families/common/family.h"
 
 namespace weigh {
@@ -43,7 +44,6 @@ void shared_keys(GgufKeys& keys, std::uint64_t layers_of_27b) {
     keys.refuse(config["query_pre_attn_scalar"]);
   keys.require(config["hidden_activation"], {R"("gelu_pytorch_tanh")"});
   keys.require(config["attention_bias"], {"false"});
-  keys.require(config["use_bidirectional_attention"], {"false"});
   keys.decoder();
   keys.rope_scaling();
   keys.count("attention.sliding_window", config["sliding_window"].count());
@@ -53,6 +53,7 @@ void shared_keys(GgufKeys& keys, std::uint64_t layers_of_27b) {
 void gemma2_keys(GgufKeys& keys) {
   const Config& config = keys.config;
   if (!config.tied()) keys.refuse(config["tie_word_embeddings"]);
+  keys.require_off({"use_bidirectional_attention"});
   shared_keys(keys, 46);
   for (const char* key : {"attn_logit_softcapping", "final_logit_softcapping"}) {
     if (!config[key]) keys.refuse(config[key]);
@@ -60,14 +61,19 @@ void gemma2_keys(GgufKeys& keys) {
   }
 }
 
+bool is_causal(const Config& config) {
+  return !flag_or(config["use_bidirectional_attention"], /*fallback=*/false);
+}
+
 void gemma3_keys(GgufKeys& keys) {
   const Config& config = keys.config;
   const JsonNode local = config["rope_parameters"]["sliding_attention"];
-  shared_keys(keys, 62);
+  shared_keys(keys, is_causal(config) ? 62 : 0);
   keys.require(local["rope_type"], {R"("default")"});
   keys.real("rope.freq_base_swa", local["rope_theta"].real_or(config["rope_local_base_freq"].real()));
   if (const JsonNode cap = config["final_logit_softcapping"])
     keys.real("final_logit_softcapping", cap.real());
+  if (!is_causal(config)) keys.set("attention.causal", MetadataValue::boolean(false));
 }
 
 // transformers 5 saves the rope of each kind of layer, and the kind of each layer, where mlx-lm does not
@@ -117,10 +123,16 @@ std::vector<Family> gemma_families() {
   gemma2.mlx = {.config_keys = gemma2_mlx_keys, .rope_types = {}, .own_settings = {"query_pre_attn_scalar"}};
   gemma3.mlx = {
       .config_keys = gemma3_mlx_keys, .own_settings = {"query_pre_attn_scalar"}, .vlm_needs_head = true};
+  gemma3.serves = is_causal;
+  Family embedder =
+      encoder_family({"gemma3_text", "gemma-embedding", kGemma3Defaults, formula<true>, gemma3_keys, rules});
+  embedder.traits.window_period = 6;
+  embedder.folder = gemma3.folder;
+  embedder.serves = nullptr;
   return {gemma2,
           gemma3,
           {.model_type = "gemma3n_text", .gguf_architecture = "gemma3n", .traits = {.window_period = 5}},
-          {.model_type = "gemma-embedding", .traits = {.is_encoder = true}}};
+          embedder};
 }
 
 }  // namespace weigh

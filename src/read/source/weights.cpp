@@ -21,6 +21,7 @@
 #include "read/source/adapter_files.h"
 #include "read/source/profiles.h"
 #include "read/source/repairs.h"
+#include "read/source/sentence_files.h"
 
 namespace weigh {
 namespace {
@@ -92,6 +93,7 @@ Source open_weights(const SourceRequest& request, const WeightsRequest& weights)
   settle_tying(source.model, weights.thoroughness, weights.monitor, source.warnings);
   read_hidden_shapes(source.model);
   if (adapter) add_adapter(source, *adapter, weights);
+  settle_sentence_files(source);
   return source;
 }
 
