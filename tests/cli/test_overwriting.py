@@ -56,6 +56,7 @@ def test_an_input_or_another_output_is_not_replaced(weigh, command):
     [
         (QUANTIZE.strip(), "m-Q8_0.gguf"),
         ("quantize m --to Q8_0,Q4_0 -o x.gguf", "x-Q4_0.gguf"),
+        (QUANTIZE + "-o x.gguf --split-size 1MB", "x-00001-of-00002.gguf"),
         ("edit q.gguf --set general.name=x -o texts/", "texts/q.gguf"),
     ],
 )
@@ -67,6 +68,13 @@ def test_force_spares_a_strangers_file_under_a_name_that_weigh_chose(weigh, comm
     assert "not written by weigh" in weigh.error(*command.split(), "--force")
     assert contents(".") == before
     weigh.run(*QUANTIZE.split(), "-o", name, "--force")
+
+
+def test_force_keeps_a_modelfile_of_the_users(weigh):
+    Path("q.Modelfile").write_text("SYSTEM Be brief.\n")
+    for _ in range(2):
+        weigh.run(*QUANTIZE.split(), "-o", "q.gguf", "--ollama", "--force")
+    assert [path.read_text() for path in Path().glob("q.earlier*")] == ["SYSTEM Be brief.\n"]
 
 
 def test_a_link_is_not_taken_for_unfinished_work(weigh):

@@ -68,6 +68,8 @@ def test_another_towers_projector_is_not_taken_for_this_ones(weigh, tmp_path):
     assert contents(tmp_path / "out") == before
     weigh.run(*command, "Q6_K", "--force")
     assert contents(tmp_path / "out")["mmproj-m-F16.gguf"] != before["mmproj-m-F16.gguf"]
+    (tmp_path / "out/mmproj-m-F16.gguf").write_text("another tool's")
+    assert "not written by weigh" in weigh.error(*command, "Q6_K", "--force")
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,11 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <set>
 
 #include "base/core/error.h"
 #include "base/io/distinct_files.h"
 #include "base/io/output_file.h"
 #include "plan/recipe/names.h"
-#include "read/formats/side_files.h"
 #include "read/source/source.h"
 #include "write/convert/handover.h"
 #include "write/convert/output_folder.h"
@@ -77,7 +75,11 @@ void require_replaceable(const QuantizeRequest& request, const PlannedOutput& ou
 
 fs::path output_path(const QuantizeRequest& request, const Source& source, const Target& target,
                      const std::string& name) {
-  return target.is_folder() ? folder_path(request, source, name) : gguf_path(request, source, name);
+  if (target.is_folder()) return folder_path(request, source, name);
+  fs::path path = gguf_path(request, source, name);
+  // A mix gets its name only after the search, when the other names have long been checked.
+  require_replaceable(request, {.path = path, .files = {path}});
+  return path;
 }
 
 void require_place_for(const QuantizeRequest& request, std::span<const PlannedOutput> outputs) {
@@ -108,27 +110,6 @@ void require_place_for(const QuantizeRequest& request, std::span<const PlannedOu
 
 void make_output_folder(const QuantizeRequest& request) {
   if (!request.output.empty() && names_folder(request)) make_folder(request.output);
-}
-
-void make_way_for(const QuantizeRequest& request, std::span<const Conversion> conversions,
-                  std::vector<std::string>& warnings) {
-  std::set<fs::path> places;
-  for (const Conversion& conversion : conversions) {
-    const Output& output = conversion.output;
-    PlannedOutput planned{output.folder, !output.folder.empty()};
-    for (const TensorFile& file : output.own_files()) planned.files.emplace_back(file.path);
-    for (const auto& [name, file] : output.small_files) planned.files.emplace_back(name);
-    require_replaceable(request, planned);
-    for (const fs::path& file : planned.files) {
-      if (!places.insert(place_of(output.folder / file)).second)
-        require_two_places(output.folder / file, output.folder / file);
-    }
-  }
-  for (const Conversion& conversion : conversions) {
-    if (!request.overwrite || !conversion.output.folder.empty()) continue;
-    for (const auto& [name, file] : conversion.output.small_files)
-      keep_earlier_modelfile(name, read_text(*file), warnings);
-  }
 }
 
 std::vector<std::string> other_inputs(const QuantizeRequest& request) {

@@ -10,11 +10,11 @@
 #include "app/quantize/request.h"
 #include "plan/recipe/targets.h"
 #include "read/source/source.h"
-#include "write/convert/write_outputs.h"
 
 namespace weigh {
 
-// The file or folder of an output of `target` whose recipe is called `name`.
+// The file or folder of an output of `target` whose recipe is called `name`. Throws for a
+// GGUF that would replace an input, or a file that weigh did not write and the user did not name.
 std::filesystem::path output_path(const QuantizeRequest& request, const Source& source, const Target& target,
                                   const std::string& name);
 
@@ -32,11 +32,6 @@ void require_place_for(const QuantizeRequest& request, std::span<const PlannedOu
 
 // Creates the folder that the request names for its GGUF files, if it does name one.
 void make_output_folder(const QuantizeRequest& request);
-
-// Once all names are known. Throws if one would replace an input, another output, or with --force a file that
-// weigh did not write and the user did not name. Keeps a Modelfile that the user has added to.
-void make_way_for(const QuantizeRequest& request, std::span<const Conversion> conversions,
-                  std::vector<std::string>& warnings);
 
 // What the request reads beside its source. Some are empty, or are addresses.
 std::vector<std::string> other_inputs(const QuantizeRequest& request);

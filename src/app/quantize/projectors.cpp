@@ -13,6 +13,7 @@
 #include "read/source/weights.h"
 #include "write/convert/handover.h"
 #include "write/convert/job.h"
+#include "write/convert/own_files.h"
 #include "write/convert/schedule.h"
 
 namespace weigh {
@@ -96,6 +97,7 @@ void Projectors::plan(const Draft& draft, const std::filesystem::path& model_pat
   if (request_.dry_run || (!has_handover_near(model_path) && is_written(*output))) return;
   if (!request_.overwrite && !has_handover_near(model_path) && std::filesystem::exists(path))
     fail("{} exists, and is not this model's projector. Add --force to replace it, or --no-projector.", path);
+  if (request_.overwrite) require_free_or_own_gguf(path);
   conversions_.push_back(
       {&source_, std::make_shared<const Importance>(source_.model, *output->recipe.layout, std::nullopt),
        *output});

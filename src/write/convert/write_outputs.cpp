@@ -12,8 +12,10 @@
 
 #include "base/io/output_file.h"
 #include "base/io/stream.h"
+#include "read/formats/side_files.h"
 #include "write/convert/handover.h"
 #include "write/convert/job.h"
+#include "write/convert/own_files.h"
 #include "write/convert/passes.h"
 #include "write/convert/pipeline.h"
 #include "write/convert/source_check.h"
@@ -141,6 +143,16 @@ class Writer {
   std::deque<Reading> readings_;
 };
 
+// For the files beside a GGUF and the parts of a split one, whose names the user has not given.
+void make_way_for(const Output& output, std::vector<std::string>& warnings) {
+  if (!output.folder.empty()) return;
+  for (const TensorFile& file : output.own_files()) {
+    if (output.files.size() > 1 && !output.part) require_free_or_own_gguf(file.path);
+  }
+  for (const auto& [name, file] : output.small_files)
+    keep_earlier_modelfile(name, read_text(*file), warnings);
+}
+
 WriteResult convert(std::vector<FileGroup> groups, const std::deque<Workplace>& workplaces,
                     const Handover& handover, const WriteOptions& options) {
   std::vector<PlannedFile> files;
@@ -150,6 +162,9 @@ WriteResult convert(std::vector<FileGroup> groups, const std::deque<Workplace>& 
   for (const Workplace& workplace : workplaces) workplace.claim();
 
   WriteResult result;
+  for (const Workplace& workplace : workplaces) {
+    if (options.overwrite) make_way_for(workplace.output(), result.warnings);
+  }
   Writer writer(plan_passes(std::move(groups)), result.warnings);
   writer.write(options, result);
   for (const Workplace& workplace : workplaces) {
