@@ -294,3 +294,10 @@ def test_a_pair_is_joined_as_the_tokenizer_joins_it(weigh, tmp_path):
     )
     ours = torch.tensor(scores_of(convert(weigh, source, tmp_path))).sigmoid()
     np.testing.assert_allclose(ours, predicted(source), atol=1e-3)
+
+
+def test_altered_positions_do_not_go_back_into_a_folder(weigh, tmp_path):
+    source = bert(tmp_path / "m", AutoModelForSequenceClassification, num_labels=1)
+    file = convert(weigh, source, tmp_path, "F32", "--allow", "approximation")
+    error = weigh.error("quantize", file, "--to", "safetensors", "--original", source, "-o", tmp_path / "q")
+    assert "positions are altered" in error

@@ -9,6 +9,8 @@
 
 namespace weigh {
 
+inline constexpr const char* kDenseDigestKey = "sentence_transformers.dense_sha256";
+
 struct DenseOutput {
   std::uint64_t width = 0;
   bool is_head = false;  // they stand as a classifier's head, which pools by itself

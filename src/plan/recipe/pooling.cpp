@@ -117,7 +117,7 @@ class PoolingWriter {
     if (modules_.pooling != Pooling::kNone) drop_classifier();
     if (!modules_.dense.empty()) {
       const DenseOutput output = add_dense_modules(source_, modules_, layout_);
-      metadata_.set("sentence_transformers.dense_sha256", MetadataValue::string(output.digest));
+      metadata_.set(kDenseDigestKey, MetadataValue::string(output.digest));
       if (use_ == ModelUse::kEmbed) set_count("embedding_length_out", output.width);
       if (output.is_head) {
         pooling = Pooling::kRank;

@@ -11,7 +11,10 @@
 #include "base/core/error.h"
 #include "base/core/json_node.h"
 #include "base/core/sizes.h"
+#include "plan/recipe/dense_modules.h"
+#include "plan/recipe/document_mark.h"
 #include "plan/recipe/layout.h"
+#include "plan/recipe/usage.h"
 #include "read/families/common/interpret.h"
 #include "read/model/model.h"
 #include "read/model/roles.h"
@@ -65,9 +68,22 @@ View restore(const Weight& original, std::span<const Made> parts) {
   return view;
 }
 
+void require_original_weights(const Model& gguf) {
+  const Metadata& keys = gguf.checkpoint.metadata;
+  const bool has_positions = std::ranges::count(gguf.weights, "position_embd.weight", &Weight::name) > 0;
+  const char* change = keys.count_or(fmt::format("{}.{}", gguf.architecture.name, kAssumedQueryKey), 0) > 0
+                           ? "positions are altered"
+                       : has_positions && read_usage(keys).max_tokens > 0 ? "positions end at max_seq_length"
+                       : keys.find(kDenseDigestKey) != nullptr ? "Dense modules are joined to the model"
+                                                               : nullptr;
+  if (change != nullptr)
+    fail("this GGUF's {}, which weigh does not undo. Start from the original weights.", change);
+}
+
 }  // namespace
 
 Layout restored_layout(const Model& gguf, const JsonNode& config) {
+  require_original_weights(gguf);
   const Model original = model_from_formula(config);
   const Layout made = gguf_layout(original);
   std::map<std::string_view, std::uint32_t> unused;
