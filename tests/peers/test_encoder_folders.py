@@ -1,10 +1,17 @@
 """An encoder's folder gives the original's results in transformers, or is refused."""
 
+import shlex
+
 import pytest
 import torch
 from test_embedders import IDS, tiny_encoder
 from tiny_models import save
-from transformers import AutoModel, AutoModelForMaskedLM, AutoModelForTokenClassification
+from transformers import (
+    AutoModel,
+    AutoModelForMaskedLM,
+    AutoModelForSequenceClassification,
+    AutoModelForTokenClassification,
+)
 
 WIDE = {"hidden_size": 128, "intermediate_size": 128}
 
@@ -45,3 +52,13 @@ def test_what_transformers_fails_to_load_is_refused(weigh, tmp_path, model_type,
     weigh.run(*command, "--allow", "unknown-family")
     with pytest.raises((AttributeError, ValueError, RuntimeError)):
         error_of(AutoModel, tmp_path / "q", source)
+
+
+@pytest.mark.parametrize("runtime", ["llama.cpp", "vllm"])
+def test_fits_command_for_a_reranker_runs(weigh, tmp_path, runtime):
+    source = save(
+        tiny_encoder("bert", AutoModelForSequenceClassification, num_labels=1, **WIDE), tmp_path / "m"
+    )
+    making = weigh.json("fit", source, "--vram", 8, "--runtime", runtime)["commands"][0]
+    assert ("--allow approximation" in making) == (runtime == "llama.cpp")
+    weigh.run(*shlex.split(making)[1:], cwd=tmp_path)

@@ -149,6 +149,7 @@ def test_what_llama_cpp_cannot_follow_stops(weigh, tmp_path, case, part, key, va
     source = settings_only(tmp_path / "m", case, {part: {key: value}})
     command = ["quantize", source, "--to", "F16", "-o", f"{tmp_path}/out/"]
     assert key in weigh.error(*command, status=2)
+    assert key in weigh.error("pick", source, "--vram", 8, "--to", "F16", cwd=tmp_path, status=2)
     assert weigh.json(*command, "--no-projector")["warnings"] == []
     making = weigh.json("fit", source, "--vram", 8)["commands"][0]
     assert weigh.json(*shlex.split(making)[1:], cwd=tmp_path)["outputs"][0]["projector"]

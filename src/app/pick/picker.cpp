@@ -28,6 +28,7 @@
 #include "plan/fit/quants.h"
 #include "plan/fit/serving.h"
 #include "plan/fit/setting.h"
+#include "plan/recipe/concerns.h"
 #include "plan/recipe/names.h"
 #include "plan/recipe/usage.h"
 #include "read/model/model.h"
@@ -127,6 +128,9 @@ class Picker {
 
   void prepare(std::span<const PlannedQuant> quants) {
     const bool is_reduced = is_reduced_baseline(request_.measure.baseline);
+    heed(concerns_of(*baseline_.source,
+                     {makes_gguf(), request_.setting.with_projector, /*rounds_quantized_weights=*/true}),
+         *baseline_.source, /*writes=*/true, warnings_);
     require_engine();
     require_room_to_run(*baseline_.source, is_reduced);
     if (names_file_) require_folder_apart_from(*baseline_.source, request_.output);

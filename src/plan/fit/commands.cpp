@@ -4,15 +4,35 @@
 
 #include <algorithm>
 
+#include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/io/url.h"
 #include "plan/recipe/concerns.h"
+#include "plan/recipe/draft.h"
 #include "plan/recipe/names.h"
 #include "plan/recipe/projector_output.h"
 #include "read/hub/settings.h"
 #include "read/source/profiles.h"
 
 namespace weigh {
+namespace {
+
+// Whether a GGUF keeps an embedder's or a reranker's results depends on its tokenizer too, so only a draft
+// tells.
+void add_concern_of_pooling(const Source& source, std::vector<Concern>& concerns) {
+  std::vector<std::string> unshown_warnings;
+  try {
+    draft_outputs(source, {&find_target("F16"), 1}, {.needs_tokenizer = false}, unshown_warnings);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kCancelled) throw;
+    if (error.kind() == ErrorKind::kUsage &&
+        contains(error.what(), allow_option(std::set{Allowance::kApproximation})))
+      concerns.push_back({Allowance::kApproximation,
+                          fmt::format("Without its --allow, the command stops: {}", error.what())});
+  }
+}
+
+}  // namespace
 
 // A profile has the language model alone.
 std::vector<std::string> left_out(const Source& source, const Workload& workload) {
@@ -53,9 +73,12 @@ QuantPlace place_of(const Source& source, const QuantWeights& weights, Runtime r
 }
 
 void note_concerns(const Source& source, const Workload& workload, std::vector<QuantWeights>& quants) {
-  const std::vector<Concern> of_source = concerns_of(
+  std::vector<Concern> of_source = concerns_of(
       source,
       {workload.runtime == Runtime::kLlamaCpp, workload.with_projector, /*rounds_quantized_weights=*/true});
+  if (workload.runtime == Runtime::kLlamaCpp && workload.use != ModelUse::kGenerate && source.files &&
+      !is_gguf(source.model))
+    add_concern_of_pooling(source, of_source);
   for (QuantWeights& weights : quants) {
     if (weights.is_stored || !weights.obstacle.empty()) continue;
     const Target& target = find_target(weights.quant);
