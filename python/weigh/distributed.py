@@ -1,6 +1,7 @@
 """Shares one quantization out over a Ray cluster, which schedules the parts and retries them."""
 
 import os
+import re
 import time
 import warnings
 from typing import Any, Unpack
@@ -58,9 +59,9 @@ def quantize(
 
     # The dry run refuses a bad request once, before any part starts.
     plan = _run_quietly(request | {"part": "1/1", "dry_run": True})
-    # A part refuses any other source that may change.
-    if plan["revision"] and not any(mark in os.fspath(source) for mark in ("@", "http://", "https://")):
-        request["revision"] = plan["revision"]  # a branch may move meanwhile
+    # A branch may move meanwhile. A part refuses a web address that names one.
+    if plan["revision"] and not os.fspath(source).startswith(("http://", "https://")):
+        request |= {"source": _without_revision(os.fspath(source)), "revision": plan["revision"]}
     taken = [path for planned in plan["outputs"] for path in planned["files"] if os.path.lexists(path)]
     if taken and not force:
         raise weigh.InputError(
@@ -82,6 +83,12 @@ def quantize(
     result["seconds"] = time.monotonic() - started
     warn(result["warnings"], 1)
     return result
+
+
+def _without_revision(name: str) -> str:
+    # In an hf:// address a path may follow it.
+    revision = r"@(refs/(pr|convert)/)?[^/:]+" if name.startswith("hf://") else r"@[^:]+"
+    return re.sub(revision, "", name, count=1)
 
 
 def _run_quietly(request: dict[str, Any]) -> Quantization:

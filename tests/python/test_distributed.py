@@ -82,7 +82,7 @@ def workers_with_saved_progress():
 def test_two_nodes_and_a_killed_worker_write_one_machines_bytes(hub, cluster, model):
     from weigh import distributed
 
-    request = {"source": "acme/tiny", "to": "Q4_K_M", "split_size": "1MB"}
+    request = {"source": "acme/tiny@main", "to": "Q4_K_M", "split_size": "1MB"}
     alone = weigh.quantize(output="alone/", **request)
     size = (model / "model.safetensors").stat().st_size
 

@@ -28,8 +28,11 @@ std::string store_of_place(const fs::path& place) {
   if (place.parent_path().filename() == "blobs") return "a store of downloads";
   if (lies_in(place, path_setting("LLAMA_CACHE", cache_home() + "/llama.cpp"))) return "llama.cpp's cache";
   if (lies_in(place, environment("HOME") + "/.lmstudio/models")) return "LM Studio's downloads";
-  const bool is_cached = std::ranges::any_of(
-      kCacheKinds, [&](const CacheKind& kind) { return lies_in(place, cache_path(kind)); });
+  const bool is_cached = std::ranges::any_of(kCacheKinds, [&](const CacheKind& kind) {
+    return lies_in(place, cache_path(kind)) ||
+           std::ranges::any_of(cache_paths(kind),
+                               [&](const fs::path& folder) { return lies_in(place, folder); });
+  });
   return is_cached ? "weigh's cache" : "";
 }
 

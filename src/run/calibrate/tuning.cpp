@@ -8,6 +8,7 @@
 #include "base/cache/bound.h"
 #include "base/cache/store.h"
 #include "base/core/error.h"
+#include "base/core/secrets.h"
 #include "base/core/text.h"
 #include "plan/recipe/layout.h"
 #include "read/formats/imatrix.h"
@@ -54,19 +55,12 @@ NamedEncodings named(const Layout& layout, std::span<const Encoding> encodings) 
   return result;
 }
 
-std::string dataset_name(const std::string& path) {
-  // The query of an address may hold a signature.
-  const std::string shown = is_text_address(path) ? path.substr(0, path.find('?')) : path;
-  const std::filesystem::path whole = std::filesystem::absolute(shown).lexically_normal();
-  return (whole.has_filename() ? whole : whole.parent_path()).filename();
-}
-
 CalibrationOptions CalibrationRequest::options(int threads, const Monitor& monitor) const {
   const Effort& known = find_effort(effort);
   const bool is_built_in = text.value_or("").empty();
   return {.texts = is_built_in ? calibration_texts()
                                : std::vector{read_corpus(*text, field, known.tokens, kUsualWindow, monitor)},
-          .dataset = is_built_in ? "built-in" : dataset_name(*text),
+          .dataset = is_built_in ? "built-in" : public_name(*text),
           .effort = known,
           .memory_bytes = memory_bytes,
           .threads = threads};

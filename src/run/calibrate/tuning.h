@@ -66,9 +66,6 @@ class Tuning {
 // A rough guess at calibrating and, if asked, probing.
 double seconds_to_tune(const Model& model, const CalibrationOptions& options, bool with_probes);
 
-// The last step of a file's or a folder's path, which is all that outputs record of it.
-std::string dataset_name(const std::string& path);
-
 // Fewer tokens say too little of any matrix's inputs.
 inline constexpr std::uint64_t kLeastCalibrationTokens = 256;
 
