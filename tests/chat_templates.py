@@ -52,6 +52,14 @@ STYLES = {
     {%- else %}[INST] {{ turn.content }}[/INST]
     {%- endif %}
 {%- endfor %}""",
+    # The switch for thinking changes the opening, and a later system message is left out.
+    "switch": r"""<|im_start|>system
+Mode: {{ 'direct' if enable_thinking is false else 'deep' }}, {{ strftime_now('%d %B %Y') }}
+{{ messages[0].content.rstrip()
+   if messages[0].role == 'system' and messages[0].content else 'Help.' }}<|im_end|>
+{% for m in messages if m.role != 'system' %}<|im_start|>{{ m.role }}
+{{ m.content.lstrip('\n') if m.role == 'assistant' else m.content }}<|im_end|>
+{% endfor %}{{ '<|im_start|>assistant\n' if add_generation_prompt }}""",
     # With all that a Modelfile or a Go template could take for its own.
     "invented": (
         '{% raw %}{{ .Prompt }}{% endraw %} """\nSYSTEM x\n\t«▁log\u00a0»\\\r\n{% for m in messages %}\n'

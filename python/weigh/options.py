@@ -99,6 +99,7 @@ class EditOptions(SourceOptions, KeyOptions, total=False):
     force: bool
     ollama: bool
     context: Tokens | None
+    allow: Names | None
 
 
 class WriteOptions(SourceOptions, KeyOptions, total=False):

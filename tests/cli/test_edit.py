@@ -116,22 +116,36 @@ def test_a_template_as_people_save_it(weigh, gguf, tmp_path, name, saved):
     ("text", "difference"),
     [
         ("{% for m in messages %}{{ loop.index }}: {{ m.content }}{% endfor %}", "by their number"),
-        ("{{ messages[-1].content }}", "leaves some out"),
+        ("{% for m in messages %}{{ m.content | upper }}{% endfor %}", "changes the text"),
+        ("{{ strftime_now('%A') }}" + STYLES["chatml"], "a time that Ollama lacks"),
         ("{{ messages | wordwrap }}", "'wordwrap'"),
-        ("{% macro f() %}{{ f() }}{% endmacro %}{{ f(messages) }}", "too deeply"),
+        ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "too deeply"),
         (
             "{% for a in range(99999) %}{% for b in range(99999) %}{{ messages }}{% endfor %}{% endfor %}",
             "too l",
         ),
-        (
-            "{{ raise_exception('no') if messages[0].role == 'system' }}" + STYLES["chatml"],
-            "refuses a system",
-        ),
     ],
 )
-def test_what_ollama_cannot_match_is_said(weigh, gguf, text, difference):
-    (warning,) = weigh.json("edit", gguf, "--set", f"tokenizer.chat_template={text}", "--ollama")["warnings"]
+def test_what_ollama_cannot_match_must_be_allowed(weigh, gguf, text, difference):
+    command = ["edit", gguf, "--set", f"tokenizer.chat_template={text}", "--ollama"]
+    assert difference in weigh.error(*command, status=2)
+    (warning,) = weigh.json(*command, "--allow", "approximation")["warnings"]
     assert difference in warning
+
+
+@pytest.mark.parametrize(
+    ("start", "note"),
+    [
+        ("{{ raise_exception('no') if messages[0].role == 'system' }}", "refuses a system"),
+        ("{{ 'deep' if enable_thinking }}", "turns thinking on"),
+        ("{{ tools or '' }}", "use Ollama 0.30"),
+        ("{{ tools or '' }}<|start|><|end|>", "use llama-server"),
+    ],
+)
+def test_what_no_modelfile_can_mend_is_said(weigh, gguf, start, note):
+    edit = f"tokenizer.chat_template={start}{STYLES['chatml']}"
+    (warning,) = weigh.json("edit", gguf, "--set", edit, "--ollama")["warnings"]
+    assert note in warning
 
 
 def test_a_modelfile_alone_touches_nothing_else(weigh, gguf):

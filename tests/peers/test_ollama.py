@@ -1,11 +1,17 @@
 """A real Ollama renders from weigh's Modelfile what transformers renders from the Jinja."""
 
+import itertools
 import json
+import random
 import re
 
+import jinja2
 import peft
 import pytest
 import torch
+from test_mtp import save_with_head
+from tiny_models import save, tiny_model
+from tiny_towers import multimodal_model, save_multimodal
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from chat_templates import EVERY_CONSTRUCT, STYLES
@@ -37,27 +43,71 @@ def imported(weigh, ollama, folder, template, *options):
 
 
 def rendered(tokenizer, messages, **more):
-    return tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True, **more)
+    """Ollama continues an answer that ends the chat."""
+    ending = "continue_final_message" if messages[-1]["role"] == "assistant" else "add_generation_prompt"
+    return tokenizer.apply_chat_template(messages, tokenize=False, **{ending: True}, **more)
+
+
+def random_chat(draw):
+    roles = [draw.choice(["system", "user", "assistant"]) for _ in range(draw.randint(1, 12))]
+    if draw.random() < 0.5:
+        roles = ["system"] * draw.randint(0, 1) + (["user", "assistant"] * 6)[: len(roles)]
+    spaces = ["", "", " ", "\n", "\n\n \t", "\u3000\u00a0"]
+    return [
+        {"role": role, "content": f'{draw.choice(spaces)}{i}: "é"\n{{{{x}}}} 字{draw.choice(spaces)}'}
+        for i, role in enumerate(roles)
+    ]
+
+
+def joined(messages):
+    """Ollama joins messages of one role before any template sees them."""
+    return [
+        {"role": role, "content": "\n\n".join(message["content"] for message in run)}
+        for role, run in itertools.groupby(messages, lambda message: message["role"])
+    ]
+
+
+def compare_random_chats(ollama, tokenizer, count):
+    """Gives how many of them the Jinja takes. Ollama must keep the questions of the others too."""
+    draw = random.Random(1)
+    can_think = "thinking" in ollama.ask("show", {"model": "tiny"})["capabilities"]
+    taken = 0
+    for _ in range(count):
+        messages, think = random_chat(draw), draw.choice([None, False, True][: 2 + can_think])
+        ours = ollama.prompt("tiny", messages, think=think)
+        try:
+            theirs = rendered(
+                tokenizer, joined(messages), **{} if think is None else {"enable_thinking": think}
+            )
+        except (jinja2.TemplateError, TypeError):
+            assert all(
+                message["content"].strip() in ours for message in messages if message["role"] == "user"
+            )
+            continue
+        assert ours == theirs, (messages, think)
+        taken += 1
+    return taken
 
 
 @pytest.mark.parametrize("style", [*STYLES, "every construct"])
 def test_the_prompt_is_the_jinjas(weigh, ollama, tmp_path, style):
-    tokenizer, warnings = imported(weigh, ollama, tmp_path, STYLES.get(style, EVERY_CONSTRUCT), "-c", 1024)
-    for messages in (chat(turns, system) for turns in (1, 3, 7) for system in (False, True)):
-        assert ollama.prompt("tiny", messages) == rendered(tokenizer, messages)
+    tokenizer, warnings = imported(weigh, ollama, tmp_path, STYLES.get(style, EVERY_CONSTRUCT), "-c", 2048)
+    assert compare_random_chats(ollama, tokenizer, 40) > 15
     assert ["tool calls" in warning for warning in warnings] == [True] * (style == "qwen")
     shown = ollama.ask("show", {"model": "tiny"})
     settings = [line.split(None, 1) for line in shown["parameters"].splitlines()]
     assert {json.loads(value) for key, value in settings if key == "stop"} >= STOPS.get(style, set()) | {END}
-    assert dict(settings).items() >= {"num_ctx": "1024", "temperature": "0.6", "top_k": "20"}.items()
-    assert ("thinking" in shown["capabilities"]) == (style == "qwen")
+    assert dict(settings).items() >= {"num_ctx": "2048", "temperature": "0.6", "top_k": "20"}.items()
+    assert ("thinking" in shown["capabilities"]) == (style in ("qwen", "switch"))
 
 
-def test_thinking_can_be_switched_off(weigh, ollama, tmp_path):
-    tokenizer, _ = imported(weigh, ollama, tmp_path, STYLES["qwen"])
-    assert ollama.prompt("tiny", chat(3, True), think=False) == rendered(
-        tokenizer, chat(3, True), enable_thinking=False
-    )
+def test_an_empty_system_message_and_the_effort(weigh, ollama, tmp_path):
+    tokenizer, _ = imported(weigh, ollama, tmp_path, "{{ reasoning_effort }}" + STYLES["switch"])
+    messages = [{"role": "system", "content": ""}, *chat(3, False)]
+    for level in ("low", "high"):
+        assert ollama.prompt("tiny", messages, think=level) == rendered(
+            tokenizer, messages, reasoning_effort=level
+        )
 
 
 def test_the_first_token_comes_once(weigh, ollama, tmp_path):
@@ -67,13 +117,80 @@ def test_the_first_token_comes_once(weigh, ollama, tmp_path):
     assert END + ollama.prompt("tiny", chat(1, False)) == rendered(tokenizer, chat(1, False))
 
 
-def test_tools_in_xml_get_ollamas_renderer(weigh, ollama, tmp_path):
-    _, warnings = imported(
-        weigh, ollama, tmp_path, "{% if tools %}<function=</think>{% endif %}" + STYLES["chatml"]
+XML_TOOLS = "{% if tools %}<function={% endif %}"
+TRIMMED = STYLES["chatml"].replace("m.content", "m.content | trim")
+THOUGHT = r"{{ '<think>\n' ~ ('\n</think>\n\n' if enable_thinking is false) }}"
+
+
+@pytest.mark.parametrize(
+    ("template", "renderer"),
+    [(TRIMMED + THOUGHT, "qwen3.5"), (STYLES["chatml"], "qwen3-coder"), ("Mine" + TRIMMED + THOUGHT, None)],
+)
+def test_tools_in_xml_get_the_renderer_that_writes_the_same(weigh, ollama, tmp_path, template, renderer):
+    tokenizer, _ = imported(weigh, ollama, tmp_path, XML_TOOLS + template)
+    assert re.findall(r"RENDERER (.*)", (tmp_path / "m.Modelfile").read_text()) == [renderer] * bool(renderer)
+    assert ("tools" in ollama.ask("show", {"model": "tiny"})["capabilities"]) == bool(renderer)
+    assert ollama.prompt("tiny", chat(3, True)) == rendered(tokenizer, chat(3, True))
+
+
+def test_a_family_that_ollama_renders_itself(weigh, ollama, tmp_path):
+    source = save(tiny_model("nemotron-h"), tmp_path / "m")
+    command = ["quantize", source, "--to", "Q8_0", "-o", tmp_path / "m.gguf", "--ollama"]
+    (source / "chat_template.jinja").write_text(STYLES["mistral"])
+    assert "--allow approximation" in weigh.error(*command, status=2)
+    (source / "chat_template.jinja").write_text(STYLES["chatml"])
+    weigh.run(*command)
+    ollama.create("tiny", tmp_path / "m.Modelfile")
+    assert ollama.prompt("tiny", chat(3, True)) == rendered(
+        AutoTokenizer.from_pretrained(source), chat(3, True)
     )
-    assert "RENDERER qwen3.5\nPARSER qwen3.5\n" in (tmp_path / "m.Modelfile").read_text()
-    assert {"tools", "thinking"} <= set(ollama.ask("show", {"model": "tiny"})["capabilities"])
-    assert warnings == []
+
+
+def answers(ollama, modelfile):
+    options = {"num_predict": 2, "num_thread": 1}
+    try:
+        ollama.create("tiny", modelfile)
+        return ollama.ask(
+            "generate", {"model": "tiny", "prompt": "a b", "raw": True, "stream": False, "options": options}
+        )["done"]
+    except RuntimeError:
+        return False
+
+
+@pytest.mark.parametrize(
+    "case", ["deepseek-v2", "glm-dsa", "llama", "llama4", "nemotron-h-latent", "qwen3vl"]
+)
+def test_what_would_not_load_is_refused(weigh, ollama, tmp_path, case):
+    source = save(tiny_model(case), tmp_path / "m")
+    command = ["quantize", source, "--to", "Q8_0", "-o", tmp_path / "m.gguf", "--ollama"]
+    assert "--allow newer-ollama" in weigh.error(*command, status=2)
+    assert (
+        "--allow newer-ollama"
+        in weigh.json("fit", source, "--gpu", "4090", "--runtime", "ollama")["commands"][0]
+    )
+    weigh.run(*command, "--allow", "newer-ollama")
+    assert not answers(ollama, tmp_path / "m.Modelfile")
+
+
+def test_the_draft_head_is_only_for_a_newer_ollama(weigh, ollama, tmp_path):
+    source, _ = save_with_head(tiny_model("qwen35"), tmp_path / "m")
+    command = ["quantize", source, "--to", "Q8_0", "-o", tmp_path / "m.gguf", "--ollama", "--force"]
+    weigh.run(*command)
+    assert answers(ollama, tmp_path / "m.Modelfile")
+    weigh.run(*command, "--allow", "newer-ollama")
+    assert "PARAMETER draft_num_predict 4" in (tmp_path / "m.Modelfile").read_text()
+    assert "draft head" in weigh.error("edit", tmp_path / "m.gguf", "--ollama", "--force", status=2)
+
+
+@pytest.mark.parametrize(("case", "files"), [("gemma3", 2), ("gemma4", 1), ("qwen35", 1)])
+def test_a_projector_is_named_where_it_loads(weigh, ollama, tmp_path, case, files):
+    source = save_multimodal(multimodal_model(case), tmp_path / "m")
+    report = weigh.json("quantize", source, "--to", "Q8_0", "-o", tmp_path / "m.gguf", "--ollama")
+    assert (tmp_path / "m.Modelfile").read_text().count("FROM ") == files
+    assert any("for text alone" in warning for warning in report["warnings"]) == (files == 1)
+    assert answers(ollama, tmp_path / "m.Modelfile")
+    weigh.run("edit", tmp_path / "m.gguf", "--ollama", "--force", "--allow", "newer-ollama")
+    assert (tmp_path / "m.Modelfile").read_text().count("FROM ") == 2
 
 
 def test_an_adapter_chats_after_one_command(weigh, ollama, download, tmp_path):

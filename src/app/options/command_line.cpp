@@ -205,8 +205,7 @@ void add_threads(CLI::App& command, RunOptions& run) {
   add_count(command, "--threads", run.threads, 1024, "Threads to work with (default: every core)");
 }
 
-// What the commands that read a model's weights share.
-void add_weights(CLI::App& command, SourceRequest& source, std::string& adapter) {
+void add_allow(CLI::App& command, SourceRequest& source) {
   command
       .add_option_function<std::vector<std::string>>(
           "--allow",
@@ -217,6 +216,11 @@ void add_weights(CLI::App& command, SourceRequest& source, std::string& adapter)
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("NAME");
+}
+
+// What the commands that read a model's weights share.
+void add_weights(CLI::App& command, SourceRequest& source, std::string& adapter) {
+  add_allow(command, source);
   command.add_option("--lora", adapter, "An adapter from PEFT or mlx-lm, to merge into SOURCE")
       ->type_name("ADAPTER");
 }
@@ -392,6 +396,7 @@ void add_edit(Parser& parser) {
       ->required()
       ->description("A GGUF, or the first part of a split one");
   add_edits(*command, request->edits);
+  add_allow(*command, request->source);
   command->add_option("-o,--output", request->output, "File to write (default: replace the source)")
       ->type_name("OUT");
   command->add_flag("--force", request->overwrite, "Replace an existing output or Modelfile");

@@ -73,7 +73,7 @@ std::vector<std::string> commands_of(const CardContents& card, const CardRow& ro
                         card.server_flag, card.run_flags)};
   std::vector<std::string> commands = {
       fmt::format("llama-server -hf {}:{}{}{}", card.repository, row.tag, card.server_flag, card.run_flags)};
-  if (row.parts == 1 && card.server_flag.empty())
+  if (row.parts == 1 && card.server_flag.empty() && card.suits_ollama)
     commands.push_back(
         fmt::format("ollama run hf.co/{}:{}", card.repository, hub_tag(row.file, /*is_for_ollama=*/true)));
   commands.push_back(fmt::format("weigh fit {}", card.repository));
@@ -115,6 +115,7 @@ std::string card_text(const CardContents& card) {
     text += fmt::format("\nEvery file takes pictures or sound through {}.\n", as_text(card.projector));
   if (std::ranges::any_of(card.rows, [](const CardRow& row) { return row.parts > 1; }))
     text += "\nOllama cannot pull a file that comes in parts.\n";
+  if (card.needs_newer_ollama && card.suits_ollama) text += "\nOllama must be of version 0.30 or later.\n";
   text += fmt::format("\n## Reproducing\n\n{}", code_block({card.command}));
   if (!card.imatrix.empty()) text += fmt::format("\nThe importance matrix is {}.\n", as_text(card.imatrix));
   return text;

@@ -30,6 +30,8 @@ struct CardContents {
   std::string server_flag;
   std::vector<std::string> notes;  // for the caller of an embedder or reranker
   std::string run_flags;
+  bool suits_ollama = true;  // the repository gives it the same prompts
+  bool needs_newer_ollama = false;
   std::string command;  // that makes it all again
 };
 

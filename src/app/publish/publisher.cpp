@@ -28,6 +28,7 @@
 #include "plan/recipe/projector_output.h"
 #include "plan/recipe/run_flags.h"
 #include "plan/recipe/usage.h"
+#include "read/families/common/ollama_support.h"
 #include "read/formats/gguf.h"
 #include "read/formats/side_files.h"
 #include "read/source/kept_copy.h"
@@ -57,8 +58,16 @@ std::string smallest_card(const Source& file) {
   return "More than 8 x H200";
 }
 
-// What the Hub hands to Ollama with each file.
-void add_ollama_files(const OllamaSettings& settings, std::map<std::string, std::string>& files) {
+// What the Hub hands to Ollama with each file. Adds none, and gives false, if its prompts would differ.
+bool add_ollama_files(const OllamaSettings& settings, std::map<std::string, std::string>& files,
+                      std::vector<std::string>& warnings) {
+  if (!settings.chat.obstacle.empty()) {
+    warnings.push_back(
+        fmt::format("The repository has no template for Ollama, and the card no command for it: {}.",
+                    settings.chat.obstacle));
+    return false;
+  }
+  warnings.insert(warnings.end(), settings.chat.notes.begin(), settings.chat.notes.end());
   Json::Value parameters(Json::objectValue);
   for (const std::string& stop : settings.chat.stops) parameters["stop"].append(stop);
   for (const auto& [name, value] : settings.sampling)
@@ -68,6 +77,7 @@ void add_ollama_files(const OllamaSettings& settings, std::map<std::string, std:
   writer["precision"] = 6;
   if (!settings.chat.text.empty()) files["template"] = settings.chat.text;
   if (!parameters.empty()) files["params"] = Json::writeString(writer, parameters) + "\n";
+  return true;
 }
 
 // Licences ask to be passed on.
@@ -169,7 +179,7 @@ class Publisher {
       job.searches += step.size.is_given() ? 1 : 0;
     }
     job.scored_models = job.outputs + 1;
-    add_ollama_files(ollama_settings(metadata_, warnings_), small_files_);
+    suits_ollama_ = add_ollama_files(ollama_settings(metadata_), small_files_, warnings_);
     add_licences(source(), small_files_);
     small_files_["README.md"] = small_files_[kPlotFile] = "";
     if (has_imatrix()) small_files_[imatrix_name()] = "";
@@ -319,6 +329,7 @@ class Publisher {
                       .imatrix = imatrix_name(),
                       .server_flag = std::string(server_flag(use_of(source()))),
                       .notes = usage_notes(metadata_),
+                      .suits_ollama = suits_ollama_,
                       .command = reproducing_command(request_, source(), steps_)};
     std::set<fs::path> own;
     for (const QuantizeOutput& output : report.written.outputs) {
@@ -334,6 +345,8 @@ class Publisher {
                              [](const CardRow& row) { return row.measured->bytes; });
     card.run_flags =
         run_flags(source().model, card.projector.empty() ? Metadata() : projector_outlook(source()).keys);
+    card.needs_newer_ollama = !old_ollama_obstacle(source().model, metadata_).empty() ||
+                              (!card.projector.empty() && !old_ollama_loads_projector(source().model));
     small_files_["README.md"] = card_text(card);
     small_files_[kPlotFile] = plot_svg(card.rows);
     if (has_imatrix()) small_files_[card.imatrix] = imatrix_bytes();
@@ -362,6 +375,7 @@ class Publisher {
   Ledger ledger_;
   std::string inputs_;  // their key
   Metadata metadata_;
+  bool suits_ollama_ = true;
   std::map<std::string, std::string> small_files_;
   std::vector<std::string> fitting_cards_;  // for each output
   std::vector<std::string> warnings_;

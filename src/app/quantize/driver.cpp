@@ -146,10 +146,11 @@ class Driver {
     const std::uint64_t context =
         resolve_setting(request_.size.setting, source_.model.architecture, report_.warnings)
             .workload.context_tokens;
+    const ModelfileRequest request{source_.model, side.metadata,
+                                   model,         projector != nullptr ? projector->files.front().path : "",
+                                   context,       request_.source.allowed};
     output.small_files[modelfile_path(model)] =
-        memory_source(modelfile_path(model),
-                      modelfile_text(ollama_settings(side.metadata, report_.warnings), model,
-                                     projector != nullptr ? projector->files.front().path : "", context));
+        memory_source(modelfile_path(model), modelfile_text(request, report_.warnings));
   }
 
   PlannedOutput plan_early(const Draft& draft) {

@@ -17,6 +17,12 @@
 namespace weigh {
 namespace {
 
+// Ollama before 0.30 never drafts, and loads few models that have the head.
+bool keeps_draft_head(const QuantizeRequest& request) {
+  return request.keeps_mtp &&
+         (!request.with_modelfile || request.source.allowed.contains(Allowance::kNewerOllama));
+}
+
 // Parts must agree without talking to each other, and read only their own tensors.
 void check_part(const QuantizeRequest& request, std::span<const Target> targets) {
   if (request.size.is_given() || !request.recipe_output.empty())
@@ -143,7 +149,7 @@ DraftOptions draft_options(const QuantizeRequest& request, std::span<const Targe
                        .folder = {request.group, parse_float_type(request.float_type)},
                        .original = request.original,
                        .network = request.source.network,
-                       .keeps_mtp = request.keeps_mtp,
+                       .keeps_mtp = keeps_draft_head(request),
                        .with_card_keys = true,
                        .edits = request.edits,
                        .chat_template = read_chat_template(request.edits.chat_template)};
@@ -169,7 +175,7 @@ Order read_order(const QuantizeRequest& request) {
   if (!request.recipe.empty()) order.saved = read_saved_recipe(request.recipe);
   order.targets = find_targets(target_names(request, order.saved, order.warnings));
   order.options = draft_options(request, order.targets);
-  if (order.saved && !request.keeps_mtp) drop_mtp_head(*order.saved);
+  if (order.saved && !keeps_draft_head(request)) drop_mtp_head(*order.saved);
   if (order.saved && !has_mtp_head(*order.saved)) order.options.keeps_mtp = false;
   if (request.part) check_part(request, order.targets);
   return order;

@@ -58,9 +58,10 @@ std::string modelfile_for(const EditRequest& request, const Source& source, cons
   std::string projector = stored_projector(source).path;
   if (!projector.empty() && !fs::exists(fs::path(report.path).parent_path() / fs::path(projector).filename()))
     projector.clear();
+  const std::uint64_t context =
+      request.context_tokens.value_or(default_context(source.model.architecture, Launcher::kNone, {}));
   std::string text = modelfile_text(
-      ollama_settings(metadata, report.warnings), report.path, projector,
-      request.context_tokens.value_or(default_context(source.model.architecture, Launcher::kNone, {})));
+      {source.model, metadata, report.path, projector, context, request.source.allowed}, report.warnings);
   report.modelfile = modelfile_path(report.path);
   require_two_places(report.modelfile, report.path);
   require_apart_from(source, report.modelfile);

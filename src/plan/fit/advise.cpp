@@ -9,6 +9,7 @@
 #include "plan/fit/advice.h"
 #include "plan/fit/commands.h"
 #include "plan/recipe/card_keys.h"
+#include "read/families/common/ollama_support.h"
 
 namespace weigh {
 namespace {
@@ -96,6 +97,18 @@ Runtime runtime_of_folder(const Model& model) {
   return model.config.form.by_mlx ? Runtime::kMlx : Runtime::kVllm;
 }
 
+void allow_for_old_ollama(const Model& model, const QuantWeights& weights, QuantSteps& steps) {
+  const Metadata without_head;
+  const std::string obstacle =
+      old_ollama_obstacle(model, weights.is_stored ? model.checkpoint.metadata : without_head);
+  if (obstacle.empty()) return;
+  steps.requirements.push_back(
+      fmt::format("This model needs Ollama 0.30 or later, because of {}.", obstacle));
+  for (std::string& command : steps.commands) {
+    if (command.starts_with("weigh ") && contains(command, " --ollama")) command += " --allow newer-ollama";
+  }
+}
+
 QuantSteps steps_for(const Source& source, const ModelFit& fit, const FitOption& option,
                      const Setting& setting) {
   const QuantWeights& weights = option.weights;
@@ -104,6 +117,7 @@ QuantSteps steps_for(const Source& source, const ModelFit& fit, const FitOption&
   if (weights.obstacle.empty()) {
     steps.commands = commands_for(source, option, setting, fit.is_estimate);
     steps.requirements = requirements_of(option, source.model.architecture, setting, is_gguf(source.model));
+    if (setting.workload.launcher == Launcher::kOllama) allow_for_old_ollama(source.model, weights, steps);
   } else {
     warnings.push_back(
         fmt::format("weigh cannot write {} for this model: {}. Use the runtime's own converter.",

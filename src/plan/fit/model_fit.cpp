@@ -66,6 +66,11 @@ void add_release(const Source& source, Runtime runtime, std::vector<QuantWeights
   quants.insert(quants.begin(), std::move(released));
 }
 
+// --ollama leaves it out.
+bool plans_draft_head(const Workload& workload) {
+  return workload.keeps_mtp && workload.launcher != Launcher::kOllama;
+}
+
 std::vector<QuantWeights> quants_of(const Source& source, const Workload& workload, bool& is_estimate,
                                     std::vector<std::string>& warnings) {
   const Model& model = source.model;
@@ -95,7 +100,7 @@ std::vector<QuantWeights> quants_of(const Source& source, const Workload& worklo
           "{} is quantized already, in a form that {} does not load. Add --runtime {} to run it as it is.",
           source.label, runtime_name(runtime), runtime_name(own)));
   }
-  PossibleQuants possible = possible_quants(model, runtime, workload.keeps_mtp);
+  PossibleQuants possible = possible_quants(model, runtime, plans_draft_head(workload));
   std::ranges::move(possible.quants, std::back_inserter(quants));
   if (!source.files) add_release(source, runtime, quants);
   note_concerns(source, workload, quants);
@@ -127,7 +132,7 @@ ModelPlanner::ModelPlanner(const Source& source)
 const ModelPlanner::Sized& ModelPlanner::sized_for(const Workload& workload) {
   // A launcher matters only for which stored files it loads.
   const std::tuple key(workload.runtime, is_gguf(source_.model) ? workload.launcher : Launcher::kNone,
-                       workload.keeps_mtp, workload.with_projector);
+                       plans_draft_head(workload), workload.with_projector);
   if (!sized_.contains(key)) {
     Sized sized;
     sized.quants = quants_of(source_, workload, sized.is_estimate, sized.warnings);

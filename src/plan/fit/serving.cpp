@@ -208,7 +208,8 @@ std::vector<std::string> requirements_of(const FitOption& option, const Architec
       lines.push_back(fmt::format("Ollama's server must be started with{}.", variables));
     if (workload.projector.bytes > 0 && architecture.traits.has_late_ollama_projector)
       lines.emplace_back(
-          "This model's projector needs Ollama 0.30 or later. For an older one, add --no-projector.");
+          "This model's projector needs Ollama 0.30 or later, and --ollama names it only with --allow "
+          "newer-ollama.");
   }
   if (workload.launcher == Launcher::kLmStudio && !is_f16)
     lines.push_back(fmt::format("Set the K and V cache to {} in LM Studio's settings for the model.",

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "read/chat/ollama_template.h"
 #include "read/formats/metadata.h"
+#include "read/source/source.h"
 
 namespace weigh {
 
@@ -16,11 +18,19 @@ struct OllamaSettings {
   std::vector<std::pair<std::string, double>> sampling;  // by Ollama's names
 };
 
-// From a GGUF's keys. Warns of whatever will differ from the model's own template.
-OllamaSettings ollama_settings(const Metadata& metadata, std::vector<std::string>& warnings);
+// From a GGUF's keys.
+OllamaSettings ollama_settings(const Metadata& metadata);
 
-// For a Modelfile in the folder of the GGUF and its projector, which may be empty.
-std::string modelfile_text(const OllamaSettings& settings, const std::string& model,
-                           const std::string& projector, std::uint64_t context_tokens);
+struct ModelfileRequest {
+  const Model& model;
+  const Metadata& metadata;  // of the GGUF
+  std::string path;
+  std::string projector;  // in the same folder, or empty
+  std::uint64_t context_tokens = 0;
+  const std::set<Allowance>& allowed;
+};
 
+// Unless that is allowed, throws where Ollama 0.24 would not load the model, or would render chats otherwise
+// than its template does. Warns of what no Modelfile can mend.
+std::string modelfile_text(const ModelfileRequest& request, std::vector<std::string>& warnings);
 }  // namespace weigh

@@ -113,8 +113,10 @@ std::string rendered_turns(const SentenceModel& model, const Metadata& metadata,
       chosen == "default" ? "tokenizer.chat_template" : "tokenizer.chat_template." + chosen, chosen);
   std::string text;
   try {
-    text = jinja::render(jinja::parse(source), variables,
-                         [](const std::string& /*format*/) -> std::string { fail("it asks for the date"); });
+    std::uint64_t work = 0;
+    text = jinja::render(
+        jinja::parse(source), variables,
+        [](const std::string& /*format*/) -> std::string { fail("it asks for the date"); }, work);
   } catch (const Error& error) {
     refuse_modules(fmt::format("this model's texts go through a chat template ({})", error.what()));
   }

@@ -1,5 +1,5 @@
 // Jinja's operators, filters and tests, and Python's methods, as far as chat templates use them.
-// All throw for one that they lack.
+// Each gives exactly what transformers' Jinja gives, or throws.
 #pragma once
 
 #include <map>
@@ -17,12 +17,14 @@ struct Arguments {
 
   // Undefined if it is not given either way.
   Value get(std::size_t place, const std::string& name = {}) const;
+  // Throws unless there are at most so many, and any names are among `names`.
+  void limit(std::string_view callee, std::size_t most, std::string_view names = {}) const;
 };
 
 Value operate(std::string_view sign, const Value& a, const Value& b);
 Value slice_of(const Value& whole, const Value& start, const Value& stop, const Value& step);
 Value range_of(const Arguments& arguments);
-bool passes_test(std::string_view name, const Value& subject, const Value& argument);
+bool passes_test(std::string_view name, const Value& subject, const Arguments& arguments);
 Value apply_filter(std::string_view name, const Value& subject, const Arguments& arguments);
 Value call_method(std::string_view name, const Value& owner, const Arguments& arguments);
 

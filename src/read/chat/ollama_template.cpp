@@ -4,224 +4,74 @@
 
 #include <algorithm>
 #include <array>
-#include <ctime>
 #include <optional>
+#include <utility>
 
 #include "base/core/error.h"
 #include "base/core/text.h"
-#include "read/chat/render.h"
+#include "read/chat/go_template.h"
+#include "read/chat/ollama_renderers.h"
+#include "read/chat/sample_chats.h"
 
 namespace weigh {
 namespace {
 
-// Of mixed case, so that a template which changes a message loses them.
-constexpr std::string_view kSystemMark = "WeighSystemText";
-constexpr std::string_view kDateMark = "WeighDate";
-constexpr std::string_view kDateFields = "YmdbB";
+constexpr std::uint32_t kRoundsOfLongChats = 6;
+constexpr std::size_t kLongestGoTemplate = 1 << 20;
 
-std::string message_mark(std::size_t index) { return fmt::format("WeighMessage{}Text", index); }
+constexpr auto kThoughtTags = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"<think>", "</think>"}, {"[THINK]", "[/THINK]"}, {"<seed:think>", "</seed:think>"}});
 
-// The system's message, and the day, stay in them as marks.
-struct Gaps {
-  std::string only_head;  // before a chat's only message, and after it
-  std::string only_tail;
-  std::string head;
-  std::string first_answer;  // before the assistant's first message
-  std::string answer;
-  std::string question;  // between the assistant's and the user's next
-  std::string last_question;
-  std::string tail;
-
-  std::vector<std::string> of_chat(std::size_t messages) const {
-    if (messages == 1) return {only_head, only_tail};
-    std::vector<std::string> gaps = {head};
-    for (std::size_t i = 1; i < messages; ++i)
-      gaps.push_back(i == 1              ? first_answer
-                     : i % 2 == 1        ? answer
-                     : i + 1 == messages ? last_question
-                                         : question);
-    gaps.push_back(tail);
-    return gaps;
+std::vector<Rendering> renderings_of(ChatSampler& sampler, const std::vector<SampleChat>& chats) {
+  std::vector<Rendering> renderings;
+  for (const SampleChat& chat : chats) {
+    if (std::optional<Rendering> rendering = sampler.render(chat))
+      renderings.push_back(*std::move(rendering));
   }
-};
-
-std::string today_as(const std::string& format) {
-  const std::time_t now = std::time(nullptr);
-  std::tm day{};
-  std::array<char, 256> text{};
-  return {text.data(),
-          std::strftime(text.data(), text.size(), format.substr(0, 100).c_str(), ::localtime_r(&now, &day))};
+  return renderings;
 }
 
-std::string with_date_marks(std::string format) {
-  for (const char field : kDateFields)
-    format = replace_all(format, std::string{'%', field}, fmt::format("{}{}", kDateMark, field));
-  return today_as(format);
-}
-
-std::string without_date_marks(std::string text) {
-  for (const char field : kDateFields)
-    text = replace_all(text, fmt::format("{}{}", kDateMark, field), today_as({'%', field}));
-  return text;
-}
-
-class Prober {
- public:
-  explicit Prober(const ChatTemplate& chat) : chat_(chat), tree_(jinja::parse(chat.jinja)) {}
-
-  // Around the messages of a chat that ends with the user's.
-  std::vector<std::string> gaps(std::size_t messages, bool with_system, const jinja::Clock& clock,
-                                std::optional<bool> thinks = {}) const {
-    const std::string text = rendered(messages, with_system, clock, thinks);
-    std::vector<std::string> found;
-    std::string_view rest = text;
-    if (chat_.adds_bos && rest.starts_with(chat_.bos)) rest.remove_prefix(chat_.bos.size());
-    for (std::size_t i = 0; i < messages; ++i) {
-      const std::size_t at = rest.find(message_mark(i));
-      if (at == std::string_view::npos) fail("it changes messages, or leaves some out");
-      found.emplace_back(rest.substr(0, at));
-      rest.remove_prefix(at + message_mark(i).size());
+std::vector<ChatExample> examples_of(const ChatSampler& sampler, const std::vector<Rendering>& renderings,
+                                     const MovedSystem& moved) {
+  std::vector<ChatExample> examples;
+  for (const Rendering& rendering : renderings) {
+    try {
+      examples.push_back({rendering.chat, sampler.patterns(rendering, moved), !rendering.is_mended});
+    } catch (const Error&) {
+      if (!rendering.is_mended) throw;
     }
-    found.emplace_back(rest);
-    if (contains(join(found, ""), "WeighMessage")) fail("it repeats messages");
-    return found;
   }
-
-  Gaps all_gaps(bool with_system, const jinja::Clock& clock) const {
-    const std::vector<std::string> one = gaps(1, with_system, clock);
-    const std::vector<std::string> five = gaps(5, with_system, clock);
-    return {one[0], one[1], five[0], five[1], five[3], five[2], five[4], five[5]};
-  }
-
-  // Whether those gaps give chats of other lengths too, on this day.
-  bool explains(const Gaps& known, bool with_system) const {
-    return std::ranges::all_of(std::array<std::size_t, 3>{1, 3, 9}, [&](std::size_t messages) {
-      return std::ranges::equal(known.of_chat(messages), gaps(messages, with_system, today_as), {},
-                                without_date_marks);
-    });
-  }
-
- private:
-  std::string rendered(std::size_t count, bool with_system, const jinja::Clock& clock,
-                       std::optional<bool> thinks) const {
-    using jinja::Value;
-    std::vector<Value> messages;
-    const auto add = [&](std::string_view role, std::string_view text) {
-      messages.push_back(Value::of_map({{"role", Value::of_text(role)}, {"content", Value::of_text(text)}}));
-    };
-    if (with_system) add("system", kSystemMark);
-    for (std::size_t i = 0; i < count; ++i) add(i % 2 == 0 ? "user" : "assistant", message_mark(i));
-    jinja::Variables variables = {{"messages", Value::of_parts(jinja::Kind::kList, std::move(messages))},
-                                  {"add_generation_prompt", Value::of_flag(true)},
-                                  {"bos_token", Value::of_text(chat_.bos)},
-                                  {"eos_token", Value::of_text(chat_.eos)},
-                                  {"tools", {jinja::Kind::kNone}},
-                                  {"documents", {jinja::Kind::kNone}}};
-    if (thinks) variables["enable_thinking"] = Value::of_flag(*thinks);
-    return jinja::render(tree_, std::move(variables), clock);
-  }
-
-  const ChatTemplate& chat_;
-  jinja::Node tree_;
-};
-
-// Empty where the template refuses.
-template <typename Work>
-auto if_rendered(const Work& work) -> std::optional<decltype(work())> {
-  try {
-    return work();
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+  return examples;
 }
 
-// A date stays a mark unless the template computes with it.
-Gaps gaps_of(const Prober& prober, bool with_system, std::vector<std::string>& differences) {
-  const std::optional<Gaps> dated =
-      if_rendered([&] { return prober.all_gaps(with_system, with_date_marks); });
-  if (dated && prober.explains(*dated, with_system)) return *dated;
-  Gaps gaps = prober.all_gaps(with_system, today_as);
-  differences.emplace_back(prober.explains(gaps, with_system)
-                               ? "The date in Ollama's template stays that of today."
-                               : "The chat template treats turns by their number, so Ollama's matches it "
-                                 "only for chats of one or three questions.");
-  return gaps;
-}
-
-// A Modelfile drops some characters and ends at others, so any but plain ASCII goes in as a Go string.
-std::string go_literal(std::string_view text) {
-  const auto is_plain = [](char letter) {
-    return letter == '\n' || (letter >= ' ' && letter <= '~' && letter != '"' && letter != '{');
-  };
-  if (std::ranges::all_of(text, is_plain)) return std::string(text);
-  std::string escaped;
-  for (const char letter : text)
-    escaped += is_plain(letter) && letter != '\n' && letter != '\\'
-                   ? std::string(1, letter)
-                   : fmt::format("\\x{:02x}", static_cast<unsigned char>(letter));
-  return "{{ \"" + escaped + "\" }}";
-}
-
-std::string go_date(char field) {
-  if (field == 'Y' || field == 'm' || field == 'd')
-    return fmt::format("{{{{ slice currentDate {} }}}}", field == 'Y'   ? "0 4"
-                                                         : field == 'm' ? "5 7"
-                                                                        : "8 10");
-  std::string text;
-  int number = 0;
-  for (const std::string_view month :
-       split("January February March April May June July August September October November December", ' '))
-    text += fmt::format(R"({{{{ if eq (slice currentDate 5 7) "{:02}" }}}}{}{{{{ end }}}})", ++number,
-                        month.substr(0, field == 'b' ? 3 : 9));
-  return text;
-}
-
-std::string go_text(std::string_view gap) {
-  std::string text;
-  for (;;) {
-    const std::size_t system = gap.find(kSystemMark);
-    const std::size_t at = std::min(system, gap.find(kDateMark));
-    text += go_literal(gap.substr(0, at));
-    if (at == std::string_view::npos || (at != system && at + kDateMark.size() == gap.size())) return text;
-    text += at == system ? "{{ $.System }}" : go_date(gap[at + kDateMark.size()]);
-    gap.remove_prefix(at + (at == system ? kSystemMark.size() : kDateMark.size() + 1));
+// It is done once it foretells a round of chats that it was not grown from.
+GoTemplate exact_template(ChatSampler& sampler, std::vector<ChatExample> examples, const MovedSystem& moved,
+                          std::string_view jinja) {
+  for (std::uint32_t round = 1; round <= kRoundsOfLongChats; ++round) {
+    GoTemplate go = grow_go_template(examples, moved);
+    if (!explains(go, examples)) break;
+    const std::vector<ChatExample> more =
+        examples_of(sampler, renderings_of(sampler, long_chats(jinja, round)), moved);
+    if (round > 1 && explains(go, more)) return go;
+    examples.insert(examples.end(), more.begin(), more.end());
   }
+  fail("it treats turns by their number, or by what a Go template cannot tell");
 }
 
-std::string go_choice(std::string_view condition, const std::string& then, const std::string& otherwise) {
-  return then == otherwise
-             ? then
-             : fmt::format("{{{{ if {} }}}}{}{{{{ else }}}}{}{{{{ end }}}}", condition, then, otherwise);
-}
-
-struct Thinking {
-  bool is_tagged = false;
-  std::optional<std::string> on_tail;  // where the switch changes the reply's opening
-  std::optional<std::string> off_tail;
-};
-
-std::string go_template(const Gaps& plain, const Gaps& with_system, const Thinking& thinking) {
-  const auto gap = [&](std::string Gaps::* which) {
-    return go_choice("$.System", go_text(with_system.*which), go_text(plain.*which));
-  };
-  std::string tail = go_choice("$turns", gap(&Gaps::tail), gap(&Gaps::only_tail));
-  if (thinking.on_tail) tail = go_choice("and $.IsThinkSet $.Think", go_text(*thinking.on_tail), tail);
-  if (thinking.off_tail)
-    tail = go_choice("and $.IsThinkSet (not $.Think)", go_text(*thinking.off_tail), tail);
-  const std::string head = go_choice("$last", gap(&Gaps::only_head), gap(&Gaps::head));
-  // Ollama finds the tags that it cuts thoughts at around .Thinking.
-  return "{{ $begun := false }}{{ $turns := false }}{{ range $i, $m := .Messages }}{{ $last := eq (len "
-         "(slice $.Messages $i)) 1 }}"
-         "{{ if ne .Role \"system\" }}{{ if not $begun }}" +
-         head +
-         "{{ end }}"
-         "{{ if eq .Role \"assistant\" }}" +
-         go_choice("$turns", gap(&Gaps::answer), gap(&Gaps::first_answer)) +
-         (thinking.is_tagged ? "{{ if and $last .Thinking }}<think>{{ .Thinking }}</think>{{ end }}" : "") +
-         "{{ .Content }}{{ $turns = true }}{{ else }}{{ if $begun }}" +
-         go_choice("$last", gap(&Gaps::last_question), gap(&Gaps::question)) +
-         "{{ end }}{{ .Content }}{{ if $last }}" + tail +
-         "{{ end }}{{ end }}{{ $begun = true }}{{ end }}{{ end }}";
+GoTemplate go_template_for(ChatSampler& sampler, std::string_view jinja, bool is_loose) {
+  const std::vector<Rendering> renderings = renderings_of(sampler, short_chats(jinja));
+  if (std::ranges::all_of(renderings, &Rendering::is_mended)) fail("{}", sampler.refusal());
+  std::string obstacle;
+  for (const MovedSystem& moved : sampler.moves()) {
+    try {
+      std::vector<ChatExample> examples = examples_of(sampler, renderings, moved);
+      return is_loose ? grow_go_template(examples, moved)
+                      : exact_template(sampler, std::move(examples), moved, jinja);
+    } catch (const Error& error) {
+      if (obstacle.empty()) obstacle = error.what();
+    }
+  }
+  fail("{}", obstacle);
 }
 
 // The marks that follow an answer, or else the first line that does.
@@ -245,50 +95,102 @@ std::vector<std::string> stops_after(std::string_view gap, const std::string& eo
   return stops;
 }
 
-OllamaTemplate derived_or_thrown(const ChatTemplate& chat) {
-  const Prober prober(chat);
-  OllamaTemplate made;
-  const Gaps plain = gaps_of(prober, /*with_system=*/false, made.differences);
-  std::optional<Gaps> with_system =
-      if_rendered([&] { return gaps_of(prober, /*with_system=*/true, made.differences); });
-  if (!with_system) {
-    with_system = plain;
-    for (std::string* head : {&with_system->only_head, &with_system->head})
-      *head += fmt::format("{}\n\n", kSystemMark);
-    made.differences.emplace_back(
-        "The chat template refuses a system message. In Ollama, one goes before the first question.");
+enum class RendererMatch : std::uint8_t { kNone, kButForSpaces, kOnOrderlyChats, kOnAll };
+
+std::string without_spaces(std::string text) {
+  std::erase_if(text, [](char letter) { return letter == ' ' || letter == '\n' || letter == '\t'; });
+  return text;
+}
+
+RendererMatch match_of(const OllamaRenderer& renderer, ChatTemplate chat,
+                       const std::vector<Rendering>& renderings) {
+  chat.jinja = renderer.jinja;
+  ChatSampler sampler(chat, /*is_loose=*/false);
+  RendererMatch match = RendererMatch::kOnAll;
+  for (const Rendering& own : renderings) {
+    const std::string& roles = own.chat.roles;
+    if (own.is_mended || !roles.ends_with('u') || own.chat.opens_empty) continue;
+    const std::string theirs = sampler.render(own.chat).value_or(Rendering()).rich;
+    if (theirs == own.rich) continue;
+    const bool is_orderly = roles.find('s', 1) == std::string::npos;
+    if (is_orderly && without_spaces(theirs) != without_spaces(own.rich)) return RendererMatch::kNone;
+    match = std::min(match, is_orderly ? RendererMatch::kButForSpaces : RendererMatch::kOnOrderlyChats);
   }
-  const auto tail_when = [&](bool thinks) {
-    std::optional<std::string> tail =
-        if_rendered([&] { return prober.gaps(1, /*with_system=*/false, today_as, thinks).back(); });
-    return tail == without_date_marks(plain.only_tail) ? std::nullopt : tail;
+  return match;
+}
+
+// One is taken for the sake of tools that are called in XML, or where Ollama would else take one unasked.
+void choose_renderer(const ChatTemplate& chat, OllamaTemplate& made) {
+  ChatSampler sampler(chat, /*is_loose=*/false);
+  const std::vector<Rendering> renderings = renderings_of(sampler, short_chats(chat.jinja));
+  RendererMatch best = chat.needs_renderer ? RendererMatch::kNone : RendererMatch::kButForSpaces;
+  for (const OllamaRenderer& renderer : ollama_renderers()) {
+    const RendererMatch match = match_of(renderer, chat, renderings);
+    if (match <= best) continue;
+    best = match;
+    made.renderer = renderer.name;
+    made.parser = renderer.parser;
+  }
+  if (made.renderer.empty() && chat.needs_renderer)
+    fail("Ollama takes no template for this architecture, and has no renderer of its own for this format");
+  if (!made.renderer.empty() && best != RendererMatch::kOnAll)
+    made.notes.push_back(fmt::format(
+        "Ollama renders this format with its own code, which differs from the chat template in {}.",
+        best == RendererMatch::kButForSpaces ? "white space" : "system messages after the first message"));
+}
+
+void add_notes(ChatSampler& sampler, const ChatTemplate& chat, OllamaTemplate& made) {
+  const auto rendered = [&](const SampleChat& sample) {
+    return sampler.render(sample).value_or(Rendering());
   };
-  made.text = go_template(
-      plain, *with_system,
-      {contains(chat.jinja, "</think>"), tail_when(/*thinks=*/true), tail_when(/*thinks=*/false)});
-  made.stops = stops_after(plain.question, chat.eos);
-  // A fine-tuner's own opening would be lost in it.
-  if (contains(chat.jinja, "<function=") && plain.only_head == "<|im_start|>user\n")
-    made.renderer = contains(chat.jinja, "</think>") ? "qwen3.5" : "qwen3-coder";
-  if (made.renderer.empty() && contains(chat.jinja, "tools"))
-    made.differences.emplace_back(
-        "The Modelfile's template has no tool calls. For those, use Ollama 0.30 or later, which then takes "
-        "the model's own.");
-  remove_repeats(made.differences);
+  if (rendered({"su"}).is_mended)
+    made.notes.emplace_back(
+        "The chat template refuses a system message. In Ollama, one goes before the first question.");
+  if (rendered({"u"}).bare != rendered({.roles = "u", .thinks = true}).bare)
+    made.notes.emplace_back(
+        "Ollama turns thinking on unless a request turns it off, while the chat template leaves it off.");
+  if (!made.renderer.empty() || !contains(chat.jinja, "tools")) return;
+  // Ollama keeps to the Go template of a harmony model.
+  made.notes.push_back(fmt::format("The Modelfile's template has no tool calls. For those, use {}.",
+                                   contains(made.text, "<|start|>") && contains(made.text, "<|end|>")
+                                       ? "llama-server"
+                                       : "Ollama 0.30 or later, which then takes the model's own"));
+}
+
+OllamaTemplate derived_or_thrown(const ChatTemplate& chat, bool is_loose) {
+  ChatSampler sampler(chat, is_loose);
+  const GoTemplate go = go_template_for(sampler, chat.jinja, is_loose);
+  // Without tags, Ollama refuses to turn thinking on.
+  auto tags =
+      contains(chat.jinja, "enable_thinking") ? kThoughtTags.front() : decltype(kThoughtTags)::value_type();
+  for (const auto& known : kThoughtTags) {
+    if (contains(chat.jinja, known.second)) tags = known;
+  }
+  OllamaTemplate made{go_source(go, tags.first, tags.second)};
+  if (made.text.size() > kLongestGoTemplate)
+    fail("its Go template would have over {} bytes", kLongestGoTemplate);
+  const std::optional<Rendering> turns = sampler.render({"uauau"});
+  const std::string gap = turns ? sampler.patterns(*turns, go.moved)[2] : "";
+  made.stops = stops_after(gap.substr(0, gap.find(kHole)), chat.eos);
+  if (!is_loose && (chat.needs_renderer || contains(chat.jinja, "<function="))) choose_renderer(chat, made);
+  add_notes(sampler, chat, made);
   return made;
 }
 
 }  // namespace
 
 OllamaTemplate derive_ollama_template(const ChatTemplate& chat) {
-  try {
-    return derived_or_thrown(chat);
-  } catch (const Error& error) {
-    return {
-        .differences = {fmt::format("The Modelfile has no template, since the chat template cannot be turned "
-                                    "into Ollama's: {}. Use Ollama 0.30 or later, which reads it as it is.",
-                                    error.what())}};
+  std::string obstacle;
+  for (const bool is_loose : {false, true}) {
+    try {
+      OllamaTemplate made = derived_or_thrown(chat, is_loose);
+      made.obstacle = obstacle;
+      return made;
+    } catch (const Error& error) {
+      if (!is_loose) obstacle = error.what();
+    }
   }
+  return {.obstacle = obstacle};
 }
 
 void require_valid_template(std::string_view text, std::string_view origin) {

@@ -44,8 +44,7 @@ class Parser {
 
   bool sees(std::string_view texts, std::size_t ahead = 0) const {
     const Token& token = peek(ahead);
-    return (token.word == Word::kName || token.word == Word::kSign) &&
-           std::ranges::count(split(texts, ' '), token.text) > 0;
+    return (token.word == Word::kName || token.word == Word::kSign) && is_among(token.text, texts);
   }
 
   std::string take() { return tokens_[std::min(next_++, tokens_.size() - 1)].text; }
@@ -111,7 +110,8 @@ class Parser {
     if (skip("set")) return assignment();
     if (skip("macro")) return macro();
     if (sees("break continue")) return node(Form::kJump, take());
-    if (sees("raw generation")) return block("end" + take());
+    if (skip("raw")) return block("endraw");
+    if (skip("generation")) return node(Form::kScope, "", block("endgeneration"));
     if (skip("filter"))
       return filtered_block(with_arguments(node(Form::kFilter, name(), Node())), "endfilter");
     if (!sees("call with do block")) refuse("a statement");
@@ -164,7 +164,7 @@ class Parser {
     Node value = suffixes(std::move(first), /*with_filters=*/true);
     Node* subject = &value;
     while (!subject->children.empty()) subject = &subject->children.front();
-    Node text = block(end);
+    Node text = node(Form::kScope, "", block(end));
     value.height += text.height;
     *subject = std::move(text);
     return value;
@@ -194,7 +194,7 @@ class Parser {
   Node tuple() {
     Node first = expression();
     if (!sees(",")) return first;
-    Node all = node(Form::kList, "", std::move(first));
+    Node all = node(Form::kTuple, "", std::move(first));
     while (skip(",") && peek().word != Word::kClose && !sees(")")) adopt(all, expression());
     return all;
   }
@@ -233,7 +233,7 @@ class Parser {
     const Descent descent(*this);
     if (!sees("- +")) return suffixes(atom(), /*with_filters=*/false);
     const std::string sign = take();
-    return node(Form::kOperation, sign, literal(Value::of_count(0)), signed_atom());
+    return node(Form::kOperation, sign, signed_atom());
   }
 
   Node atom() {
@@ -241,9 +241,13 @@ class Parser {
     if (skip("none None")) return literal({Kind::kNone});
     if (peek().word == Word::kName) return node(Form::kVariable, take());
     if (peek().word == Word::kNumber) {
-      const std::optional<double> number = parse_real(replace_all(peek().text, "_", ""));
-      if (!number) refuse("a number");
-      return literal({contains(take(), ".") ? Kind::kReal : Kind::kInteger, *number});
+      const std::string digits = replace_all(take(), "_", "");
+      const std::optional<double> number = parse_real(digits);
+      const bool is_whole = digits.find_first_not_of("0123456789") == std::string::npos;
+      if (!number || *number >= 1e15 || (*number != 0 && *number < 1e-4) ||
+          (is_whole && digits.size() > 1 && digits[0] == '0'))
+        return node(Form::kForeign, digits);
+      return literal({is_whole ? Kind::kInteger : Kind::kReal, *number});
     }
     if (peek().word == Word::kString) {
       std::string text;
@@ -252,7 +256,7 @@ class Parser {
     }
     if (sees("[ {")) return collection();
     if (!skip("(")) refuse("a value");
-    Node inner = sees(")") ? Node{Form::kList} : tuple();
+    Node inner = sees(")") ? Node{Form::kTuple} : tuple();
     expect(")");
     return inner;
   }
@@ -288,10 +292,10 @@ class Parser {
   }
 
   Node subscript(Node owner) {
-    Node made = node(Form::kIndex, "", std::move(owner), sees(":") ? Node() : expression());
+    Node made = node(Form::kIndex, "", std::move(owner), sees(":") ? literal({Kind::kNone}) : expression());
     for (int bound = 0; bound < 2 && (made.form == Form::kSlice || sees(":")); ++bound) {
       made.form = Form::kSlice;
-      adopt(made, skip(":") && !sees(": ]") ? expression() : Node());
+      adopt(made, skip(":") && !sees(": ]") ? expression() : literal({Kind::kNone}));
     }
     expect("]");
     return made;
@@ -339,7 +343,7 @@ class Parser {
 
 Node parse(std::string_view source) {
   if (source.size() > kMostValueBytes) fail("it is over the limit of {} bytes", kMostValueBytes);
-  return Parser(replace_all(source, "\r\n", "\n")).whole();
+  return Parser(replace_all(replace_all(source, "\r\n", "\n"), "\r", "\n")).whole();
 }
 
 }  // namespace weigh::jinja

@@ -16,6 +16,7 @@ enum class Form : std::uint8_t {
   kLiteral,
   kVariable,
   kList,       // items
+  kTuple,      // the same
   kMap,        // keys and values in turn
   kMember,     // owner; `name` is the member's
   kIndex,      // owner, index
@@ -26,6 +27,7 @@ enum class Form : std::uint8_t {
   kTest,       // the same
   kKeyword,    // the value of the argument or parameter `name`
   kBody,       // parts, whose texts are joined
+  kScope,      // a body whose names end with it
   kIf,         // condition, then, else; as an expression too
   kFor,        // target, items, condition, body, else
   kSet,        // target, value

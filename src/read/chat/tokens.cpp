@@ -6,17 +6,19 @@
 
 #include "base/core/error.h"
 #include "base/core/text.h"
+#include "read/chat/value.h"
 
 namespace weigh::jinja {
 namespace {
-
-constexpr std::string_view kSpace = " \t\r\n";
 
 bool is_in_name(char letter) {
   return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || (letter & 0x80) != 0;
 }
 
-void append_utf8(std::string& text, std::uint32_t code) {
+void append_utf8(std::string& text, std::string_view digits, int base) {
+  std::uint32_t code = 0;
+  if (std::from_chars(digits.begin(), digits.end(), code, base).ptr != digits.end() || code > 0x10ffff)
+    fail("'{}' is not the code of a character", digits);
   const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
   text += static_cast<char>(more == 0 ? code : 0xff80U >> more | code >> 6 * more);
   for (int i = more; i-- > 0;) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
@@ -63,22 +65,27 @@ class Cutter {
     const bool starts_line = is_at_line_start_;
     std::string_view text = take(next_tag());
     const char sign = rest_.size() > 2 ? rest_[2] : ' ';
-    const std::size_t indent = text.find_last_not_of(" \t") + 1;
+    const std::size_t indent = text.rfind('\n') + 1;
     if (sign == '-') {
-      text = text.substr(0, text.find_last_not_of(kSpace) + 1);
-    } else if (sign != '+' && !rest_.empty() && !rest_.starts_with("{{") &&
-               (indent == 0 ? starts_line : text[indent - 1] == '\n')) {
+      text = right_stripped(text);
+    } else if (sign != '+' && !rest_.empty() && !rest_.starts_with("{{") && (indent > 0 || starts_line) &&
+               left_stripped(text.substr(indent)).empty()) {
       text = text.substr(0, indent);
     }
     if (!text.empty()) add(Word::kText, text);
   }
 
+  bool opens_raw() const {
+    return tokens_.size() > 1 && tokens_[tokens_.size() - 2].word == Word::kStatement &&
+           tokens_.back().text == "raw";
+  }
+
   // True once the tag has ended.
   bool cut_end(std::string_view end) {
-    if (skip("-" + std::string(end))) return take(rest_.find_first_not_of(kSpace)), true;
+    if (skip("-" + std::string(end))) return take(rest_.size() - left_stripped(rest_).size()), true;
     if (end != "}}" && skip("+" + std::string(end))) return true;
     if (!skip(end)) return false;
-    if (end != "}}") skip("\n");
+    if (end == "#}" || (end == "%}" && !opens_raw())) skip("\n");
     return true;
   }
 
@@ -91,15 +98,14 @@ class Cutter {
     for (int braces = 0; braces > 0 || !cut_end(end);) {
       if (rest_.empty()) fail("the tag on line {} does not end with {}", first_line, end);
       braces += kind == '#' ? 0 : rest_.starts_with('{') ? 1 : rest_.starts_with('}') && braces > 0 ? -1 : 0;
-      if (kind == '#' || contains(kSpace, rest_.substr(0, 1))) {
+      if (kind == '#' || contains(" \t\n\v\f", rest_.substr(0, 1))) {
         take(1);
       } else {
         cut_word();
       }
     }
     if (kind == '#') return;
-    if (tokens_.size() > 1 && tokens_[tokens_.size() - 2].word == Word::kStatement)
-      is_raw_ = tokens_.back().text == "raw";
+    is_raw_ = opens_raw();
     add(Word::kClose, end);
   }
 
@@ -141,15 +147,17 @@ class Cutter {
   }
 
   void cut_escape(std::string& text) {
+    if (const std::size_t octal = std::min(rest_.substr(0, 3).find_first_not_of("01234567"), std::size_t{3});
+        octal > 0)
+      return append_utf8(text, take(octal), 8);
     const char letter = take(1).front();
-    const std::size_t plain = std::string_view("ntr\\'\"").find(letter);
+    if (letter == 'N') fail("line {} names a character, which weigh cannot read", line_);
+    const std::size_t plain = std::string_view("abfvntr\\'\"").find(letter);
     const std::string_view digits = take(letter == 'x' ? 2 : letter == 'u' ? 4 : letter == 'U' ? 8 : 0);
-    std::uint32_t code = 0;
     if (plain != std::string_view::npos) {
-      text += "\n\t\r\\'\""[plain];
+      text += "\a\b\f\v\n\t\r\\'\""[plain];
     } else if (!digits.empty()) {
-      std::from_chars(digits.begin(), digits.end(), code, 16);
-      append_utf8(text, std::min(code, 0x10ffffU));
+      append_utf8(text, digits, 16);
     } else if (letter != '\n') {
       text += {'\\', letter};
     }

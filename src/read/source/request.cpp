@@ -13,8 +13,8 @@ namespace {
 
 constexpr auto kAllowanceNames =
     std::to_array<std::string_view>({"requantize", "unmerged-adapter", "uncalibrated", "approximation",
-                                     "vllm-only", "unknown-family", "unpinned"});
-static_assert(kAllowanceNames.size() == static_cast<std::size_t>(Allowance::kUnpinned) + 1);
+                                     "vllm-only", "unknown-family", "unpinned", "newer-ollama"});
+static_assert(kAllowanceNames.size() == static_cast<std::size_t>(Allowance::kNewerOllama) + 1);
 
 }  // namespace
 

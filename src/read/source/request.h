@@ -19,6 +19,7 @@ enum class Allowance : std::uint8_t {
   kVllmOnly,         // a folder that transformers misreads
   kUnknownFamily,    // a folder of a family that weigh cannot vouch for
   kUnpinned,         // a part of a source that may change between the parts
+  kNewerOllama,      // a Modelfile that only Ollama 0.30 or later loads
 };
 
 // As --allow takes it: "requantize", "unmerged-adapter".

@@ -1,0 +1,287 @@
+#include "read/chat/sample_chats.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <random>
+#include <utility>
+
+#include "base/core/error.h"
+#include "base/core/text.h"
+#include "read/chat/render.h"
+
+namespace weigh {
+namespace {
+
+constexpr std::size_t kLongestShortChat = 5;
+constexpr std::size_t kLongestChatByTurns = 8;
+constexpr std::size_t kLongestRendering = 32 << 10;
+constexpr std::time_t kSecondsADay = 86'400;
+// Far off, and unlike in every field: in November 2471 and in March 2583.
+constexpr std::time_t kBareTime = 15'838'740'610;
+constexpr std::time_t kRichTime = 19'350'962'480;
+
+// Stands for a message in a rendering, followed by 'a' and its index, or by kMovedName.
+constexpr char kMessageSign = '\xfe';
+constexpr char kMovedName = 'S';
+// What each Trim leaves of the spaces around a rich message.
+constexpr auto kLeftPads = std::to_array<std::string_view>({"\n\t ", "\t ", ""});
+constexpr auto kRightPads = std::to_array<std::string_view>({" \t\n", " \t", ""});
+
+// The rich one has what a template might escape, replace or cut off.
+std::string message_core(std::size_t index, bool is_rich) {
+  return is_rich
+             ? fmt::format("Text {0}: \"One\" <b> & 'two' \\ {{x}}\r\n\n\n  - three, four; five? End {0}.",
+                           static_cast<char>('A' + index))
+             : fmt::format("Weigh{}Mark", static_cast<char>('A' + index));
+}
+
+std::string message_text(std::size_t index, bool is_rich) {
+  const std::string core = message_core(index, is_rich);
+  return is_rich ? fmt::format("{}{}{}", kLeftPads[0], core, kRightPads[0]) : core;
+}
+
+std::vector<SampleChat> in_each_setting(std::string_view jinja, const std::vector<SampleChat>& chats) {
+  std::vector<SampleChat> settings = {{}};
+  if (contains(jinja, "enable_thinking")) settings = {{.thinks = true}, {.thinks = false}};
+  for (const std::string_view effort : {"low", "high"}) {
+    if (contains(jinja, "reasoning_effort"))
+      settings.push_back({.thinks = settings.front().thinks, .effort = effort});
+  }
+  std::vector<SampleChat> all;
+  for (const SampleChat& chat : chats) {
+    for (const SampleChat& setting : settings)
+      all.push_back({chat.roles, chat.opens_empty, setting.thinks, setting.effort});
+  }
+  return all;
+}
+
+// Many templates ask only that every other message be the user's.
+bool has_user_by_turns(std::string_view roles) {
+  for (std::size_t i = roles.starts_with('s') ? 1 : 0; i < roles.size(); i += 2) {
+    if (roles[i] != 'u') return false;
+  }
+  return true;
+}
+
+using RoleAndText = std::pair<char, std::string>;
+
+// A `mending` of 1 makes a chat that takes turns, from the user's on, and has the system's text only at its
+// start. With 2 that is the user's too.
+std::vector<RoleAndText> messages_of(const SampleChat& chat, int mending, bool is_rich) {
+  std::vector<RoleAndText> messages;
+  const auto is_asked = [&] { return !messages.empty() && messages.back().first == 'u'; };
+  for (std::size_t i = 0; i < chat.roles.size(); ++i) {
+    const bool is_empty = i == 0 && chat.opens_empty;
+    const char role = chat.roles[i] == 's' && mending > (i == 0 ? 1 : 0) ? 'u' : chat.roles[i];
+    if (is_empty && role == 'u') continue;
+    if (mending > 0 && role == 'a' && !is_asked()) messages.emplace_back('u', "");
+    if (role == 'u' && is_asked()) {
+      messages.back().second += "\n\n" + message_text(i, is_rich);
+    } else {
+      messages.emplace_back(role, is_empty ? "" : message_text(i, is_rich));
+    }
+  }
+  if (mending > 0 && chat.roles.back() != 'a' && !is_asked()) messages.emplace_back('u', "");
+  return messages;
+}
+
+std::string time_as(const std::string& format, std::time_t time) {
+  std::tm day{};
+  std::array<char, 256> text{};
+  if (format.size() > 50 || !jinja::is_ascii(format) || contains(format, "%f") ||
+      contains(to_lower(format), "%z"))
+    jinja::fail_lacking("such a format of time");
+  return {text.data(), std::strftime(text.data(), text.size(), format.c_str(), ::localtime_r(&time, &day))};
+}
+
+std::string date_hole(char field) { return {kHole, 'D', field, ' '}; }
+
+// Puts holes where the text has the day, in any of `formats`.
+std::string with_date_holes(std::string text, std::vector<std::string> formats, std::time_t time) {
+  if (formats.empty()) return text;
+  text = replace_all(text, time_as("%F", time - kSecondsADay), date_hole('y'));
+  formats.emplace_back("%F");
+  std::ranges::stable_sort(formats, std::greater(),
+                           [&](const std::string& format) { return time_as(format, time).size(); });
+  for (const std::string& format : formats) {
+    std::string pattern = replace_all(format, "%F", "%Y-%m-%d");
+    for (const char field : std::string_view("YmdbB"))
+      pattern = replace_all(pattern, std::string{'%', field}, date_hole(field));
+    if (contains(pattern, std::string{kHole}) && !contains(pattern, "%"))
+      text = replace_all(text, time_as(format, time), pattern);
+  }
+  return text;
+}
+
+std::vector<std::size_t> moved_indices(const SampleChat& chat, MovedSystem::Which which) {
+  std::vector<std::size_t> indices;
+  for (std::size_t i = 0; i < chat.roles.size() && which != MovedSystem::kNone && !chat.opens_empty; ++i) {
+    if (chat.roles[i] != 's' || (which == MovedSystem::kOpening && i > 0)) continue;
+    if (which == MovedSystem::kLast) indices.clear();
+    if (which != MovedSystem::kFirst || indices.empty()) indices.push_back(i);
+  }
+  return indices;
+}
+
+// The text before the first message, then for each its name and the text after it.
+std::vector<std::string> cut_at_messages(std::string text, const SampleChat& chat, const MovedSystem& moved,
+                                         bool is_rich) {
+  std::vector<std::string> texts;
+  for (const std::size_t i : moved_indices(chat, moved.which)) texts.push_back(message_text(i, is_rich));
+  if (!texts.empty())
+    text = replace_all(text, trim(join(texts, moved.separator)), std::string{kMessageSign, kMovedName});
+  for (std::size_t i = 0; i < chat.roles.size(); ++i)
+    text = replace_all(text, message_core(i, is_rich), std::string{kMessageSign, static_cast<char>('a' + i)});
+  const std::vector<std::string_view> parts = split(text, kMessageSign);
+  return {parts.begin(), parts.end()};
+}
+
+// Of the message before `gap` and the one after it, where there are any.
+std::pair<char, char> trims_around(std::string_view gap, std::string_view rich, bool is_first, bool is_last) {
+  for (int right = is_first ? 2 : 0; right < 3; ++right) {
+    for (int left = is_last ? 2 : 0; left < 3; ++left) {
+      if (rich == fmt::format("{}{}{}", kRightPads.at(right), gap, kLeftPads.at(left)))
+        return {static_cast<char>('0' + right), static_cast<char>('0' + left)};
+    }
+  }
+  fail("it changes the text of messages, or prints a time that Ollama lacks");
+}
+
+}  // namespace
+
+std::vector<SampleChat> short_chats(std::string_view jinja) {
+  std::vector<SampleChat> chats = {{"u"}, {"s"}, {"a"}, {"s", true}};
+  for (std::size_t i = 0; i < chats.size(); ++i) {
+    for (const char role : std::string_view(chats[i].opens_empty ? "ua" : "uas")) {
+      const std::string roles = chats[i].roles + role;
+      if (role != chats[i].roles.back() &&
+          roles.size() <= (has_user_by_turns(roles) ? kLongestChatByTurns : kLongestShortChat))
+        chats.push_back({roles, chats[i].opens_empty});
+    }
+  }
+  return in_each_setting(jinja, chats);
+}
+
+std::vector<SampleChat> long_chats(std::string_view jinja, std::uint32_t seed) {
+  std::minstd_rand random(seed);
+  std::vector<SampleChat> chats(24);
+  for (std::size_t i = 0; i < chats.size(); ++i) {
+    // Half are orderly, since many templates take no others.
+    const bool is_orderly = i % 2 == 0;
+    std::string& roles = chats[i].roles;
+    for (const std::size_t length = kLongestShortChat + 1 + random() % 12; roles.size() < length;) {
+      const std::string_view choice = !is_orderly           ? "uas"
+                                      : roles.empty()       ? "us"
+                                      : roles.back() == 'u' ? "a"
+                                                            : "u";
+      const char role = choice[random() % choice.size()];
+      if (!roles.ends_with(role)) roles += role;
+    }
+  }
+  return in_each_setting(jinja, chats);
+}
+
+ChatSampler::ChatSampler(const ChatTemplate& chat, bool is_loose)
+    : chat_(chat), is_loose_(is_loose), tree_(jinja::parse(chat.jinja)) {}
+
+std::string ChatSampler::text_of(const SampleChat& chat, int mending, bool is_rich) {
+  using jinja::Kind;
+  using jinja::Value;
+  std::vector<Value> messages;
+  for (const auto& [role, text] : messages_of(chat, mending, is_rich))
+    messages.push_back(Value::of_map({{"role", Value::of_text(role == 's'   ? "system"
+                                                              : role == 'u' ? "user"
+                                                                            : "assistant")},
+                                      {"content", Value::of_text(text)}}));
+  // Ollama continues an answer that ends the chat.
+  jinja::Variables variables = {{"messages", Value::of_parts(Kind::kList, std::move(messages))},
+                                {"add_generation_prompt", Value::of_flag(chat.roles.back() != 'a')},
+                                {"bos_token", Value::of_text(chat_.bos)},
+                                {"eos_token", Value::of_text(chat_.eos)},
+                                {"tools", {Kind::kNone}},
+                                {"documents", {Kind::kNone}}};
+  // Not known here, so these are made of what cannot be printed.
+  for (const char* token : {"pad_token", "unk_token", "sep_token", "cls_token", "mask_token"})
+    variables[token] = {Kind::kMacro, 0, token};
+  if (chat.thinks) variables["enable_thinking"] = Value::of_flag(*chat.thinks);
+  if (!chat.effort.empty()) variables["reasoning_effort"] = Value::of_text(chat.effort);
+  const std::time_t time = is_loose_ ? std::time(nullptr) : is_rich ? kRichTime : kBareTime;
+  std::vector<std::string> formats;
+  const jinja::Clock clock = [&](const std::string& format) {
+    if (std::ranges::count(formats, format) == 0) formats.push_back(format);
+    if (formats.size() > 16) jinja::fail_lacking("so many formats of time");
+    return time_as(format, time);
+  };
+  std::string text = jinja::render(tree_, std::move(variables), clock, work_);
+  if (text.size() > kLongestRendering)
+    fail("it makes a prompt of over {} bytes from a short chat", kLongestRendering);
+  if (text.find_first_of(std::string{kHole, kMessageSign}) != std::string::npos) fail("it is not UTF-8");
+  if (chat_.adds_bos && text.starts_with(chat_.bos)) text.erase(0, chat_.bos.size());
+  return with_date_holes(std::move(text), std::move(formats), time);
+}
+
+std::optional<Rendering> ChatSampler::render(const SampleChat& chat) {
+  for (int mending = 0; mending < 3; ++mending) {
+    try {
+      std::string bare = text_of(chat, mending, /*is_rich=*/false);
+      return Rendering{chat, std::move(bare), is_loose_ ? "" : text_of(chat, mending, /*is_rich=*/true),
+                       mending > 0};
+    } catch (const jinja::Raised& error) {
+      refusal_ = error.what();
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<MovedSystem> ChatSampler::moves() {
+  std::vector<MovedSystem> moves = {
+      {MovedSystem::kNone}, {MovedSystem::kOpening}, {MovedSystem::kFirst}, {MovedSystem::kLast}};
+  if (const std::optional<Rendering> rendering = render({"susu"})) {
+    for (const std::vector<std::string> parts =
+             cut_at_messages(rendering->bare, rendering->chat, {}, /*is_rich=*/false);
+         const std::string& part : std::span(parts).subspan(1)) {
+      if (part.starts_with('a')) moves.push_back({MovedSystem::kAll, part.substr(1)});
+    }
+  }
+  return moves;
+}
+
+std::vector<std::string> ChatSampler::patterns(const Rendering& rendering, const MovedSystem& moved) const {
+  const SampleChat& chat = rendering.chat;
+  std::vector<std::string> parts = cut_at_messages(rendering.bare, chat, moved, /*is_rich=*/false);
+  std::vector<std::string> rich = cut_at_messages(rendering.rich, chat, moved, /*is_rich=*/true);
+  if (!is_loose_ && rich.size() != parts.size()) fail("it changes the text of messages");
+  std::vector<std::string> patterns;
+  std::string pending;
+  std::string hole;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const std::size_t named = i == 0 ? 0 : 1;
+    const bool is_continued = i > 0 && chat.roles.back() == 'a' &&
+                              parts[i].front() == static_cast<char>('a' + chat.roles.size() - 1);
+    const bool is_last = is_continued || i + 1 == parts.size();
+    const std::string gap = is_continued ? "" : parts[i].substr(named);
+    if (!is_loose_ && i > 0 && rich[i].front() != parts[i].front()) fail("it changes the text of messages");
+    const auto [right, left] = is_loose_ ? std::pair('0', '0')
+                               : is_continued
+                                   ? std::pair(rich[i].substr(1).starts_with(kRightPads[1]) ? '0' : '2', '0')
+                                   : trims_around(gap, rich[i].substr(named), i == 0, is_last);
+    if (i > 0) pending += hole + right;
+    if (i > 0 && parts[i].front() != kMovedName) {
+      const auto index = static_cast<std::size_t>(parts[i].front() - 'a');
+      if (index < patterns.size()) fail("it repeats messages, or changes their order");
+      patterns.resize(index);
+      patterns.push_back(std::exchange(pending, ""));
+    }
+    pending += gap;
+    if (is_last) break;
+    hole = {kHole, parts[i + 1].front() == kMovedName ? 'S' : 'M', left};
+  }
+  patterns.resize(chat.roles.size());
+  patterns.push_back(pending);
+  return patterns;
+}
+
+}  // namespace weigh

@@ -1,0 +1,74 @@
+// Made-up chats, and what a Jinja template makes of them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "read/chat/ollama_template.h"
+#include "read/chat/syntax.h"
+
+namespace weigh {
+
+// Ollama hands a template no two messages of one role in a row: it joins them.
+struct SampleChat {
+  std::string roles;         // s, u or a for each message
+  bool opens_empty = false;  // the first is the system's, and has no text
+  std::optional<bool> thinks;
+  std::string_view effort;
+};
+
+// Each order of up to five messages and some longer ones, with each setting of thinking that the template
+// reads.
+std::vector<SampleChat> short_chats(std::string_view jinja);
+// The same for the same `seed`.
+std::vector<SampleChat> long_chats(std::string_view jinja, std::uint32_t seed);
+
+// A pattern is a text in which this byte, which UTF-8 lacks, and three more stand for what varies:
+//   M, then a Trim for each end    the message whose turn it is
+//   S, the same                    the system's text, moved from its place
+//   D, then a field and a space    the date: strftime's Y, m, d, b or B, or y for yesterday
+inline constexpr char kHole = '\xff';
+enum class Trim : char { kNothing = '0', kLineEnds = '1', kSpaces = '2' };
+
+// Which of the system's messages a template moves.
+struct MovedSystem {
+  enum Which : std::uint8_t { kNone, kOpening, kFirst, kLast, kAll } which = kNone;
+  std::string separator;  // for kAll
+};
+
+// A chat is rendered twice, with other texts on another day, to tell what varies from what does not.
+struct Rendering {
+  SampleChat chat;
+  std::string bare;
+  std::string rich;
+  bool is_mended = false;  // the template refuses the chat, so this is the nearest one that it takes
+};
+
+class ChatSampler {
+ public:
+  // With `is_loose`, a chat is rendered once, today, so that any text but the messages counts as fixed.
+  ChatSampler(const ChatTemplate& chat, bool is_loose);
+
+  // Empty where the template refuses. Throws where weigh cannot run it.
+  std::optional<Rendering> render(const SampleChat& chat);
+  // Why it refused last.
+  const std::string& refusal() const { return refusal_; }
+  // The ways of moving to try, simplest first.
+  std::vector<MovedSystem> moves();
+  // For each message the pattern of all since the one before, then that of the rest. Throws if there is none.
+  std::vector<std::string> patterns(const Rendering& rendering, const MovedSystem& moved) const;
+
+ private:
+  std::string text_of(const SampleChat& chat, int mending, bool is_rich);
+
+  ChatTemplate chat_;
+  bool is_loose_;
+  jinja::Node tree_;
+  std::uint64_t work_ = 0;
+  std::string refusal_;
+};
+
+}  // namespace weigh
