@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "read/model/census.h"
+#include "read/model/model.h"
 
 namespace weigh {
 namespace {
