@@ -58,6 +58,8 @@ def test_keys_change_and_tensors_do_not(weigh, gguf):
         (["--set", "llama.context_length=-1"], "u32"),
         (["--set", "llama.context_length=5000000000"], "u32"),
         (["--set", "llama.rope.freq_base=1e99"], "f32"),
+        (["--set", "llama.rope.freq_base=0"], "1 or more"),
+        (["--set", "llama.rope.scaling.factor=-1"], "0 or more"),
         (["--set", "tokenizer.ggml.add_bos_token=maybe"], "bool"),
         (["--set", "tokenizer.ggml.eos_token_id=9999"], "a number below"),
         (["--set", 'tokenizer.ggml.tokens=["a"]'], "must keep"),

@@ -72,6 +72,9 @@ def test_a_file_that_takes_the_name_meanwhile_stays(weigh, tmp_path):
         "ollama/blobs/sha256-0a1b",
         ".cache/llama.cpp/acme_q.gguf",
         "moved/acme_q.gguf",
+        ".docker/models/blobs/sha256/0a1b",
+        "repo/.git/annex/objects/0a/SHA256E-0a1b.gguf",
+        "repo/.dvc/cache/files/md5/0a/1b",
         ".lmstudio/models/acme/q/q.gguf",
     ],
 )

@@ -15,7 +15,7 @@ import pytest
 from checkpoints import write_tiny_model
 from mock_hub import MockHub
 
-SIGNED = "http://me:SECRET@127.0.0.1:1/a/file?sig=SECRET/SECRET"
+SIGNED = "http://me:SECRET@127.0.0.1:1/a/my file?sig=SECRET/SECRET"
 
 
 @pytest.mark.parametrize(

@@ -37,3 +37,14 @@ def test_a_published_folder_and_its_upload_hold_nothing_private(weigh, tmp_path)
     assert {"README.md", "tiny-Q8_0.gguf", "LICENSE [*]"} <= uploaded
     for path in [tmp_path / "page.html", *(out / name for name in names)]:
         assert b"SECRET" not in path.read_bytes() and tmp_path.name.encode() not in path.read_bytes(), path
+
+
+def test_a_warning_on_a_page_names_no_folder_of_a_text(weigh, tmp_path):
+    model = write_tiny_model(tmp_path / "tiny", num_hidden_layers=1)
+    text = tmp_path / "my hidden files" / "hidden too" / "notes.txt"
+    text.parent.mkdir(parents=True)
+    text.write_text(TEXT)
+    texts = ["--text", text, "--text", f"near={text.relative_to(tmp_path)}", "--field", "none"]
+    weigh.run("eval", model, model, *texts, "--tokens", 64, "-c", 32, "--html", "page.html", cwd=tmp_path)
+    page = (tmp_path / "page.html").read_text()
+    assert '"notes.txt is plain text' in page and "hidden files" not in page and "hidden too" not in page

@@ -46,3 +46,16 @@ def test_pick_spares_what_it_did_not_make(weigh):
     weigh.run("pick", "m", "--vram", 8, "--to", "Q8_0", "--force", *SHORT)
     assert Path("m.weigh-pick/notes.txt").read_text() == Path("m-Q8_0.gguf").read_text() == "mine"
     assert Path("m-Q8_0-2.gguf").exists()
+
+
+def test_a_named_pipe_that_nobody_opens_ends_the_command(weigh):
+    os.mkfifo("pipe")
+    assert "no program opened" in weigh.error("eval", "m", "m", "--text", "pipe", timeout=60)
+
+
+def test_publish_writes_over_none_of_its_texts(weigh):
+    Path("out").mkdir()
+    Path("t.txt").rename("out/README.md")
+    words = ["publish", "m", "--to", "Q8_0", "--calibrate", "out/README.md", "-o", "out", "--force", *SHORT]
+    assert "is read by this command" in weigh.error(*words, status=2)
+    assert Path("out/README.md").read_text() == TEXT

@@ -4,6 +4,7 @@
 #include <json/json.h>
 
 #include <algorithm>
+#include <climits>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -53,19 +54,31 @@ Aliases aliases_in(const Json::Value& root) {
   return aliases;
 }
 
-// Any other path that a message or a model's keys hold, such as the cache's, is known by its first slash.
-std::string shorten(std::string_view text, const Aliases& aliases) {
+// The length of the folders that `text` starts with, as far as they exist here. Their names may hold spaces.
+std::size_t leading_folders(std::string_view text) {
+  std::size_t length = 0;
+  std::error_code ignored;
+  for (std::size_t slash = text.find('/', 1);
+       slash < PATH_MAX && std::filesystem::is_directory(text.substr(0, slash), ignored);
+       slash = text.find('/', slash + 1))
+    length = slash + 1;
+  return length;
+}
+
+// Any other path, such as a text's or the cache's, is known by its first slash, or in a message by its
+// folders.
+std::string shorten(std::string_view text, const Aliases& aliases, bool is_message) {
   constexpr std::string_view kBorders = " \t\n'\"`(=";
   std::string shortened;
   while (!text.empty()) {
     const auto alias =
         std::ranges::find_if(aliases, [&](const auto& row) { return text.starts_with(row.first); });
-    if (alias != aliases.end()) {
-      shortened += alias->second;
-      text.remove_prefix(alias->first.size());
-    }
+    const std::size_t aliased = alias == aliases.end() ? 0 : alias->first.size();
+    const std::size_t folders = is_message ? leading_folders(text) : 0;
+    if (aliased > 0 && aliased + 1 >= folders) shortened += alias->second + (aliased < folders ? "/" : "");
+    text.remove_prefix(std::max(aliased, folders));
     const std::string_view word = text.substr(0, text.find_first_of(kBorders));
-    const bool is_path = alias == aliases.end() && word.starts_with('/') && word.rfind('/') > 0;
+    const bool is_path = aliased == 0 && word.starts_with('/') && word.rfind('/') > 0;
     shortened += is_path ? public_name(word) : std::string(word);
     shortened += text.substr(word.size(), 1);
     text.remove_prefix(std::min(word.size() + 1, text.size()));
@@ -73,12 +86,14 @@ std::string shorten(std::string_view text, const Aliases& aliases) {
   return shortened;
 }
 
-void shorten_all(Json::Value& value, const Aliases& aliases) {
-  if (value.isString() && contains(value.asString(), "/")) value = shorten(value.asString(), aliases);
+void shorten_all(Json::Value& value, const Aliases& aliases, bool is_message = false) {
+  if (value.isString() && contains(value.asString(), "/"))
+    value = shorten(value.asString(), aliases, is_message);
   for (auto item = value.begin(); item != value.end(); ++item) {
     // These hold tensors' names, and the checks' prompts and answers.
     const std::string key = item.name();
-    if (key != "parts" && key != "checks") shorten_all(*item, aliases);
+    if (key != "parts" && key != "checks")
+      shorten_all(*item, aliases, is_message || key == "warnings" || key == "error");
   }
 }
 

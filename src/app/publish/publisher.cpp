@@ -18,6 +18,7 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
+#include "base/io/distinct_files.h"
 #include "base/io/local_file.h"
 #include "base/io/output_file.h"
 #include "base/io/url.h"
@@ -183,7 +184,13 @@ class Publisher {
     add_licences(source(), small_files_);
     small_files_["README.md"] = small_files_[kPlotFile] = "";
     if (has_imatrix()) small_files_[imatrix_name()] = "";
+    std::vector<std::string> texts = request_.measure.texts;
+    texts.insert(texts.end(), {request_.quantize.calibration.text.value_or(""), request_.measure.checks,
+                               request_.quantize.edits.chat_template, request_.quantize.recipe});
+    // The output may lie in a folder of texts.
+    std::erase_if(texts, [](const std::string& text) { return is_present(fs::path(text) / "."); });
     for (const auto& [name, content] : small_files_) {
+      require_no_input(folder_ / name, texts);
       if (!request_.quantize.overwrite) ledger_.require_own_file(name);
     }
     if (is_calibrated()) job.calibration = steps_.front().calibration.options(job.threads, request_.monitor);

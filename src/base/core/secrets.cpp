@@ -1,5 +1,6 @@
 #include "base/core/secrets.h"
 
+#include <algorithm>
 #include <filesystem>
 
 namespace weigh {
@@ -14,6 +15,15 @@ std::string_view host_and_path(std::string_view address) {
   return address.substr(0, address.find('?'));
 }
 
+// The end of the address that `text` starts with. Its path may hold spaces, if a query follows on that line.
+std::size_t address_end(std::string_view text) {
+  constexpr std::string_view kSpaces = " \t\n";
+  const std::string_view line = text.substr(0, std::min(text.find('\n'), text.find(kSchemeEnd)));
+  const std::size_t query = line.find('?');
+  const std::size_t end = text.find_first_of(kSpaces, std::min(query, text.size()));
+  return query < line.size() && text.find('=', query) < end ? end : text.find_first_of(kSpaces);
+}
+
 }  // namespace
 
 std::string without_secrets(std::string_view text) {
@@ -21,7 +31,7 @@ std::string without_secrets(std::string_view text) {
   for (std::size_t at = 0; (at = text.find(kSchemeEnd)) != std::string_view::npos;) {
     safe += text.substr(0, at + kSchemeEnd.size());
     text.remove_prefix(at + kSchemeEnd.size());
-    std::string_view address = text.substr(0, text.find_first_of(" \t\n"));
+    std::string_view address = text.substr(0, address_end(text));
     // These belong to the sentence.
     address = address.substr(0, address.find_last_not_of(".,:;)'\"`") + 1);
     safe += host_and_path(address);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <chrono>
 #include <map>
 #include <utility>
 #include <vector>
@@ -14,6 +15,8 @@
 
 namespace weigh {
 namespace {
+
+constexpr std::chrono::seconds kMostWaitForWriter{5};
 
 thread_local int pipe_keepers = 0;
 thread_local std::map<std::pair<dev_t, ino_t>, std::shared_ptr<const PipeCopy>> kept_pipes;
@@ -35,11 +38,17 @@ PipeCopy drain_pipe(const std::string& path, std::uint64_t most_bytes, const std
   if (!copy.file) fail_to_keep_pipe(path, errno);
   std::vector<std::byte> buffer(1 << 16);
   bool has_had_writer = is_inherited_pipe(path);
+  const auto start = std::chrono::steady_clock::now();
   for (std::uint64_t size = 0; size <= most_bytes;) {
     throw_if_cancelled(cancel);
     const ssize_t count = ::read(pipe.get(), buffer.data(), buffer.size());
     if (count == 0 && has_had_writer) return copy;
     if (count < 0 && errno != EAGAIN && errno != EINTR) fail_to_read_pipe(path);
+    // A writer may take any time once it has opened the pipe, and until then a read gives 0.
+    if (count == 0 && std::chrono::steady_clock::now() - start > kMostWaitForWriter)
+      fail(
+          "no program opened the pipe {} for writing within {} seconds. Start that first, or use <(COMMAND).",
+          path, kMostWaitForWriter.count());
     if (count > 0) {
       if (const int code = write_fully(copy.file.get(), size, std::span(buffer).first(count)); code != 0)
         fail_to_keep_pipe(path, code);

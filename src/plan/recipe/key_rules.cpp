@@ -64,8 +64,11 @@ constexpr auto kArchitectureRules = std::to_array<KeyRule>({
     {"expert_weights_norm use_parallel_residual ssm.dt_b_c_rms", Freedom::kRequired, kFlagForm},
     {"*epsilon", Freedom::kRequired, kRealForm, 0},
     {"rope.scaling.yarn_log_multiplier", Freedom::kRequired, kRealForm},
-    {"rope.freq_base rope.scale_linear rope.scaling.* *softcapping attention.max_alibi_bias attention.scale", Freedom::kOptional, kRealForm},
-    {"*scale *freq_base* attention.clamp_kqv", Freedom::kRequired, kRealForm},
+    {"rope.freq_base", Freedom::kOptional, kRealForm, 1},
+    {"rope.scale_linear rope.scaling.factor", Freedom::kOptional, kRealForm, 0},
+    {"*freq_base*", Freedom::kRequired, kRealForm, 1},
+    {"rope.scaling.* *softcapping attention.max_alibi_bias attention.scale", Freedom::kOptional, kRealForm},
+    {"*scale attention.clamp_kqv", Freedom::kRequired, kRealForm},
     {"*_count* *.count *_length* *_size* *_rank *_dim *layer* *_pattern *_interval *_feat_* *_map* *activation *_ratios "
      "*_groups *_per_group *swiglu_clamp* *_norm *_loops rope.* ssm.* kda.* ple.* attention.indexer.* hyper_connection.*", Freedom::kFixed}});
 // clang-format on

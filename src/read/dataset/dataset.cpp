@@ -50,12 +50,12 @@ class FileSampler {
       : request_(request), path_(path), sample_(sample) {}
 
   // It skips `jump` times as much as it reads, if it can. Gives the share of the file that was read.
-  double read(double jump, std::vector<std::string>& warnings) {
+  double read(double jump, std::vector<std::string>& warnings, bool takes_pieces = true) {
     TextReader reader(path_, kMaxStreamedBytes, request_.cancel);
     std::string piece = reader.read();
     const TextFormat format = text_format(path_, piece);
     if (format != TextFormat::kPlain)
-      cutter_ = (format == TextFormat::kCsv ? csv_cutter : json_cutter)(path_);
+      cutter_ = format == TextFormat::kCsv ? csv_cutter(path_) : json_cutter(path_, takes_pieces);
     if (!cutter_ && text_format("", piece) == TextFormat::kJson)
       warnings.push_back(fmt::format(
           "{} is taken as plain text, escapes and all. If it holds rows of JSON, end its name in .jsonl.",
@@ -65,6 +65,7 @@ class FileSampler {
     for (std::uint64_t run = 0; !piece.empty() && read_bytes < kMaxStreamedBytes; piece = reader.read()) {
       throw_if_cancelled(request_.cancel);
       add(piece);
+      if (has_row_after_pieces_) return read_whole_rows(jump, warnings);
       read_bytes += piece.size();
       const auto gap = static_cast<std::uint64_t>(static_cast<double>(run += piece.size()) * jump);
       const bool may_jump =
@@ -100,6 +101,15 @@ class FileSampler {
   std::string field() const { return fields_ ? printable(fields_->label()) : ""; }
 
  private:
+  // The long object was only the first of the rows, so its lists are not the data.
+  double read_whole_rows(double jump, std::vector<std::string>& warnings) {
+    sample_ = before_pieces_.value_or(sample_);
+    FileSampler again(request_, path_, sample_);
+    const double share = again.read(jump, warnings, /*takes_pieces=*/false);
+    fields_ = again.fields_;
+    return share;
+  }
+
   void add(std::string_view piece) {
     if (is_after_jump_) {
       const std::size_t end = piece.find('\n');
@@ -128,7 +138,10 @@ class FileSampler {
 
   void add_row(RawRow&& row) {
     if (row.is_piece) {
+      if (!before_pieces_) before_pieces_ = sample_;
       add_piece(cutter_->parse(row));
+    } else if (before_pieces_) {
+      has_row_after_pieces_ = true;
     } else if (!fields_) {
       first_rows_.push_back(cutter_->parse(row));
       if (first_rows_.size() == kFirstRows) settle_fields();
@@ -194,6 +207,8 @@ class FileSampler {
   std::string list_;        // of a long object, that the rows are taken from
   std::string other_list_;  // that is left out
   std::string refusal_;     // why its pieces so far gave no rows
+  std::optional<Sample> before_pieces_;
+  bool has_row_after_pieces_ = false;
   std::string unsampled_;
   bool continues_ = false;
   bool is_after_jump_ = false;

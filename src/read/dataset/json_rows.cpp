@@ -16,7 +16,7 @@ constexpr std::uint64_t kLeastTableMembers = 256;
 
 class JsonCutter final : public RowCutter {
  public:
-  explicit JsonCutter(std::string name) : name_(std::move(name)) {}
+  JsonCutter(std::string name, bool gives_pieces) : name_(std::move(name)), gives_pieces_(gives_pieces) {}
 
   void add(std::string_view text, const VisitRow& visit) override {
     if (line_ == 1 && row_.text.empty() && !is_in_array_) has_lists_as_rows_ = contains(text, "]\n[");
@@ -102,7 +102,8 @@ class JsonCutter final : public RowCutter {
 
   bool has_whole_piece() const {
     const Container& inner = open_.back();
-    return rows_ == 0 && !is_in_array_ && row_.text.size() - inner.bracket > kObjectPieceBytes &&
+    return gives_pieces_ && rows_ == 0 && !is_in_array_ &&
+           row_.text.size() - inner.bracket > kObjectPieceBytes &&
            (row_.text[inner.bracket] == '[' || inner.items >= kLeastTableMembers);
   }
 
@@ -122,6 +123,7 @@ class JsonCutter final : public RowCutter {
   }
 
   std::string name_;
+  bool gives_pieces_;
   RawRow row_;
   std::vector<Container> open_;
   std::uint64_t line_ = 1;
@@ -135,8 +137,8 @@ class JsonCutter final : public RowCutter {
 
 }  // namespace
 
-std::unique_ptr<RowCutter> json_cutter(std::string name) {
-  return std::make_unique<JsonCutter>(std::move(name));
+std::unique_ptr<RowCutter> json_cutter(std::string name, bool gives_pieces) {
+  return std::make_unique<JsonCutter>(std::move(name), gives_pieces);
 }
 
 }  // namespace weigh

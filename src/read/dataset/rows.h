@@ -47,8 +47,9 @@ class RowCutter {
   virtual JsonNode parse(const RawRow& row) const = 0;
 };
 
-// For any run of values, such as one a line. An array at the top stands for its items.
-std::unique_ptr<RowCutter> json_cutter(std::string name);
+// For any run of values, such as one a line. An array at the top stands for its items. With
+// `gives_pieces`, a long object at the start comes in pieces.
+std::unique_ptr<RowCutter> json_cutter(std::string name, bool gives_pieces);
 // The first row names the columns, which commas, semicolons or tabs part.
 std::unique_ptr<RowCutter> csv_cutter(std::string name);
 

@@ -24,6 +24,9 @@ std::string store_of_place(const fs::path& place) {
       return "LM Studio's downloads";
     if ((parts[i] == ".cache" || parts[i] == "Caches") && parts[i + 1] == "llama.cpp")
       return "llama.cpp's cache";
+    // These name a file by its hash, and are often reached through a link.
+    if (parts[i] == ".git" || parts[i] == ".dvc") return "the store in " + parts[i].string();
+    if (parts[i] == "blobs" && parts[i + 1] == "sha256") return "a store of downloads";
   }
   if (place.parent_path().filename() == "blobs") return "a store of downloads";
   if (lies_in(place, path_setting("LLAMA_CACHE", cache_home() + "/llama.cpp"))) return "llama.cpp's cache";

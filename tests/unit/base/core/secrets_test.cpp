@@ -12,6 +12,8 @@ TEST(Secrets, LeaveEveryAddressOfASentence) {
             "'https://a.example/x.txt' is not s3://b/y. Why?");
   for (const char* text : {"hf://owner/name@main/file", "Start it with https:// or http://.", "", "://"})
     EXPECT_EQ(without_secrets(text), text);
+  EXPECT_EQ(without_secrets("cannot read http://a/my file.txt?sig=b: no."),
+            "cannot read http://a/my file.txt: no.");
   EXPECT_STREQ(Error(ErrorKind::kInput, "no http://a/b?c").what(), "no http://a/b");
 }
 

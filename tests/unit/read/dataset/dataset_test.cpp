@@ -161,6 +161,15 @@ TEST(Dataset, GivesTheSameRowsWhenALongObjectHoldsThem) {
   EXPECT_TRUE(fails_with([&] { read("a.json", R"({"data": )" + list + "}", "txet"); }, {"tags, text"}));
 }
 
+TEST(Dataset, TakesALongFirstRowAsARow) {
+  const std::string list = join(std::vector<std::string>(200'000, R"("a sentence")"), ",");
+  const Dataset dataset = read("a.jsonl", R"({"sentences": [)" + list + R"(], "text": "a"})" + "\n" +
+                                              R"({"sentences": [], "text": "b"})");
+  EXPECT_TRUE(shown(dataset) == "a|b");
+  EXPECT_EQ(dataset.field, "text");
+  EXPECT_TRUE(dataset.warnings.empty());
+}
+
 // The larger is read by jumps.
 TEST(Dataset, SamplesAllOfALongFileInBoundedMemory) {
   for (const int rows : {100'000, 1'500'000}) {
