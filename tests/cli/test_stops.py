@@ -117,6 +117,9 @@ def test_printed_commands_carry_yarns_bounds(weigh, tmp_path):
         "--yarn-beta-fast 8 --yarn-beta-slow 1",
     )
     assert flags in weigh.run("quantize", source, "--to", "Q8_0", "-o", tmp_path / "q.gguf").stdout
+    assert f"Ollama cannot be given {flags}" in str(
+        weigh.json("edit", tmp_path / "q.gguf", "--ollama", "--allow", "newer-ollama")["warnings"]
+    )
     for model in (source, tmp_path / "q.gguf"):
         assert flags in weigh.json("fit", model, "--vram", 8)["commands"][-1]
 

@@ -232,3 +232,12 @@ test("a source elsewhere is written under the served folder, and each start has 
   await page.getByText("Wrote").waitFor();
   assert.deepEqual(readdirSync(cwd), ["dense-Q8_0.Modelfile", "dense-Q8_0.gguf"]);
 });
+
+test("a button gives the allowance that its command shows", async (t) => {
+  spawnSync(BINARY, ["quantize", "dense", "--to", "fp8", "-o", "packed"], { cwd: folder, env });
+  const { address, cwd } = await serve(t, "../packed");
+  const page = await open(t, address, "view=fit&runtime=llama.cpp");
+  await press(page, "Write Q8_0 anyway");
+  await page.getByText("Wrote").waitFor();
+  assert.ok(readFileSync(join(cwd, "packed-Q8_0.gguf")).includes("--allow requantize"));
+});

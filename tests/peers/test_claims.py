@@ -136,7 +136,7 @@ def test_check_reads_every_gguf_of_a_repository(weigh, tmp_path):
         path.write_bytes(whole)
 
 
-@pytest.mark.parametrize("count", [1, 2, 5])
+@pytest.mark.parametrize("count", [1, 5, 8])
 def test_llama_cpp_stops_at_every_listed_token_or_weigh_names_it(weigh, tmp_path, count):
     source = save(tiny_model("qwen2"), tmp_path / "model")
     tokenizer = json.loads((source / "tokenizer.json").read_text())
@@ -146,7 +146,7 @@ def test_llama_cpp_stops_at_every_listed_token_or_weigh_names_it(weigh, tmp_path
     warnings = weigh.run("quantize", source, "--to", "F32", "-o", tmp_path / "m.gguf").stderr
     log = llama_cpp.log_of("llama-tokenize", "-m", tmp_path / "m.gguf", "-p", "a")
     stops = {int(token) for token in re.findall(r"EOG token += (\d+)", log)}
-    assert 259 in stops and (count > 2 or len(stops) == count + 1)
+    assert 259 in stops and (count > 5 or len(stops) == count + 1)
     assert all((token["id"] in stops) != (token["content"] in warnings) for token in added)
 
 

@@ -126,6 +126,8 @@ def test_dense_modules_go_where_llama_cpp_has_a_place(weigh, tmp_path, base, poo
     source = embedder(base(tmp_path / "base"), *modules(), pooling=pooling)
     file = convert(weigh, source, tmp_path)
     assert_same_vectors(source, file)
+    (output,) = weigh.json("quantize", file, "--to", "IQ4_NL", "--dry-run")["outputs"]
+    assert {t["type"] for t in output["tensors"] if t["name"].startswith(("dense_", "cls."))} == {"F32"}
     weigh.run("check", file, "--data", "--against", source)
     assert "--embeddings" in weigh.json("fit", file, "--vram", 8)["commands"][-1]
 
@@ -237,7 +239,6 @@ def test_a_folder_carries_modules_of_any_name(weigh, tmp_path, weights):
 @pytest.mark.parametrize(
     ("name", "changes", "cause"),
     [
-        ("1_Pooling/config.json", {"include_prompt": False}, "prompt out of its pooling"),
         ("1_Pooling/config.json", {"temperature": 2}, "temperature"),
         ("sentence_bert_config.json", {"do_lower_case": True}, "lower case"),
         ("sentence_bert_config.json", {"query_length": 8}, "query_length"),
@@ -255,6 +256,33 @@ def test_an_approximation_must_be_asked_for(weigh, tmp_path, name, changes, caus
     error = weigh.error(*command, status=2)
     assert cause in error and "--allow approximation" in error
     assert cause in str(weigh.json(*command, "--allow", "approximation")["warnings"])
+
+
+def test_an_unpooled_prompt_stops_only_a_model_that_has_one(weigh, tmp_path):
+    source = embedder(bert(tmp_path / "base"))
+    edit(source / "1_Pooling/config.json", include_prompt=False)
+    edit(source / "sentence_bert_config.json", backend="torch")
+    assert_same_vectors(source, convert(weigh, source, tmp_path))
+    edit(source / "config_sentence_transformers.json", prompts={"query": "find: "})
+    error = weigh.error("quantize", source, "--to", "F16", "-o", tmp_path / "p.gguf", status=2)
+    assert "prompt out of its pooling" in error
+
+
+def test_fit_says_what_quantize_would(weigh, tmp_path):
+    source = embedder(bert(tmp_path / "base"), prompts={"query": "find: "}, default_prompt_name="query")
+    for model in (source, convert(weigh, source, tmp_path)):
+        assert 'Put "find: " before' in weigh.run("fit", model, "--vram", 8).stdout
+    edit(source / "1_Pooling/config.json", pooling_mode="max")
+    assert "pools by max" in str(weigh.json("fit", source, "--vram", 8)["warnings"])
+
+
+def test_pick_makes_a_doubtful_folder_once_allowed(weigh, tmp_path):
+    source = embedder(modern(tmp_path / "base"))
+    command = ["pick", source, "--vram", 8, "--runtime", "vllm", "--to", "int8", "--tokens", "2k"]
+    command += ["--min-agreement", "10%", "-o", tmp_path / "q"]
+    assert "--allow unknown-family" in weigh.error(*command, status=2)
+    weigh.run(*command, "--allow", "unknown-family")
+    assert (tmp_path / "q/modules.json").exists()
 
 
 def test_eval_takes_no_approximation_for_the_original(weigh, tmp_path):

@@ -89,10 +89,11 @@ void print_ladder(const QuantizeReport& report) {
   table.print();
 }
 
-void print_ollama_command(const std::string& modelfile) {
+// An embedder cannot chat, so it needs a text.
+void print_ollama_command(const std::string& modelfile, bool embeds) {
   if (!modelfile.empty())
-    print_line(fmt::format("  ollama create {0} -f {1} && ollama run {0}", ollama_name(modelfile),
-                           shell_quote(modelfile)));
+    print_line(fmt::format("  ollama create {0} -f {1} && ollama run {0}{2}", ollama_name(modelfile),
+                           shell_quote(modelfile), embeds ? " Hello" : ""));
 }
 
 std::string run_command(const QuantizeOutput& output) {
@@ -115,7 +116,7 @@ void render(const EditReport& report) {
   if (report.files.empty()) print_line(report.path + " stays as it is.");
   if (!report.modelfile.empty())
     print_line(Text("Wrote ").add(report.modelfile, Style::kBold).add(". Run it:"));
-  print_ollama_command(report.modelfile);
+  print_ollama_command(report.modelfile, report.embeds);
 }
 
 void render(const QuantizeReport& report) {
@@ -138,7 +139,7 @@ void render(const QuantizeReport& report) {
   std::set<std::string> programs;
   for (const QuantizeOutput& output : report.outputs) {
     if (!programs.insert(std::string(split(run_command(output), ' ').front())).second) continue;
-    print_ollama_command(output.modelfile);
+    print_ollama_command(output.modelfile, output.use != ModelUse::kGenerate);
     print_line("  " + run_command(output));
   }
   for (const std::string& note : report.notes) print_line(note);

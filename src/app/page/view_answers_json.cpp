@@ -36,6 +36,9 @@ Json::Value plan_json(const Source& source, const ModelFit& fit, const FitOption
                        place_of(source, weights, runtime).is_to_write &&
                        !(fit.is_estimate && runtime == Runtime::kLlamaCpp));
   const QuantSteps steps = steps_for(source, fit, option, setting);
+  std::vector<std::string> allowances;
+  for (const Allowance allowance : steps.allowances) allowances.emplace_back(allowance_name(allowance));
+  add("allow", json(allowances));
   add("commands", json_list(steps.commands, printable));
   add("requirements", json_list(steps.requirements, printable));
   add("warnings", json_list(steps.warnings, printable));

@@ -126,11 +126,21 @@ class Picker {
     return paths;
   }
 
+  void stop_unless_allowed(std::span<const PlannedQuant> quants) {
+    std::vector<Concern> concerns =
+        concerns_of(*baseline_.source,
+                    {makes_gguf(), request_.setting.with_projector, /*rounds_quantized_weights=*/true});
+    for (const PlannedQuant& quant : quants) {
+      if (!quant.bits)
+        std::ranges::move(concerns_of_folder(model(), find_target(quant.target)),
+                          std::back_inserter(concerns));
+    }
+    heed(concerns, *baseline_.source, /*writes=*/true, warnings_);
+  }
+
   void prepare(std::span<const PlannedQuant> quants) {
     const bool is_reduced = is_reduced_baseline(request_.measure.baseline);
-    heed(concerns_of(*baseline_.source,
-                     {makes_gguf(), request_.setting.with_projector, /*rounds_quantized_weights=*/true}),
-         *baseline_.source, /*writes=*/true, warnings_);
+    stop_unless_allowed(quants);
     require_engine();
     require_room_to_run(*baseline_.source, is_reduced);
     if (names_file_) require_folder_apart_from(*baseline_.source, request_.output);

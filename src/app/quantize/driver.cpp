@@ -22,6 +22,7 @@
 #include "plan/recipe/names.h"
 #include "plan/recipe/run_flags.h"
 #include "plan/recipe/usage.h"
+#include "read/families/towers/projector.h"
 #include "read/formats/side_files.h"
 #include "read/source/kept_copy.h"
 #include "read/source/weights.h"
@@ -146,9 +147,14 @@ class Driver {
     const std::uint64_t context =
         resolve_setting(request_.size.setting, source_.model.architecture, report_.warnings)
             .workload.context_tokens;
-    const ModelfileRequest request{source_.model, side.metadata,
-                                   model,         projector != nullptr ? projector->files.front().path : "",
-                                   context,       request_.source.allowed};
+    const ModelfileRequest request{
+        source_.model,
+        side.metadata,
+        model,
+        projector != nullptr ? projector->files.front().path : "",
+        context,
+        request_.source.allowed,
+        projector != nullptr ? picture_options(projector->recipe.layout->keys).flags : ""};
     output.small_files[modelfile_path(model)] =
         memory_source(modelfile_path(model), modelfile_text(request, report_.warnings));
   }

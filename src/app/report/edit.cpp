@@ -55,14 +55,17 @@ std::string modelfile_for(const EditRequest& request, const Source& source, cons
   namespace fs = std::filesystem;
   if (source.model.checkpoint.files.size() > 1)
     fail_usage("Ollama does not load split GGUF files. Join them with `llama-gguf-split --merge`.");
-  std::string projector = stored_projector(source).path;
+  const ProjectorLoad stored = stored_projector(source);
+  std::string projector = stored.path;
   if (!projector.empty() && !fs::exists(fs::path(report.path).parent_path() / fs::path(projector).filename()))
     projector.clear();
   const std::uint64_t context =
       request.context_tokens.value_or(default_context(source.model.architecture, Launcher::kNone, {}));
   std::string text = modelfile_text(
-      {source.model, metadata, report.path, projector, context, request.source.allowed}, report.warnings);
+      {source.model, metadata, report.path, projector, context, request.source.allowed, stored.flags},
+      report.warnings);
   report.modelfile = modelfile_path(report.path);
+  report.embeds = is_embedder(metadata);
   require_two_places(report.modelfile, report.path);
   require_apart_from(source, report.modelfile);
   require_no_input(report.modelfile, {&request.edits.chat_template, 1});

@@ -30,6 +30,7 @@ struct EditReport {
   std::vector<std::string> changed;  // keys, the new ones included
   std::vector<std::string> removed;
   std::string modelfile;
+  bool embeds = false;  // the model in it gives vectors
   std::vector<std::string> warnings;
 };
 

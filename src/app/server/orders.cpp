@@ -24,8 +24,8 @@ constexpr std::string_view kMachineOptions =
 std::string allowed_options(const std::string& command) {
   if (command == "view") return std::string(kMachineOptions) + "revision";
   if (command == "fit") return std::string(kMachineOptions);
-  if (command == "pick") return std::string(kMachineOptions) + "revision to no-projector";
-  if (command == "quantize") return "revision to no-projector no-mtp ollama context";
+  if (command == "pick") return std::string(kMachineOptions) + "revision to no-projector allow";
+  if (command == "quantize") return "revision to no-projector no-mtp ollama context allow";
   fail_usage("the page cannot run '{}'. Run it in a terminal.", command);
 }
 

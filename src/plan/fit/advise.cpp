@@ -9,6 +9,7 @@
 #include "plan/fit/advice.h"
 #include "plan/fit/commands.h"
 #include "plan/recipe/card_keys.h"
+#include "plan/recipe/usage.h"
 #include "read/families/common/ollama_support.h"
 
 namespace weigh {
@@ -91,40 +92,55 @@ void warn_of_other_cache(const ModelFit& fit, const Choice& choice, std::vector<
         "The commands use a {} cache, the nearest to {} that runs at full speed here.", cache, asked_cache));
 }
 
+const Metadata& keys_of(const Model& model, const QuantWeights& weights) {
+  return weights.keys ? *weights.keys : model.checkpoint.metadata;
+}
+
+void allow_for_old_ollama(const Model& model, const QuantWeights& weights, const Workload& workload,
+                          QuantSteps& steps) {
+  const Metadata without_head;
+  const bool drops_head = !weights.is_stored && workload.use == ModelUse::kGenerate;
+  const std::string obstacle =
+      old_ollama_obstacle(model, drops_head ? without_head : keys_of(model, weights));
+  if (obstacle.empty()) {
+    if (workload.projector.bytes > 0 && !old_ollama_loads_projector(model))
+      steps.requirements.emplace_back(
+          "This model's projector needs Ollama 0.30 or later, and --ollama names it only with --allow "
+          "newer-ollama.");
+    return;
+  }
+  steps.requirements.push_back(
+      fmt::format("This model needs Ollama 0.30 or later, because of {}.", obstacle));
+  steps.allowances.insert(Allowance::kNewerOllama);
+  for (std::string& command : steps.commands) {
+    if (command.starts_with("weigh ") && contains(command, " --ollama")) command += " --allow newer-ollama";
+  }
+}
+
 }  // namespace
 
 Runtime runtime_of_folder(const Model& model) {
   return model.config.form.by_mlx ? Runtime::kMlx : Runtime::kVllm;
 }
 
-void allow_for_old_ollama(const Model& model, const QuantWeights& weights, QuantSteps& steps) {
-  const Metadata without_head;
-  const std::string obstacle =
-      old_ollama_obstacle(model, weights.is_stored ? model.checkpoint.metadata : without_head);
-  if (obstacle.empty()) return;
-  steps.requirements.push_back(
-      fmt::format("This model needs Ollama 0.30 or later, because of {}.", obstacle));
-  for (std::string& command : steps.commands) {
-    if (command.starts_with("weigh ") && contains(command, " --ollama")) command += " --allow newer-ollama";
-  }
-}
-
 QuantSteps steps_for(const Source& source, const ModelFit& fit, const FitOption& option,
                      const Setting& setting) {
   const QuantWeights& weights = option.weights;
-  QuantSteps steps;
+  QuantSteps steps{.allowances = weights.allowances};
   std::vector<std::string>& warnings = steps.warnings;
   if (weights.obstacle.empty()) {
     steps.commands = commands_for(source, option, setting, fit.is_estimate);
     steps.requirements = requirements_of(option, source.model.architecture, setting, is_gguf(source.model));
-    if (setting.workload.launcher == Launcher::kOllama) allow_for_old_ollama(source.model, weights, steps);
+    if (setting.workload.launcher == Launcher::kOllama)
+      allow_for_old_ollama(source.model, weights, setting.workload, steps);
+    std::ranges::move(usage_notes(keys_of(source.model, weights)), std::back_inserter(steps.requirements));
   } else {
     warnings.push_back(
         fmt::format("weigh cannot write {} for this model: {}. Use the runtime's own converter.",
                     weights.quant, weights.obstacle));
   }
   std::ranges::copy(weights.concerns, std::back_inserter(warnings));
-  if (contains(weights.allow_option, allowance_name(Allowance::kRequantize))) {
+  if (weights.allowances.contains(Allowance::kRequantize)) {
     const std::vector<std::string> bases = card_of(source, warnings).base_models;
     warnings.push_back(
         fmt::format("Making {} from this quant adds to its loss. Start from the 16-bit original{}.",

@@ -1,6 +1,7 @@
 // Completes a model's planned options with a recommendation, its commands and its warnings.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,7 @@ struct QuantSteps {
   std::vector<std::string> commands;
   std::vector<std::string> requirements;
   std::vector<std::string> warnings;
+  std::set<Allowance> allowances;  // that the commands give
 };
 QuantSteps steps_for(const Source& source, const ModelFit& fit, const FitOption& option,
                      const Setting& setting);

@@ -11,6 +11,7 @@
 #include "plan/recipe/draft.h"
 #include "plan/recipe/names.h"
 #include "plan/recipe/projector_output.h"
+#include "plan/recipe/usage.h"
 #include "read/hub/settings.h"
 #include "read/source/profiles.h"
 
@@ -19,16 +20,17 @@ namespace {
 
 // Whether a GGUF keeps an embedder's or a reranker's results depends on its tokenizer too, so only a draft
 // tells.
-void add_concern_of_pooling(const Source& source, std::vector<Concern>& concerns) {
+std::shared_ptr<const Metadata> drafted_keys(const Source& source, std::vector<std::string>& refusals) {
   std::vector<std::string> unshown_warnings;
   try {
-    draft_outputs(source, {&find_target("F16"), 1}, {.needs_tokenizer = false}, unshown_warnings);
+    const std::vector<Draft> drafts =
+        draft_outputs(source, {&find_target("F16"), 1},
+                      {.needs_tokenizer = false, .keeps_mtp = false, .is_outlook = true}, unshown_warnings);
+    return {drafts.front().side, &drafts.front().side->metadata};
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kCancelled) throw;
-    if (error.kind() == ErrorKind::kUsage &&
-        contains(error.what(), allow_option(std::set{Allowance::kApproximation})))
-      concerns.push_back({Allowance::kApproximation,
-                          fmt::format("Without its --allow, the command stops: {}", error.what())});
+    refusals.push_back(fmt::format("`weigh quantize` makes no GGUF of this model: {}", error.what()));
+    return nullptr;
   }
 }
 
@@ -76,9 +78,16 @@ void note_concerns(const Source& source, const Workload& workload, std::vector<Q
   std::vector<Concern> of_source = concerns_of(
       source,
       {workload.runtime == Runtime::kLlamaCpp, workload.with_projector, /*rounds_quantized_weights=*/true});
-  if (workload.runtime == Runtime::kLlamaCpp && workload.use != ModelUse::kGenerate && source.files &&
-      !is_gguf(source.model))
-    add_concern_of_pooling(source, of_source);
+  std::vector<std::string> refusals;
+  const bool pools = workload.runtime == Runtime::kLlamaCpp && workload.use != ModelUse::kGenerate &&
+                     source.files && !is_gguf(source.model);
+  const std::shared_ptr<const Metadata> keys = pools ? drafted_keys(source, refusals) : nullptr;
+  if (const std::string causes = keys ? join(read_usage(*keys).approximations, "; ") : ""; !causes.empty())
+    of_source.push_back(
+        {Allowance::kApproximation,
+         fmt::format("A GGUF gives other results than the original: {}. A folder target, such "
+                     "as int8, keeps the original's way.",
+                     causes)});
   for (QuantWeights& weights : quants) {
     if (weights.is_stored || !weights.obstacle.empty()) continue;
     const Target& target = find_target(weights.quant);
@@ -86,8 +95,10 @@ void note_concerns(const Source& source, const Workload& workload, std::vector<Q
     std::ranges::copy_if(of_source, std::back_inserter(concerns), [&](const Concern& concern) {
       return target.is_lossy() || concern.allowance != Allowance::kRequantize;
     });
-    weights.allow_option = allow_option(concerns);
+    weights.keys = keys;
+    weights.concerns = refusals;
     for (Concern& concern : concerns) {
+      weights.allowances.insert(concern.allowance);
       // The advice has its own word on that, with the original's name.
       if (concern.allowance != Allowance::kRequantize) weights.concerns.push_back(std::move(concern.text));
     }
@@ -115,7 +126,7 @@ std::vector<std::string> commands_for(const Source& source, const FitOption& opt
                                      source.revision.empty() ? "" : "--remote ", shell_quote(place.source),
                                      input));
     } else {
-      refusals += weights.allow_option;
+      refusals += allow_option(weights.allowances);
     }
     commands.push_back(fmt::format(
         "weigh quantize {} --to {}{}{}", input,

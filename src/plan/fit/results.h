@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,8 +13,10 @@
 #include "base/core/sizes.h"
 #include "plan/fit/devices.h"
 #include "plan/fit/workload.h"
+#include "read/formats/metadata.h"
 #include "read/model/census.h"
 #include "read/model/packing.h"
+#include "read/source/request.h"
 
 namespace weigh {
 
@@ -51,9 +55,10 @@ struct QuantWeights {
   Scheme scheme = Scheme::kPlain;  // of a stored folder's packed weights
   // vLLM can cut every matrix, and its groups, only among a number of cards that divides this. Zero for any.
   std::uint64_t split_unit = 0;
-  bool has_blocks = false;            // scales for 128 rows at a time
-  std::vector<std::string> concerns;  // for which `weigh quantize` would stop
-  std::string allow_option;           // that lets it go on
+  bool has_blocks = false;               // scales for 128 rows at a time
+  std::vector<std::string> concerns;     // for which `weigh quantize` would stop
+  std::set<Allowance> allowances;        // that let it go on
+  std::shared_ptr<const Metadata> keys;  // of an embedder's or reranker's GGUF that is yet to be written
 
   // The -ngl that puts all of it on a GPU.
   std::uint64_t all_layers() const { return layer_bytes.size() + mtp_layers + 1; }

@@ -11,6 +11,7 @@
 #include "plan/fit/setting.h"
 #include "plan/recipe/names.h"
 #include "plan/recipe/pooling.h"
+#include "plan/recipe/run_flags.h"
 #include "read/formats/weight_sets.h"
 
 namespace weigh {
@@ -206,18 +207,13 @@ std::vector<std::string> requirements_of(const FitOption& option, const Architec
         (workload.sequences == 1 ? "" : fmt::format(" OLLAMA_NUM_PARALLEL={}", workload.sequences));
     if (!variables.empty())
       lines.push_back(fmt::format("Ollama's server must be started with{}.", variables));
-    if (workload.projector.bytes > 0 && architecture.traits.has_late_ollama_projector)
-      lines.emplace_back(
-          "This model's projector needs Ollama 0.30 or later, and --ollama names it only with --allow "
-          "newer-ollama.");
   }
   if (workload.launcher == Launcher::kLmStudio && !is_f16)
     lines.push_back(fmt::format("Set the K and V cache to {} in LM Studio's settings for the model.",
                                 workload.cache.name()));
   if (const std::string flags = workload.rope_flags + workload.projector.flags;
       workload.launcher != Launcher::kNone && !flags.empty())
-    lines.push_back(fmt::format("{} cannot be given{}, which llama.cpp needs for the original's results.",
-                                runtime_name(workload.runtime, workload.launcher), flags));
+    lines.push_back(flags_notice(runtime_name(workload.runtime, workload.launcher), flags));
   if (workload.launcher != Launcher::kNone && workload.use > ModelUse::kEmbed)
     lines.push_back(fmt::format("{} does not score texts. Use llama.cpp for that.",
                                 runtime_name(workload.runtime, workload.launcher)));

@@ -158,10 +158,4 @@ std::string allow_option(const std::set<Allowance>& allowances) {
   return names.empty() ? "" : fmt::format(" --allow {}", fmt::join(names, ","));
 }
 
-std::string allow_option(std::span<const Concern> concerns) {
-  std::set<Allowance> allowances;
-  for (const Concern& concern : concerns) allowances.insert(concern.allowance);
-  return allow_option(allowances);
-}
-
 }  // namespace weigh

@@ -42,6 +42,5 @@ void heed(std::span<const Concern> concerns, const Source& source, bool writes,
 
 // " --allow requantize,approximation", or nothing.
 std::string allow_option(const std::set<Allowance>& allowances);
-std::string allow_option(std::span<const Concern> concerns);
 
 }  // namespace weigh

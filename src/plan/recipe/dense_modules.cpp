@@ -56,6 +56,12 @@ AffineMap read_dense_module(FileSet& files, const DenseModule& module) {
   return map;
 }
 
+AffineMap identity_map(std::uint64_t width) {
+  AffineMap map{width, std::vector<float>(width * width), std::vector<float>(width)};
+  for (std::uint64_t i = 0; i < width; ++i) map.matrix[i * width + i] = 1;
+  return map;
+}
+
 AffineMap composed(const AffineMap& first, const AffineMap& second) {
   AffineMap both{first.inputs, std::vector<float>(second.bias.size() * first.inputs), second.bias};
   for (std::size_t row = 0; row < second.bias.size(); ++row) {
@@ -136,10 +142,14 @@ DenseOutput add_dense_modules(const Source& source, const SentenceModel& model, 
     }
   }
   if (linear) add(is_head ? "cls.output" : "dense_2", *linear);
+  const std::uint64_t width = model.dense.back().outputs;
+  // Ollama 0.24 passes over "dense_2" unless "dense_3" follows it.
+  const bool has_second = slot.has_second && width == source.model.architecture.hidden;
+  if (has_second) add("dense_3", identity_map(width));
   if (slot.is_recent)
     layout.warnings.emplace_back(
         "llama.cpp b9222 does not load this architecture with a Dense module. Use a later release.");
-  return {model.dense.back().outputs, is_head, digest.hex()};
+  return {width, is_head, digest.hex(), has_second};
 }
 
 }  // namespace weigh

@@ -13,8 +13,9 @@ inline constexpr const char* kDenseDigestKey = "sentence_transformers.dense_sha2
 
 struct DenseOutput {
   std::uint64_t width = 0;
-  bool is_head = false;  // they stand as a classifier's head, which pools by itself
-  std::string digest;    // of their values, which no file of the checkpoint holds
+  bool is_head = false;     // they stand as a classifier's head, which pools by itself
+  std::string digest;       // of their values, which no file of the checkpoint holds
+  bool has_second = false;  // "dense_3" is written too
 };
 
 // For a model that has some. Throws if its architecture has no place for them.

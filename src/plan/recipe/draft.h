@@ -25,6 +25,7 @@ struct DraftOptions {
   bool keeps_mtp = true;
   bool with_card_keys = false;
   bool is_reference = false;  // only weigh runs the file, in the original's place
+  bool is_outlook = false;    // nothing will be written, so an approximation needs no allowance
   KeyEdits edits;
   std::string chat_template;  // read from the file that `edits` names
 };

@@ -70,10 +70,11 @@ void add_vocabulary(Metadata& metadata, Tokenizer& tokenizer) {
 void add_special_tokens(Metadata& metadata, const Tokenizer& tokenizer) {
   // "seperator" is llama.cpp's spelling.
   static const std::map<std::string, std::string_view> kKeys = {
-      {"bos", "bos"},     {"eos", "eos"},     {"eot", "eot"},      {"eom", "eom"},
       {"unk", "unknown"}, {"pad", "padding"}, {"sep", "seperator"}};
   for (const auto& [role, id] : tokenizer.special_ids) {
-    metadata.set(fmt::format("tokenizer.ggml.{}_token_id", kKeys.at(role)), MetadataValue::u32(id));
+    metadata.set(fmt::format("tokenizer.ggml.{}_token_id",
+                             kKeys.contains(role) ? kKeys.at(role) : std::string_view(role)),
+                 MetadataValue::u32(id));
   }
   metadata.set("tokenizer.ggml.add_bos_token", MetadataValue::boolean(tokenizer.adds_bos));
   metadata.set("tokenizer.ggml.add_eos_token", MetadataValue::boolean(tokenizer.adds_eos));
@@ -108,7 +109,7 @@ void warn_of_lost_stops(const Tokenizer& tokenizer, std::vector<std::string>& wa
   }
   if (!lost.empty())
     warnings.push_back(
-        fmt::format("A GGUF has room for three stop tokens, so llama.cpp will not stop at {}. Give the "
+        fmt::format("A GGUF has room for six stop tokens, so llama.cpp will not stop at {}. Give the "
                     "runtime that as a stop string.",
                     join(lost, ", ")));
 }

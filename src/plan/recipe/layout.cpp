@@ -6,6 +6,7 @@
 
 #include "base/core/error.h"
 #include "base/core/text.h"
+#include "plan/recipe/dense_modules.h"
 #include "plan/recipe/family_layout.h"
 #include "plan/recipe/input_norms.h"
 
@@ -79,7 +80,10 @@ Layout gguf_layout(const Model& model, std::span<const std::string_view> passed_
     tensor.category = category_of(tensor.name);
     tensor.is_mtp = source != nullptr && source->role.group == Group::kMtp;
     // A scoring head is small, and every error in it is one of the score.
-    const bool is_exact_head = tensor.name.starts_with("cls.") && (!is_gguf || stored == DType::kF32);
+    const bool is_own_dense =
+        tensor.name.starts_with("dense_") && model.checkpoint.metadata.find(kDenseDigestKey) != nullptr;
+    const bool is_exact_head =
+        (tensor.name.starts_with("cls.") || is_own_dense) && (!is_gguf || stored == DType::kF32);
     if (!is_quantizable(tensor) || is_exact_head) tensor.fixed_type = is_gguf ? stored : DType::kF32;
     tensor.is_mxfp4 = source != nullptr && !source->update && tensor.view.shape.size() == 3 &&
                       !tensor.view.transposed &&

@@ -6,6 +6,7 @@
 
 #include "base/core/error.h"
 #include "base/core/text.h"
+#include "plan/recipe/run_flags.h"
 #include "read/families/common/family.h"
 #include "read/families/common/ollama_support.h"
 
@@ -31,10 +32,6 @@ ChatTemplate chat_template_of(const Metadata& metadata) {
           traits_of(metadata.text_or("general.architecture", "")).is_rendered_by_ollama};
 }
 
-bool is_embedder(const Metadata& metadata) {
-  return metadata.find(metadata.text_or("general.architecture", "") + ".pooling_type") != nullptr;
-}
-
 std::string from_line(const std::string& path) {
   const std::string name = std::filesystem::path(path).filename();
   if (contains(name, "\"") || printable(name) != name)
@@ -52,13 +49,16 @@ std::string loading_lines(const ModelfileRequest& request, std::vector<std::stri
         "newer-ollama if you have 0.30 or later.",
         obstacle);
   std::string text = from_line(request.path);
+  std::string flags = rope_flags(request.model);
   if (!request.projector.empty() && (is_for_newer || old_ollama_loads_projector(request.model))) {
     text += from_line(request.projector);
+    flags += request.picture_flags;
   } else if (!request.projector.empty()) {
     warnings.emplace_back(
         "Ollama before 0.30 cannot load this model with its projector, so the Modelfile is for "
         "text alone. For 0.30 or later, add --allow newer-ollama.");
   }
+  if (!flags.empty()) warnings.push_back(flags_notice("Ollama", flags));
   if (!is_for_newer) return text;
   if (ollama_drafts(request.metadata))
     text += fmt::format("PARAMETER draft_num_predict {}\n", kDraftedTokens);
@@ -82,6 +82,10 @@ void require_same_prompts(const OllamaTemplate& chat, const ModelfileRequest& re
 }
 
 }  // namespace
+
+bool is_embedder(const Metadata& metadata) {
+  return metadata.find(metadata.text_or("general.architecture", "") + ".pooling_type") != nullptr;
+}
 
 OllamaSettings ollama_settings(const Metadata& metadata) {
   OllamaSettings settings;

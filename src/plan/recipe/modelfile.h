@@ -18,7 +18,8 @@ struct OllamaSettings {
   std::vector<std::pair<std::string, double>> sampling;  // by Ollama's names
 };
 
-// From a GGUF's keys.
+// Both from a GGUF's keys.
+bool is_embedder(const Metadata& metadata);
 OllamaSettings ollama_settings(const Metadata& metadata);
 
 struct ModelfileRequest {
@@ -28,6 +29,7 @@ struct ModelfileRequest {
   std::string projector;  // in the same folder, or empty
   std::uint64_t context_tokens = 0;
   const std::set<Allowance>& allowed;
+  std::string picture_flags;  // that llama.cpp needs beside the projector
 };
 
 // Unless that is allowed, throws where Ollama 0.24 would not load the model, or would render chats otherwise

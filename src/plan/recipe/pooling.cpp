@@ -91,7 +91,6 @@ class PoolingWriter {
       mark_document(is_reference ? 0 : assumed_query_tokens(sets));
     if (use_ == ModelUse::kRank) describe_scores();
     write_usage(usage_, metadata_);
-    if (!is_reference) require_allowance();
   }
 
  private:
@@ -126,6 +125,9 @@ class PoolingWriter {
       } else {
         set_count("dense_2_feat_in", config_.hidden());
         set_count("dense_2_feat_out", output.width);
+        if (output.has_second) {
+          for (const char* name : {"dense_3_feat_in", "dense_3_feat_out"}) set_count(name, output.width);
+        }
       }
     }
     set_count("pooling_type", static_cast<std::uint64_t>(pooling));
@@ -220,7 +222,17 @@ class PoolingWriter {
     }
     if (!modules_.pooling_settings["include_prompt"].flag_or(true) && modules_.pooling != Pooling::kLast &&
         !modules_.uses_chat_template)
-      approximate("this model leaves any prompt out of its pooling, which llama.cpp cannot");
+      note_unpooled_prompts();
+  }
+
+  void note_unpooled_prompts() {
+    constexpr std::string_view kCause = "leaves any prompt out of its pooling, which llama.cpp cannot";
+    const JsonNode prompts = modules_.settings["prompts"];
+    if (std::ranges::any_of(prompts.keys(),
+                            [&](const std::string& name) { return !prompts[name].text_or("").empty(); }))
+      return approximate(fmt::format("this model {}", kCause));
+    layout_.warnings.push_back(
+        fmt::format("This model {}. Only texts without a prompt get the original's vectors.", kCause));
   }
 
   void describe_scores() {
@@ -257,19 +269,6 @@ class PoolingWriter {
     mark_document_by_position(source_.model, query_tokens, layout_);
     approximate(fmt::format("{}, so the file's positions are altered to suit queries of about {} tokens",
                             kCause, query_tokens));
-    other_way_ = fmt::format(" If it scores single texts, `quantize --set {}=0` keeps it exact for those.",
-                             key(kAssumedQueryKey));
-  }
-
-  void require_allowance() const {
-    if (usage_.approximations.empty()) return;
-    const std::string causes = join(usage_.approximations, "; ");
-    if (!source_.allowed.contains(Allowance::kApproximation))
-      fail_usage(
-          "a GGUF of {} would give other results than the original: {}. Choose a folder target, such as "
-          "int8, or add --allow approximation.{}",
-          source_.label, causes, other_way_);
-    layout_.warnings.push_back(fmt::format("The results differ from the original's: {}.", causes));
   }
 
   const Source& source_;
@@ -279,7 +278,6 @@ class PoolingWriter {
   Layout& layout_;
   Metadata& metadata_;
   Usage usage_;
-  std::string other_way_;  // to avoid the stop, as a sentence after a space
 };
 
 }  // namespace
@@ -296,6 +294,22 @@ std::string_view server_flag(ModelUse use) {
 void add_pooling(const Source& source, Layout& layout, Metadata& metadata, std::span<const std::string> sets,
                  bool is_reference) {
   PoolingWriter(source, layout, metadata).write(sets, is_reference);
+}
+
+void heed_approximations(const Source& source, const Metadata& metadata, Layout& layout) {
+  const std::string causes = join(read_usage(metadata).approximations, "; ");
+  if (causes.empty()) return;
+  const std::string assumed = fmt::format("{}.{}", layout.architecture, kAssumedQueryKey);
+  if (!source.allowed.contains(Allowance::kApproximation))
+    fail_usage(
+        "a GGUF of {} would give other results than the original: {}. Choose a folder target, such as "
+        "int8, or add --allow approximation.{}",
+        source.label, causes,
+        metadata.count_or(assumed, 0) == 0
+            ? ""
+            : fmt::format(" If it scores single texts, `quantize --set {}=0` keeps it exact for those.",
+                          assumed));
+  layout.warnings.push_back(fmt::format("The results differ from the original's: {}.", causes));
 }
 
 }  // namespace weigh

@@ -21,9 +21,12 @@ std::string_view server_flag(ModelUse use);
 
 // For a source that is no GGUF: adds the keys to both, and any head to the layout. `metadata` has the
 // tokenizer, and `sets` are the user's "KEY=VALUE". Throws if llama.cpp would give other results than
-// sentence-transformers does, unless it comes near and the user allows that. A reference, which only weigh
-// runs, needs no allowance and keeps the original's weights.
+// sentence-transformers does, unless it comes near. A reference, which only weigh runs, keeps the
+// original's weights.
 void add_pooling(const Source& source, Layout& layout, Metadata& metadata, std::span<const std::string> sets,
                  bool is_reference);
+
+// Throws for what add_pooling has only approximated, unless the source's user allows it.
+void heed_approximations(const Source& source, const Metadata& metadata, Layout& layout);
 
 }  // namespace weigh

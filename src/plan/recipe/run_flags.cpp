@@ -27,4 +27,9 @@ std::string run_flags(const Model& model, const Metadata& projector_keys) {
                                                         : "");
 }
 
+std::string flags_notice(std::string_view program, std::string_view flags) {
+  return fmt::format("{} cannot be given{}, which llama.cpp needs for the original's results.", program,
+                     flags);
+}
+
 }  // namespace weigh

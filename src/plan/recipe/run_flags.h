@@ -14,4 +14,7 @@ std::string rope_flags(const Model& model);
 // Those and the projector's, for a command that sets no batch size itself. There may be no `projector_keys`.
 std::string run_flags(const Model& model, const Metadata& projector_keys);
 
+// For a program that takes none of them.
+std::string flags_notice(std::string_view program, std::string_view flags);
+
 }  // namespace weigh

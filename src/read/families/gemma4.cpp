@@ -187,10 +187,7 @@ std::vector<Family> gemma4_families() {
   Family family{"gemma4_text", "gemma4", kDefaults, formula, gguf_keys, rules, rope_divisors};
   family.adjust_tokenizer = adjust_tokenizer;
   family.folder.only_vllm_joins_experts = true;
-  family.traits = {.ends_on_full_layer = true,
-                   .slice_period = 1,
-                   .is_rendered_by_ollama = true,
-                   .has_late_ollama_projector = true};
+  family.traits = {.ends_on_full_layer = true, .slice_period = 1, .is_rendered_by_ollama = true};
   family.mlx = {.experts = "experts.switch_glu", .config_keys = mlx_config_keys};
   family.mlx.rope_types.emplace_back("proportional");
   // The release without towers of its own.

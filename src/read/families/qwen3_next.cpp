@@ -238,7 +238,6 @@ std::vector<Family> qwen3_next_families() {
       {"qwen3_5_moe_text", "qwen35moe", kMoeDefaults, formula<false>, gguf_keys<true>, later}};
   for (Family& family : families) {
     family.traits = {.llama_cpp_ignores_window = true, .gguf_recurrent_period = 4, .slice_period = 1};
-    family.traits.has_late_ollama_projector = family.model_type.ends_with("_text");
     family.keeps_mtp = family.model_type.ends_with("_text");
     family.mlx = {.is_always_wrapped = family.model_type.ends_with("_text"), .adds_one_to = is_offset_norm};
     family.mlx.vlm_config = VlmConfig::kRopeSections;

@@ -46,11 +46,10 @@ struct Traits {
   // llama.cpp's name for how it splits text, for a tokenizer that neither a file nor its class describes.
   std::string_view pre_tokenizer;
 
-  bool needs_own_tokenizer_code = false;   // in vLLM and mlx-lm
-  bool is_rendered_by_ollama = false;      // with its own code, whatever the Modelfile says
-  bool has_late_ollama_projector = false;  // Ollama loads it only from 0.30 on
-  bool gguf_hides_expert_layers = false;   // only the tensors tell which layers have experts
-  bool marks_second_text = false;          // of a pair, by a vector that llama.cpp never adds
+  bool needs_own_tokenizer_code = false;  // in vLLM and mlx-lm
+  bool is_rendered_by_ollama = false;     // with its own code, whatever the Modelfile says
+  bool gguf_hides_expert_layers = false;  // only the tensors tell which layers have experts
+  bool marks_second_text = false;         // of a pair, by a vector that llama.cpp never adds
 
   bool is_plain_encoder = false;  // of BERT's kind: it has no decoder and keeps no cache
 };

@@ -85,10 +85,11 @@ class ModuleReader {
     if (kind_of(module) != "Transformer") refuse(module["type"]);
     if (!is_among(" . ./", module["path"].text_or(""))) refuse(module["path"]);
     const JsonNode settings = model_.transformer = read_transformer_settings(*source_.files, source_.folder);
-    expect_keys(settings,
-                "max_seq_length do_lower_case transformer_task modality_config module_output_name "
-                "unpad_inputs processing_kwargs model_args model_kwargs tokenizer_args processor_kwargs "
-                "config_args config_kwargs");
+    expect_keys(
+        settings,
+        "max_seq_length do_lower_case transformer_task modality_config module_output_name "
+        "backend unpad_inputs processing_kwargs model_args model_kwargs tokenizer_args processor_kwargs "
+        "config_args config_kwargs");
     expect(settings["transformer_task"], "feature-extraction sequence-classification text-generation");
     expect(settings["module_output_name"], "token_embeddings scores causal_logits");
     expect_keys(settings.first_of({"model_args", "model_kwargs"}),

@@ -37,7 +37,7 @@ std::vector<std::uint32_t> stops_listed_in(const JsonNode& config) {
 
 std::set<std::uint32_t> llama_cpp_stops(const Tokenizer& tokenizer) {
   std::set<std::uint32_t> ids;
-  for (const char* role : {"eos", "eot", "eom"}) {
+  for (const char* role : kStopRoles) {
     if (const auto id = tokenizer.special_ids.find(role); id != tokenizer.special_ids.end())
       ids.insert(id->second);
   }
@@ -51,7 +51,7 @@ void assign_stop_roles(Tokenizer& tokenizer) {
   std::set<std::uint32_t> stops = llama_cpp_stops(tokenizer);
   for (const std::uint32_t id : tokenizer.listed_stops) {
     if (id >= tokenizer.tokens.size() || !stops.insert(id).second) continue;
-    for (const char* role : {"eos", "eot", "eom"}) {
+    for (const char* role : kStopRoles) {
       if (tokenizer.special_ids.emplace(role, id).second) break;
     }
   }

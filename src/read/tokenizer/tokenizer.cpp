@@ -133,10 +133,12 @@ Tokenizer tokenizer_from_gguf(const Metadata& metadata) {
     if (is_word_piece && tokenizer.kinds[id] == TokenKind::kNormal)
       tokenizer.tokens[id] = marking_continuations(tokenizer.tokens[id]);
   }
-  for (const std::string_view role : {"bos", "eos", "eot", "eom", "unknown", "padding", "seperator"}) {
+  for (const std::string_view role :
+       {"bos", "eos", "eot", "eom", "unknown", "padding", "seperator", "fim_pad", "fim_rep", "fim_sep"}) {
     const std::uint64_t id = metadata.count_or(fmt::format("tokenizer.ggml.{}_token_id", role), kMaxTokens);
     if (id < kMaxTokens)
-      tokenizer.special_ids[std::string(role.substr(0, 3))] = static_cast<std::uint32_t>(id);
+      tokenizer.special_ids[std::string(role.starts_with("fim") ? role : role.substr(0, 3))] =
+          static_cast<std::uint32_t>(id);
   }
   const bool is_sentencepiece = metadata.text_or("tokenizer.ggml.model", "") == kSentencePiece;
   tokenizer.adds_bos = metadata.count_or("tokenizer.ggml.add_bos_token", is_sentencepiece ? 1 : 0) != 0;

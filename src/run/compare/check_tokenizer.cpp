@@ -63,7 +63,7 @@ Finding check_template(const Source& source, const Tokenizer& tokenizer) {
 
 std::set<std::uint64_t> stop_ids(const Source& source, const Tokenizer& tokenizer) {
   std::set<std::uint64_t> ids;
-  for (const char* role : {"eos", "eot", "eom"}) {
+  for (const char* role : kStopRoles) {
     if (const auto id = tokenizer.special_ids.find(role); id != tokenizer.special_ids.end())
       ids.insert(id->second);
   }

@@ -10,6 +10,7 @@
 #include "base/core/error.h"
 #include "plan/fit/plan.h"
 #include "plan/fit/quants.h"
+#include "plan/recipe/concerns.h"
 #include "plan/recipe/folder_layout.h"
 #include "plan/recipe/folder_recipe.h"
 #include "plan/recipe/layout.h"
@@ -31,9 +32,12 @@ std::vector<PlannedQuant> named_quants(const Model& model, const Setting& settin
   std::vector<PlannedQuant> planned;
   for (const std::string& name : targets) {
     const auto quant = std::ranges::find(quants, find_target(name).name, &QuantWeights::quant);
-    if (quant != quants.end() && !quant->obstacle.empty())
+    // The user may allow a folder that is only in doubt.
+    const bool is_in_doubt = quant != quants.end() && !quant->obstacle.empty() &&
+                             quant->obstacle == doubt_of_folder(model, find_target(name));
+    if (quant != quants.end() && !quant->obstacle.empty() && !is_in_doubt)
       fail("this model cannot become {}: {}. Change --to or --runtime.", name, quant->obstacle);
-    if (quant == quants.end() || !quant->is_written)
+    if (quant == quants.end() || !(quant->is_written || is_in_doubt))
       fail_usage("weigh does not write {} for {}. Change --to or --runtime.", name,
                  runtime_name(setting.workload.runtime));
     if (plan_option(*quant, model.architecture, setting).fits() &&

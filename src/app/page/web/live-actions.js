@@ -46,8 +46,12 @@ export function planActions({ profile, request, name }, answer, plan) {
   const revision = request.revision && { revision: request.revision };
   const leftOut = Object.fromEntries(answer.left_out.map((option) => [option, true]));
   const context = `${plan.context ?? answer.context}`;
+  // The reasons stand above the buttons.
+  const allowed = plan.allow && { allow: plan.allow.join() };
+  const anyway = plan.allow ? " anyway" : "";
   const writing = {
     ...revision,
+    ...allowed,
     ...leftOut,
     ...(setting.runtime === "ollama" && { ollama: true, context }),
     to: quant,
@@ -56,6 +60,7 @@ export function planActions({ profile, request, name }, answer, plan) {
   const measuring = {
     ...setting,
     ...revision,
+    ...allowed,
     ...(leftOut["no-projector"] && { "no-projector": true }),
     ...(plan.offload && plan.ram_bytes && { ram: `${plan.ram_bytes}B` }),
     context,
@@ -64,17 +69,17 @@ export function planActions({ profile, request, name }, answer, plan) {
   return html(
     "div",
     { class: "actions" },
-    starter(`Write ${quant}`, `Writing ${quant} of ${name}`, {
+    starter(`Write ${quant}${anyway}`, `Writing ${quant} of ${name}`, {
       command: "quantize",
       source,
       options: writing,
     }),
-    starter(`Measure ${quant}, and keep it if it holds`, `Measuring ${quant} of ${name}`, {
+    starter(`Measure ${quant}${anyway}, and keep it if it holds`, `Measuring ${quant} of ${name}`, {
       command: "pick",
       source,
       options: { ...measuring, to: quant },
     }),
-    starter("Pick the lightest that holds", `Picking a quant of ${name}`, {
+    starter(`Pick the lightest that holds${anyway}`, `Picking a quant of ${name}`, {
       command: "pick",
       source,
       options: measuring,

@@ -65,6 +65,7 @@
  * @property {number} cache_bytes of `device_bytes`, cache and state
  * @property {number} rest_bytes of `device_bytes`, buffers and reserve
  * @property {true} [can_write] `weigh quantize` alone makes it
+ * @property {string[]} [allow] what it has to be allowed for that
  * @property {string[]} [commands]
  * @property {string[]} [requirements]
  * @property {string[]} [warnings]

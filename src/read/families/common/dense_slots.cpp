@@ -7,7 +7,10 @@ namespace weigh {
 
 DenseSlot dense_slot_of(std::string_view architecture) {
   constexpr auto kSlots = std::to_array<DenseSlot>({
-      {.architecture = "gemma-embedding", .place = DensePlace::kAfterAnyPooling, .takes_bias = false},
+      {.architecture = "gemma-embedding",
+       .place = DensePlace::kAfterAnyPooling,
+       .takes_bias = false,
+       .has_second = true},
       {.architecture = "lfm2", .place = DensePlace::kAfterAnyPooling},
       {.architecture = "qwen3",
        .place = DensePlace::kAfterAnyPooling,

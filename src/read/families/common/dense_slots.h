@@ -17,6 +17,7 @@ struct DenseSlot {
   std::string_view architecture;
   DensePlace place = DensePlace::kNowhere;
   bool takes_bias = true;
+  bool has_second = false;   // "dense_3", which gives the layers' width
   bool is_recent = false;    // b9222 does not load a file that uses it
   bool has_answers = false;  // besides, it can rank by a softmax over the rows of "cls.output"
 };

@@ -35,6 +35,24 @@ std::string gguf_architecture_of(const Model& model) {
   return is_gguf(model) ? model.architecture.name : std::string(family_of(model.config).gguf_architecture);
 }
 
+std::string obstacle_in_pooling(const std::string& name, const Architecture& architecture,
+                                const Metadata& keys) {
+  constexpr std::uint64_t kLastToken = 3;
+  constexpr std::uint64_t kRank = 4;
+  const auto count = [&](std::string_view key, std::uint64_t usual = 0) {
+    return keys.count_or(fmt::format("{}.{}", name, key), usual);
+  };
+  const std::uint64_t pooling = count("pooling_type");
+  if (pooling == 0) return "";
+  if (count("embedding_length_out") > 0 && count("dense_3_feat_in") == 0) return "its Dense module";
+  if (pooling == kRank) return "its head for scores";
+  if (architecture.traits.is_encoder || name == "gemma-embedding") return "";
+  if (count("attention.causal", 1) == 0) return "its attention, which looks both ways";
+  // Its engine pools Qwen3. Its llama.cpp gives the last token of a decoder, whatever the file says.
+  const bool takes_last_token = is_among(name, kInOllamasLlamaCpp) && !is_among(name, "gemma3 lfm2 qwen2");
+  return name == "qwen3" || (takes_last_token && pooling == kLastToken) ? "" : "its pooling";
+}
+
 }  // namespace
 
 std::string old_ollama_obstacle(const Model& model, const Metadata& keys) {
@@ -62,7 +80,7 @@ std::string old_ollama_obstacle(const Model& model, const Metadata& keys) {
   if ((name == "llama4" && (layer.key_length != 128 || !is_square)) ||
       (name == "llama" && !is_square && has("attn_q.bias", "q_proj.bias")))
     return "the width of its attention heads";
-  return "";
+  return obstacle_in_pooling(name, architecture, keys);
 }
 
 bool old_ollama_loads_projector(const Model& model) {

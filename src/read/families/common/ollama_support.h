@@ -9,7 +9,7 @@
 namespace weigh {
 
 // What keeps 0.24 from running a GGUF of this model, as in "its experts' latent space". Empty if nothing.
-// `keys` are those of the GGUF, and may be empty for one without a draft head.
+// `keys` are those of the GGUF, and may be empty for one that writes text and has no draft head.
 std::string old_ollama_obstacle(const Model& model, const Metadata& keys);
 
 bool old_ollama_loads_projector(const Model& model);
