@@ -60,7 +60,11 @@ def test_a_template_that_never_ends_stops_the_run(weigh, model, tmp_path):
     (tmp_path / "checks.jsonl").write_text(json.dumps({"prompt": "Name the Vistula.", "contains": "x"}))
     (tmp_path / "prose.txt").write_text(CHAT[0]["content"] * 3)
 
-    def error(name, condition, *options):
+    chats = [[{"role": "user", "content": f"Name the Vistula {number}."}] for number in range(100)]
+    (tmp_path / "many.jsonl").write_text("".join(json.dumps({"messages": chat}) + "\n" for chat in chats))
+    brief = "{% for a in range(1500) %}" * 2 + "{% endfor %}" * 2
+
+    def error(name, condition, *options, loops=loops):
         copy = shutil.copytree(model, tmp_path / name)
         (copy / "chat_template.jinja").write_text(f"{{% if {condition} %}}{loops}{{% endif %}}{OWN}")
         return weigh.run("eval", copy, copy, *options, status=3, cwd=tmp_path).stderr
@@ -72,4 +76,6 @@ def test_a_template_that_never_ends_stops_the_run(weigh, model, tmp_path):
             pool.submit(error, "text", named, "--text", "chat.jsonl"),
             pool.submit(error, "checks", named, "--text", "prose.txt", "--checks", "checks.jsonl"),
         ]
+        slow = pool.submit(error, "slow", named, "--text", "many.jsonl", loops=brief)
     assert all("seconds to render the model's chat template" in run.result() for run in runs)
+    assert "Mend the template" in slow.result()

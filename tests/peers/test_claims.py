@@ -217,10 +217,9 @@ def test_mlx_lm_gets_the_rope_that_transformers_5_saved(weigh, tmp_path):
     model = tiny_model("gemma3", rope_scaling=LINEAR, sliding_window_pattern=2)
     source = save(model, tmp_path / "model")
     assert "rope_scaling" not in json.loads((source / "config.json").read_text())
-    assert (
-        error_of(mlx_logits(write(weigh, source, "mlx-8bit", "--group-size", 32)), logits_of(model, IDS))
-        < 0.03
-    )
+    # Gemma's folders are otherwise in BF16, whose rounding would hide a small difference.
+    folder = write(weigh, source, "mlx-8bit", "--group-size", 32, "--dtype", "f32")
+    assert error_of(mlx_logits(folder), logits_of(model, IDS)) < 0.03
 
 
 def test_a_targets_limits_are_its_own(weigh, tmp_path):

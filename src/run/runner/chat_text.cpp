@@ -24,6 +24,10 @@ namespace {
 using Conversations = std::span<const std::vector<ChatMessage>>;
 
 constexpr std::chrono::seconds kMostRenderingTime{10};
+// Beyond the first few, since a template could also stall a run by staying just below that on every chat.
+constexpr std::chrono::milliseconds kMostMeanRenderingTime{500};
+constexpr std::string_view kRemedy =
+    "Mend the template: `weigh edit --chat-template FILE` replaces that of a GGUF.";
 
 // Empty where `work` meets with bad input.
 template <typename Work>
@@ -43,9 +47,8 @@ std::vector<std::string> ask_server(const Metadata& metadata, Conversations conv
                                     const Monitor& monitor) {
   const TimeLimit limit(
       kMostRenderingTime,
-      fmt::format("llama-server took over {} seconds to render the model's chat template. Mend the template: "
-                  "`weigh edit --chat-template FILE` replaces that of a GGUF.",
-                  kMostRenderingTime.count()));
+      fmt::format("llama-server took over {} seconds to render the model's chat template. {}",
+                  kMostRenderingTime.count(), kRemedy));
   const BlankModel model({}, metadata);
   // It tries the template on chats of its own as it starts.
   const LocalServer server(
@@ -54,7 +57,13 @@ std::vector<std::string> ask_server(const Metadata& metadata, Conversations conv
       limit);
   JsonApi api(parse_url(server.address()).value_or(Url()), "llama-server", server.key(), monitor);
   std::vector<std::string> texts;
+  auto deadline = std::chrono::steady_clock::now() + kMostRenderingTime;
   for (const std::vector<ChatMessage>& messages : conversations) {
+    if (std::chrono::steady_clock::now() > (deadline += kMostMeanRenderingTime))
+      throw TimedOut(
+          ErrorKind::kInput,
+          fmt::format("llama-server takes over {} ms for each chat in the model's chat template. {}",
+                      kMostMeanRenderingTime.count(), kRemedy));
     texts.push_back(unless_refused([&] {
       return api.call("/apply-template", template_request(messages, opens_reply), limit)["prompt"].text();
     }));
