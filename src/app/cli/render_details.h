@@ -5,6 +5,7 @@
 
 #include "read/families/common/formula_check.h"
 #include "read/model/census.h"
+#include "read/model/model.h"
 
 namespace weigh {
 

@@ -50,21 +50,23 @@ class PrivateLink {
     std::error_code ignored;
     std::string folder = std::filesystem::temp_directory_path(ignored) / "weigh-XXXXXX";
     if (::mkdtemp(folder.data()) == nullptr) return;
-    path_ = std::filesystem::absolute(folder) / "open.html";
-    std::ofstream(path_) << fmt::format(
+    folder_ = std::filesystem::absolute(folder);
+    std::ofstream(file()) << fmt::format(
         R"(<!doctype html><meta http-equiv="refresh" content="0;url={0}"><a href="{0}">weigh</a>)", address);
   }
   PrivateLink(const PrivateLink&) = delete;
   PrivateLink& operator=(const PrivateLink&) = delete;
   ~PrivateLink() {
     std::error_code ignored;
-    if (!path_.empty()) std::filesystem::remove_all(path_.parent_path(), ignored);
+    if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
   }
 
-  bool open() const { return !path_.empty() && open_in_browser(path_); }
+  bool open() const { return !folder_.empty() && open_in_browser(file()); }
 
  private:
-  std::filesystem::path path_;
+  std::filesystem::path file() const { return folder_ / "open.html"; }
+
+  std::filesystem::path folder_;
 };
 
 ExitStatus serve(const ViewRequest& request) {

@@ -105,7 +105,7 @@ std::optional<QuantWeights> release_of(ModelPlanner& planner, const Source& sour
 
 SettingOptions setting_options(const SettingRequest& request) {
   std::vector<std::string> unshown_warnings;
-  const Setting setting = resolve_setting(with_machine(request, false), {}, unshown_warnings);
+  const Setting setting = resolve_setting(with_machine(request, /*is_for_mlx=*/false), {}, unshown_warnings);
   const Device& device = setting.device;
   const Workload& workload = setting.workload;
   const SettingRequest usual;

@@ -37,6 +37,7 @@ Json::Value plan_json(const Source& source, const ModelFit& fit, const FitOption
                        !(fit.is_estimate && runtime == Runtime::kLlamaCpp));
   const QuantSteps steps = steps_for(source, fit, option, setting);
   std::vector<std::string> allowances;
+  allowances.reserve(steps.allowances.size());
   for (const Allowance allowance : steps.allowances) allowances.emplace_back(allowance_name(allowance));
   add("allow", json(allowances));
   add("commands", json_list(steps.commands, printable));

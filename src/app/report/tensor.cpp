@@ -11,6 +11,7 @@
 #include "read/decode/rows.h"
 #include "read/decode/stored.h"
 #include "read/model/weights.h"
+#include "read/source/source.h"
 
 namespace weigh {
 namespace {

@@ -188,7 +188,8 @@ Value mapped(std::vector<Value> items, const Arguments& arguments) {
   std::uint64_t bytes = 0;
   for (Value& item : items) {
     item = arguments.listed.empty() ? attribute_of(item, how) : apply_filter(how.string(), item, {});
-    if ((bytes += item.bytes()) > kMostListBytes) fail("it makes too large a list");
+    bytes += item.bytes();
+    if (bytes > kMostListBytes) fail("it makes too large a list");
   }
   return list_of(std::move(items), Shape::kGenerator);
 }

@@ -30,7 +30,8 @@ class Renderer {
 
  private:
   void spend(std::uint64_t work) {
-    if ((work_ += work) > last_work_) fail("it runs too long");
+    work_ += work;
+    if (work_ > last_work_) fail("it runs too long");
   }
 
   // Paid before a search, since no filter, test, method or operator does more than to hold each part of its

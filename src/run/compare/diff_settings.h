@@ -1,6 +1,7 @@
 // The part of a diff that is not tensors.
 #pragma once
 
+#include "read/source/source.h"
 #include "run/compare/differences.h"
 
 namespace weigh {

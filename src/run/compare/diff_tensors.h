@@ -1,6 +1,7 @@
 // Matches the tensors of two models, whatever their formats, and measures how their values differ.
 #pragma once
 
+#include "read/source/source.h"
 #include "run/compare/differences.h"
 
 namespace weigh {

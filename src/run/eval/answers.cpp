@@ -105,6 +105,7 @@ std::vector<std::string> answers_of(const Runnable& model, const Exam& exam, con
     if (!api) {
       monitor.announce(Stage::kAsking, "putting the checks to " + model.label);
       std::vector<std::vector<ChatMessage>> chats;
+      chats.reserve(exam.questions.size());
       for (const Question& question : exam.questions) chats.push_back(question.messages);
       require_timely_template(model, chats, monitor);
       const LocalServer& started = server.emplace(model, server_options(model, exam, monitor), monitor);

@@ -140,7 +140,7 @@ void require_faithful(const Source& source, const Reference& baseline, std::vect
 }  // namespace
 
 Judge::Judge(const MeasureRequest& request, RunOptions run, Monitor monitor)
-    : request_(request), run_(std::move(run)), monitor_(std::move(monitor)) {
+    : request_(request), run_(run), monitor_(std::move(monitor)) {
   check_request(request);
   texts_ = read_texts(request, monitor_);
   exam_ = {.questions = request.checks.empty() ? std::vector<Question>() : read_questions(request.checks),

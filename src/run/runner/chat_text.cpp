@@ -59,7 +59,8 @@ std::vector<std::string> ask_server(const Metadata& metadata, Conversations conv
   std::vector<std::string> texts;
   auto deadline = std::chrono::steady_clock::now() + kMostRenderingTime;
   for (const std::vector<ChatMessage>& messages : conversations) {
-    if (std::chrono::steady_clock::now() > (deadline += kMostMeanRenderingTime))
+    deadline += kMostMeanRenderingTime;
+    if (std::chrono::steady_clock::now() > deadline)
       throw TimedOut(
           ErrorKind::kInput,
           fmt::format("llama-server takes over {} ms for each chat in the model's chat template. {}",
