@@ -36,6 +36,8 @@ def server():
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             httpd.requests.append((self.path, self.headers["Authorization"], request))
+            if request["model"] == "garbled":
+                return self.reply(500, {"error": {"message": "Failed to parse input at pos 22: f\ufffd"}})
             if request["model"] not in ANSWERS:
                 return self.reply(404, {"error": "no such model"})
             answer = ANSWERS[request["model"]][request["messages"][-1]["content"]]
@@ -67,6 +69,14 @@ def test_checks_give_rates_changed_answers_and_a_status(weigh, server, checks):
     # The average would pass, but not one slice.
     text = weigh.run(*command, "--max-check-drop", 0.3, status=1).stdout
     assert "on sums fell from 100% to 50%" in text and "\x1b" not in text
+
+
+def test_a_garbled_answer_fails_even_a_check_that_only_forbids(weigh, server, tmp_path):
+    (tmp_path / "c.jsonl").write_text(json.dumps({"prompt": "Colour?", "not_contains": "blue"}))
+    command = ["eval", server.url + "#good", server.url + "#garbled", "--checks", tmp_path / "c.jsonl"]
+    result = weigh.json(*command)["candidates"][0]["checks"]
+    assert (result["pass_rate"], result["baseline_pass_rate"]) == (0, 1)
+    assert "garbled" in result["failed"][0]["answer"]
 
 
 def test_forbidden_texts_and_json_are_judged_and_failures_shown(weigh, server, tmp_path):

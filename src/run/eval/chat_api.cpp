@@ -52,7 +52,7 @@ const std::string& ChatApi::model() {
   return model_ = names.front();
 }
 
-std::string ChatApi::answer(const Question& question, bool as_chat, std::optional<std::uint64_t> seed) {
+std::string ChatApi::answer(const Question& question, bool as_chat, std::optional<std::uint64_t> seed) try {
   Json::Value request;
   request["model"] = model();
   request["max_tokens"] = Json::UInt64{question.max_tokens};
@@ -73,6 +73,8 @@ std::string ChatApi::answer(const Question& question, bool as_chat, std::optiona
           .items();
   if (choices.empty()) fail("{} answered without choices. Check that it speaks OpenAI's API.", api_.label());
   return (as_chat ? choices[0]["message"]["content"] : choices[0]["text"]).text_or("");
+} catch (const GarbledOutput&) {
+  return std::string(kGarbledAnswer);
 }
 
 }  // namespace weigh

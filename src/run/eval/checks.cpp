@@ -98,6 +98,7 @@ void read_expectation(const JsonNode& object, const std::string& where, Question
 }  // namespace
 
 bool Question::accepts(std::string_view answer) const {
+  if (answer == kGarbledAnswer) return false;
   answer = trim(answer);
   if (std::ranges::any_of(forbidden, [&](const std::string& text) { return contains(answer, text); }))
     return false;

@@ -14,6 +14,8 @@
 namespace weigh {
 
 inline constexpr std::uint64_t kMostChecksBytes = 64 * kMiB;
+// Stands for an answer that the server could not parse. It fails every check.
+inline constexpr std::string_view kGarbledAnswer = "(garbled: the server could not parse this answer)";
 
 enum class Match : std::uint8_t { kExact, kContains, kRegex, kAny };
 

@@ -89,6 +89,10 @@ JsonNode JsonApi::call(const std::string& path, const std::string& body, const T
   const HttpReply& reply = response.reply;
   if (reply.fault != NetworkFault::kNone)
     fail("{} gave no answer: {}. Check that the server is running.", label_, reply.fault_text);
+  // Its words for that differ between releases.
+  if (reply.status == 500 && (contains(response.body, "Failed to parse input at") ||
+                              contains(response.body, "output that does not match the expected")))
+    throw GarbledOutput(ErrorKind::kInput, label_ + " cannot parse the model's answer. Try another model.");
   if (!reply.is_success()) {
     fail("{} answered {}: {}. {}", label_, reply.status, trim(response.body.substr(0, 300)),
          reply.status == 401 || reply.status == 403 ? "Put its key in WEIGH_API_KEY."

@@ -21,6 +21,11 @@ struct TimedOut : Error {
   using Error::Error;
 };
 
+// Thrown where llama-server cannot parse what the model wrote.
+struct GarbledOutput : Error {
+  using Error::Error;
+};
+
 class TimeLimit {
  public:
   TimeLimit() = default;
