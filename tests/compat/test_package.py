@@ -6,7 +6,6 @@ import inspect
 import pytest
 
 import weigh
-import weigh.distributed
 
 PARAMETERS = {
     "inspect": "source",
@@ -34,8 +33,11 @@ def test_a_function_takes_its_parameters(name):
 
 
 def test_the_work_can_be_shared_out():
+    # Not at the top: Ray reads its settings as it is imported, and another test must set them first.
+    from weigh import distributed
+
     options = {"parts": 64, "threads": 16, "retries": 3, "force": True}
-    call = inspect.signature(weigh.distributed.quantize).bind("a/b", "Q4_K_M", "out/", **options)
+    call = inspect.signature(distributed.quantize).bind("a/b", "Q4_K_M", "out/", **options)
     assert options.keys() <= call.arguments.keys()
 
 

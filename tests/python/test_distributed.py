@@ -3,6 +3,7 @@
 import os
 import select
 import socket
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -35,6 +36,7 @@ def hub(model, monkeypatch):
 
 @pytest.fixture
 def cluster(hub, monkeypatch):
+    assert "ray" not in sys.modules, "Ray reads these settings as it is imported"
     # By default Ray listens on every interface, and asks a public address which one is the machine's.
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
