@@ -25,7 +25,8 @@ def test_the_example_builds_and_runs(prefix, weigh, tmp_path):
 
 
 def test_one_header_is_installed_and_it_defines_no_inner_type(prefix):
-    assert list(prefix.rglob("*.h")) == [prefix / "include/weigh/weigh.h"]
+    # The sources of the engine, in share/, are for weigh-build-engine alone.
+    assert list((prefix / "include").rglob("*.h")) == [prefix / "include/weigh/weigh.h"]
     text = (prefix / "include/weigh/weigh.h").read_text()
     defined = set(re.findall(r"\b(?:class|struct) (\w+)[^;{()]*\{", text))
     assert {"FitReport", "Error"} <= defined
