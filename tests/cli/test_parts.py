@@ -49,7 +49,9 @@ def test_a_part_reads_its_own_ranges_and_can_be_repeated_or_resumed(weigh, model
         assert "--force" in weigh.error(*parts[1])
         asked = len(hub.log)
         weigh.run(*parts[1], "--force")
-        last = [request.headers["range"] for request in hub.log[asked:] if request.server == "cdn"][-1]
+        # Requests arrive in any order, so the last is told by its place in the file.
+        ranges = [request.headers["range"] for request in hub.log[asked:] if request.server == "cdn"]
+        last = max(ranges, key=lambda text: int(text.partition("-")[2]))
         hub.injections.append(
             Injection(lambda request: request.headers.get("range") == last, 9, refusal(410), stall=1)
         )
