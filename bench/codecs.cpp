@@ -1,5 +1,5 @@
 // Speed on one core and squared error of each codec, beside ggml's in the same run.
-// Usage: WEIGH_PEERS=PREFIX codec_bench [FILE]
+// Usage: WEIGH_PEER_LLAMA=PREFIX codec_bench [FILE]
 // FILE holds raw F32 weights to use instead of generated ones.
 #include <hwy/targets.h>
 

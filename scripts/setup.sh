@@ -3,8 +3,8 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
-BUILD_PACKAGES=(ca-certificates cmake g++ ninja-build pkg-config libcli11-dev libcpp-httplib-dev libcsv-dev
-  libcurl4-openssl-dev libfmt-dev libhwy-dev libjsoncpp-dev libre2-dev libminizip-dev zlib1g-dev
+BUILD_PACKAGES=(ca-certificates cmake g++ ninja-build pkg-config python3-pip libcli11-dev libcpp-httplib-dev
+  libcsv-dev libcurl4-openssl-dev libfmt-dev libhwy-dev libjsoncpp-dev libre2-dev libminizip-dev zlib1g-dev
   libopenblas-serial-dev libsimdjson-dev libssl-dev libtbb-dev libxxhash-dev libyaml-cpp-dev)
 
 # shellcheck disable=SC2034
@@ -29,6 +29,17 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 </dev/null
 }
 
+# is_stale PROGRAM SOURCE...
+is_stale() {
+  [[ ! -x $1 || ! -e $1.built || -n $(find "${@:2}" -newer "$1.built" -print -quit) ]]
+}
+
+ENGINE=$ROOT/build/engine/weigh-engine
+engine_settings() { echo "${WEIGH_LLAMA:-} ${WEIGH_BACKENDS:-}"; }
+engine_is_ready() {
+  ! is_stale "$ENGINE" "$ROOT/src/run/engine" && [[ $(cat "$ENGINE.built") == "$(engine_settings)" ]]
+}
+
 # build PRESET TARGETS [CMAKE_OPTION...]
 build() {
   local preset=$1 names
@@ -44,7 +55,16 @@ find_conda() {
     { say "this needs packages from conda-forge. Put micromamba, mamba or conda on PATH."; return 3; }
 }
 
-# Exports WEIGH_PEERS: a prefix with the programs that weigh is judged against, as tests/peers.yml lists them.
+# Exports WEIGH_PEER_LLAMA: the prefix of the llama.cpp that weigh is judged against, with the programs that tests run.
+install_llama() {
+  local programs=(llama-{bench,completion,imatrix,mtmd-cli,perplexity,quantize,tokenize}) IFS=';'
+  : "${WEIGH_PEER_LLAMA:=${WEIGH_LLAMA:-}}"
+  [[ -n $WEIGH_PEER_LLAMA ]] ||
+    WEIGH_PEER_LLAMA=$(cmake -DBACKENDS=cpu -DPROGRAMS="${programs[*]}" -P "$ROOT/src/run/engine/build_llama.cmake")
+  export WEIGH_PEER_LLAMA
+}
+
+# Exports WEIGH_PEERS: a prefix with the other programs that it is judged against, as tests/peers.yml lists them.
 install_peers() {
   [[ -z ${WEIGH_PEERS:-} ]] || return 0
   local conda
@@ -52,7 +72,7 @@ install_peers() {
   export WEIGH_PEERS
   [[ ! -e $WEIGH_PEERS/complete ]] || return 0
   conda=$(find_conda)
-  say "installing llama.cpp, PyTorch and transformers (about 3 GB) in $WEIGH_PEERS"
+  say "installing PyTorch, transformers and the oldest llama.cpp (about 3 GB) in $WEIGH_PEERS"
   rm -rf "$WEIGH_PEERS"
   "$conda" env create --yes --quiet --prefix "$WEIGH_PEERS" --file "$ROOT/tests/peers.yml" >&2
   # Its loader needs none of what its server and its audio do.

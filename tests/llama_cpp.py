@@ -1,4 +1,4 @@
-"""Runs stock llama.cpp, the oracle, from the prefix in WEIGH_PEERS."""
+"""Runs stock llama.cpp, the oracle, from the prefix in WEIGH_PEER_LLAMA."""
 
 import json
 import os
@@ -33,7 +33,7 @@ def download(name: str) -> Path:
 
 
 def program(name: str) -> str:
-    return str(Path(os.environ["WEIGH_PEERS"]) / "bin" / name)
+    return str(Path(os.environ["WEIGH_PEER_LLAMA"]) / "bin" / name)
 
 
 def _run(command: Sequence[object], stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:

@@ -25,6 +25,8 @@ weigh_layer(cli)
 add_executable(weigh main.cpp)
 target_link_libraries(weigh PRIVATE weigh_cli)
 weigh_require_unique_names(weigh)
+# Otherwise CMake ends its library path in an empty entry, and ./weigh would take libraries from the current folder.
+set_target_properties(weigh PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 
 if(SKBUILD)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)

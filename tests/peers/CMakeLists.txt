@@ -1,9 +1,19 @@
-# WEIGH_PEERS is the prefix of a llama.cpp installation.
-set(WEIGH_PEERS "$ENV{WEIGH_PEERS}" CACHE PATH "Where llama.cpp is installed, for the tests against it")
-if(NOT EXISTS ${WEIGH_PEERS}/include/llama.h)
+# Against the llama.cpp that the engine is built with.
+if(NOT TARGET weigh-engine)
   return()
 endif()
-find_package(llama REQUIRED PATHS ${WEIGH_PEERS} NO_DEFAULT_PATH)
+find_package(llama REQUIRED)
 add_executable(llama_probe EXCLUDE_FROM_ALL llama_probe.cpp)
-find_library(MTMD_LIBRARY mtmd REQUIRED PATHS ${WEIGH_PEERS}/lib NO_DEFAULT_PATH)
-target_link_libraries(llama_probe PRIVATE llama ${MTMD_LIBRARY})
+target_include_directories(llama_probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(llama_probe PRIVATE LLAMA_HAS_PROCESS)
+find_library(MTMD_LIBRARY mtmd PATHS ${LLAMA_LIB_DIR} NO_DEFAULT_PATH)
+target_link_libraries(llama_probe PRIVATE llama $<$<BOOL:${MTMD_LIBRARY}>:${MTMD_LIBRARY}>)
+
+# Its header is not installed, so this needs the pinned build, beside which the sources lie.
+set(ggml_sources ${LLAMA_LIB_DIR}/../../source/ggml/src)
+if(EXISTS ${ggml_sources})
+  add_library(pretend_gpus MODULE EXCLUDE_FROM_ALL pretend_gpus.cpp)
+  target_include_directories(pretend_gpus SYSTEM PRIVATE ${LLAMA_INCLUDE_DIR} ${ggml_sources})
+  set_target_properties(pretend_gpus PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  add_dependencies(llama_probe pretend_gpus)
+endif()

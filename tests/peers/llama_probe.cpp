@@ -22,6 +22,8 @@
 #include <string>
 #include <vector>
 
+#include "run/engine/versions.h"
+
 namespace {
 
 int print_tokens(const llama_model* model, const std::string& text) {
@@ -45,16 +47,10 @@ int print_outputs(llama_model* model, const std::string& ids, bool pools) {
   llama_context* context = llama_init_from_model(model, params);
   if (context == nullptr) return 1;
 
-  llama_batch batch = llama_batch_init(count, 0, 1);
-  batch.n_tokens = count;
-  std::memcpy(batch.token, ids.data(), count * sizeof(llama_token));
-  for (int i = 0; i < count; ++i) {
-    batch.pos[i] = i;
-    batch.n_seq_id[i] = 1;
-    batch.seq_id[i][0] = 0;
-    batch.logits[i] = 1;
-  }
-  if (llama_decode(context, batch) != 0) return 1;
+  std::vector<llama_token> tokens(count);
+  std::memcpy(tokens.data(), ids.data(), count * sizeof(llama_token));
+  std::vector<std::int8_t> wanted(count, 1);
+  if (!weigh::engine::decode(context, tokens, wanted, 0)) return 1;
   if (pools) {
     const bool scores = llama_pooling_type(context) == LLAMA_POOLING_TYPE_RANK;
     const float* vector = llama_get_embeddings_seq(context, 0);
@@ -109,7 +105,7 @@ int print_embeddings(llama_model* model, const char* projector, const std::strin
   const mtmd::bitmap_ptr owned(bitmap_of(mode, input));
   const mtmd_bitmap* bitmap = owned.get();
   const mtmd::input_chunks_ptr chunks(mtmd_input_chunks_init());
-  const mtmd_input_text text{mtmd_default_marker(), false, true};
+  const mtmd_input_text text{mtmd_default_marker(), std::strlen(mtmd_default_marker()), false, true};
   if (mtmd_tokenize(context.get(), chunks.get(), &text, &bitmap, 1) != 0) return 1;
   for (std::size_t i = 0; i < mtmd_input_chunks_size(chunks.get()); ++i) {
     const mtmd_input_chunk* chunk = mtmd_input_chunks_get(chunks.get(), i);
@@ -130,7 +126,7 @@ int main(int argc, char** argv) try {
   llama_model_params params = llama_model_default_params();
   params.vocab_only = mode == "tokens";
   params.no_alloc = mode == "memory" || mode == "reserve";
-  params.use_mmap = !params.no_alloc;
+  weigh::engine::set_mapping(params, !params.no_alloc);
   llama_model* model = llama_model_load_from_file(argv[2], params);
   if (model == nullptr) return 1;
   const std::string input(std::istreambuf_iterator<char>(std::cin), {});

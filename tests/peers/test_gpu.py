@@ -1,11 +1,18 @@
-"""The engine on a device outside the host's memory: Mesa's llvmpipe, through Vulkan."""
+"""The engine on a device outside the host's memory: Mesa's llvmpipe, through Vulkan.
 
+That engine is built on the oldest llama.cpp, whose package has the backend. So this also tries WEIGH_LLAMA.
+"""
+
+import os
+import subprocess
 import sysconfig
 from pathlib import Path
 
 import numpy as np
 import pytest
 from tiny_models import save, tiny_model
+
+from checkpoints import ROOT
 
 TEXT = (Path(sysconfig.get_path("stdlib")) / "LICENSE.txt").read_text()[:300]
 # Wider than one band of the GPU's sums.
@@ -15,7 +22,14 @@ WIDTH = 1056
 @pytest.fixture(scope="module")
 def gpu(tmp_path_factory):
     """Compiling the shaders takes most of the time, so the tests share them."""
-    return {"GGML_VK_VISIBLE_DEVICES": "0", "MESA_SHADER_CACHE_DIR": str(tmp_path_factory.mktemp("shaders"))}
+    folder = tmp_path_factory.mktemp("engine")
+    oldest = os.environ | {"WEIGH_LLAMA": os.environ["WEIGH_PEERS"]}
+    subprocess.run([ROOT / "src/run/engine/weigh-build-engine", folder], env=oldest, check=True)
+    return {
+        "WEIGH_ENGINE": str(folder / "weigh-engine"),
+        "GGML_VK_VISIBLE_DEVICES": "0",
+        "MESA_SHADER_CACHE_DIR": str(folder / "shaders"),
+    }
 
 
 @pytest.fixture

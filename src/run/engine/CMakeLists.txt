@@ -1,17 +1,45 @@
-# Also a project by itself, which weigh-build-engine builds where weigh is installed: llama.cpp has no stable
-# ABI, so the engine is compiled against the user's own.
+# Also a project by itself: llama.cpp has no stable ABI, so the engine is compiled against the one that it will run on.
 cmake_minimum_required(VERSION 3.25)
 project(weigh-engine LANGUAGES CXX)
 
 set(WEIGH_LLAMA "$ENV{WEIGH_LLAMA}" CACHE PATH "Where llama.cpp is installed, for weigh-engine")
-# Hints, since CMAKE_PREFIX_PATH would also take that prefix's curl.
-find_package(llama QUIET HINTS ${WEIGH_LLAMA} ${WEIGH_PEERS} NO_SYSTEM_ENVIRONMENT_PATH)
-if(NOT llama_FOUND)
+if(PROJECT_IS_TOP_LEVEL OR SKBUILD)
+  set(needs_engine ON)
+endif()
+option(WEIGH_BUILD_LLAMA "Build the pinned llama.cpp, unless WEIGH_LLAMA names another" ${needs_engine})
+option(WEIGH_PORTABLE "The engine takes llama.cpp from its own folder, and holds no path of this machine" OFF)
+
+set(prefix ${WEIGH_LLAMA})
+if(NOT prefix AND WEIGH_BUILD_LLAMA)
+  execute_process(COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/build_llama.cmake OUTPUT_VARIABLE prefix
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+elseif(NOT prefix)
   return()
 endif()
-set(sources main.cpp seams.cpp session.cpp squares.cpp taps.cpp)
+if(NOT prefix STREQUAL WEIGH_LLAMA_FOUND_IN)
+  get_cmake_property(found CACHE_VARIABLES)
+  list(FILTER found INCLUDE REGEX "^(llama|ggml|GGML|MTMD).*_(DIR|LIBRARY)$")
+  foreach(name IN LISTS found)
+    unset(${name} CACHE)
+  endforeach()
+  set(WEIGH_LLAMA_FOUND_IN ${prefix} CACHE INTERNAL "")
+endif()
+find_package(llama QUIET PATHS ${prefix} NO_DEFAULT_PATH)
+if(NOT llama_FOUND)
+  message(FATAL_ERROR "${prefix} has no lib/cmake/llama. In WEIGH_LLAMA, name the prefix that `cmake --install` filled.")
+endif()
+
+set(sources devices.cpp location.cpp main.cpp seams.cpp session.cpp squares.cpp taps.cpp)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
-set(definitions "-DLLAMA_PROGRAMS=\"${LLAMA_BIN_DIR}\"")
+if(WEIGH_PORTABLE)
+  set(programs "")
+  set(libraries $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+else()
+  set(programs ${LLAMA_BIN_DIR})
+  set(libraries ${LLAMA_LIB_DIR})
+endif()
+string(REGEX MATCH "[0-9A-Za-z]+" commit "${LLAMA_BUILD_COMMIT} unknown")
+set(definitions "-DLLAMA_PROGRAMS=\"${programs}\"" "-DLLAMA_COMMIT=\"${commit}\"")
 # What the engine has computed is cached under a hash of its sources.
 file(GLOB headers ${CMAKE_CURRENT_SOURCE_DIR}/*.h)
 set(method "")
@@ -28,7 +56,8 @@ endif()
 
 # Within weigh, a llama.cpp that has changed again must cost only the engine.
 file(SHA256 ${LLAMA_INCLUDE_DIR}/llama.h release)
-if(NOT PROJECT_IS_TOP_LEVEL AND NOT release STREQUAL WEIGH_ENGINE_BUILDS_WITH)
+include(llama_source.cmake)
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT commit STREQUAL WEIGH_LLAMA_COMMIT AND NOT release STREQUAL WEIGH_ENGINE_BUILDS_WITH)
   try_compile(builds SOURCES ${sources} NO_CACHE CXX_STANDARD 20 LINK_LIBRARIES llama ${CMAKE_DL_LIBS} OUTPUT_VARIABLE log
     COMPILE_DEFINITIONS -w ${definitions})
   if(NOT builds)
@@ -44,4 +73,6 @@ add_executable(weigh-engine ${sources})
 target_compile_features(weigh-engine PRIVATE cxx_std_20)
 target_link_libraries(weigh-engine PRIVATE llama ${CMAKE_DL_LIBS})
 target_compile_definitions(weigh-engine PRIVATE ${definitions})
-set_target_properties(weigh-engine PROPERTIES INSTALL_RPATH ${LLAMA_LIB_DIR})
+# The path that CMake gives a program before it is installed ends in an empty entry, which means the current folder.
+set_target_properties(weigh-engine PROPERTIES INSTALL_RPATH ${libraries} BUILD_WITH_INSTALL_RPATH ON
+                                              INSTALL_RPATH_USE_LINK_PATH OFF)

@@ -3,17 +3,18 @@
 //   weigh-engine yield               likewise, but idle OpenMP threads leave the cores to weigh at once
 //   weigh-engine serve ARGUMENT...   becomes llama-server, with the API key from a line on standard input
 
+#include <dlfcn.h>
 #include <ggml-backend.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #ifdef __linux__
-#include <dlfcn.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #endif
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 #include <memory>
 #include <optional>
@@ -21,6 +22,8 @@
 #include <string>
 #include <string_view>
 
+#include "devices.h"
+#include "location.h"
 #include "session.h"
 
 namespace weigh::engine {
@@ -43,19 +46,15 @@ std::string library_stamp() {
 }
 
 void say_hello(const Channel& channel) {
-  Hello hello{kProtocolVersion, 0, UINT64_MAX};
-  std::string build = std::string(ggml_version()) + " " + ggml_commit() + " " + llama_print_system_info() +
+  Hello hello{kProtocolVersion, gpus().size(), UINT64_MAX};
+  std::string build = std::string(ggml_version()) + " " LLAMA_COMMIT " " + llama_print_system_info() +
                       " " ENGINE_METHOD " " + library_stamp();
-  for (std::size_t i = 0; i < ggml_backend_dev_count(); ++i) {
-    ggml_backend_dev_t device = ggml_backend_dev_get(i);
-    build += ggml_backend_dev_description(device);
-    if (ggml_backend_dev_type(device) != GGML_BACKEND_DEVICE_TYPE_GPU &&
-        ggml_backend_dev_type(device) != GGML_BACKEND_DEVICE_TYPE_IGPU)
-      continue;
+  for (std::size_t i = 0; i < ggml_backend_dev_count(); ++i)
+    build += ggml_backend_dev_description(ggml_backend_dev_get(i));
+  for (ggml_backend_dev_t device : gpus()) {
     std::size_t free = 0;
     std::size_t total = 0;
     ggml_backend_dev_memory(device, &free, &total);
-    ++hello.gpus;
     hello.free_gpu_bytes = std::min<std::uint64_t>(hello.free_gpu_bytes, free);
   }
   channel.send(Message::kHello, {bytes_of(hello), build});
@@ -66,7 +65,7 @@ void answer_requests() {
   std::signal(SIGINT, SIG_IGN);
   const Channel channel;
   llama_log_set(keep_first_error, nullptr);
-  ggml_backend_load_all();
+  load_backends();
   llama_backend_init();
   say_hello(channel);
   std::unique_ptr<Session> session;
@@ -100,12 +99,15 @@ int become_server(char** arguments) {
   pollfd parent{STDIN_FILENO, POLLIN, 0};
   if (::poll(&parent, 1, 0) != 0) return 1;
   ::setenv("LLAMA_API_KEY", key.c_str(), 1);
-  std::string name = "llama-server";
-  arguments[0] = name.data();
-  ::execv(LLAMA_PROGRAMS "/llama-server", arguments);
-  ::execvp(name.c_str(), arguments);
-  std::cerr << "error: llama-server is neither beside llama.cpp's library nor on PATH\n";
-  return 1;
+  run_server(arguments);
+}
+
+// GNU's OpenMP reads its settings before main(), so the program starts again with them.
+void restart_to_yield(char** arguments) {
+  ::setenv("KMP_BLOCKTIME", "0", 0);
+  if (std::getenv("GOMP_SPINCOUNT") != nullptr) return;
+  ::setenv("GOMP_SPINCOUNT", "3000", 1);
+  ::execv(own_program().c_str(), arguments);
 }
 
 }  // namespace
@@ -117,7 +119,7 @@ int main(int argc, char** argv) try {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
 #endif
   if (argc > 1 && std::string_view(argv[1]) == "serve") return weigh::engine::become_server(argv + 1);
-  if (argc > 1 && std::string_view(argv[1]) == "yield") ::setenv("KMP_BLOCKTIME", "0", 0);
+  if (argc > 1 && std::string_view(argv[1]) == "yield") weigh::engine::restart_to_yield(argv);
   weigh::engine::answer_requests();
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "devices.h"
 #include "versions.h"
 
 namespace weigh::engine {

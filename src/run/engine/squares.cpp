@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "devices.h"
+
 namespace weigh::engine {
 namespace {
 
@@ -29,11 +31,6 @@ std::vector<float> column_peaks(std::span<const float> rows, std::size_t width) 
 }
 
 }  // namespace
-
-ggml_backend_dev_t first_gpu() {
-  ggml_backend_dev_t card = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_GPU);
-  return card != nullptr ? card : ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_IGPU);
-}
 
 Squares::Sum& Squares::sum_of(std::uint64_t number, std::int64_t width) {
   if (!backend_) {

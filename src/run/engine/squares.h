@@ -12,9 +12,6 @@
 
 namespace weigh::engine {
 
-// The first GPU, or null.
-ggml_backend_dev_t first_gpu();
-
 class Squares {
  public:
   // To the sum of that number, which starts as zero.

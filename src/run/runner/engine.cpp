@@ -63,7 +63,7 @@ std::filesystem::path require_engine() {
   if (path.empty()) {
     fail(
         "running a model needs weigh-engine, which is missing. weigh-build-engine (in a checkout, ./weigh) "
-        "builds it, given llama.cpp's prefix in WEIGH_LLAMA, or micromamba or conda on PATH.");
+        "builds it, with the pinned llama.cpp or the one whose prefix is in WEIGH_LLAMA.");
   }
   return path;
 }
@@ -86,6 +86,10 @@ Engine::Engine(const Monitor& monitor, int threads, bool yields)
 void Engine::explain_death() {
   throw_if_cancelled(cancel_);
   const std::string end = process_.wait();
+  if (hello_.version == 0 && !end.starts_with("signal 9")) {
+    fail("weigh-engine ended with {} at its start. Mend what it said above, or run weigh-build-engine again.",
+         end.empty() ? "no answer" : end);
+  }
   fail("weigh-engine ended with {} at {}. {} Finished work is kept.", end.empty() ? "no answer" : end, label_,
        end.starts_with("signal 9")
            ? "It probably ran out of memory: close other programs, or use a shorter --context."

@@ -1,4 +1,4 @@
-// ggml's own encoders and decoders, loaded from the llama.cpp installation that WEIGH_PEERS names.
+// ggml's own encoders and decoders, loaded from the llama.cpp installation that WEIGH_PEER_LLAMA names.
 #pragma once
 
 #include <dlfcn.h>
@@ -16,18 +16,18 @@
 namespace weigh {
 
 inline constexpr const char* kNoPeers =
-    "WEIGH_PEERS is not set: it names the folder that holds lib/libggml-base.so";
+    "WEIGH_PEER_LLAMA is not set: it names the folder that holds lib/libggml-base.so";
 
-inline bool have_ggml() { return std::getenv("WEIGH_PEERS") != nullptr; }
+inline bool have_ggml() { return std::getenv("WEIGH_PEER_LLAMA") != nullptr; }
 
 template <class Function>
 Function* ggml_function(const std::string& name) {
-  const char* peers = std::getenv("WEIGH_PEERS");
+  const char* peers = std::getenv("WEIGH_PEER_LLAMA");
   if (peers == nullptr) throw std::runtime_error(kNoPeers);
   static void* const library = dlopen((std::string(peers) + "/lib/libggml-base.so").c_str(), RTLD_NOW);
   void* function = library != nullptr ? dlsym(library, name.c_str()) : nullptr;
   if (function == nullptr)
-    throw std::runtime_error("cannot load " + name + " from WEIGH_PEERS/lib/libggml-base.so");
+    throw std::runtime_error("cannot load " + name + " from WEIGH_PEER_LLAMA/lib/libggml-base.so");
   return reinterpret_cast<Function*>(function);
 }
 
