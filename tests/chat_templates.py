@@ -62,29 +62,27 @@ Mode: {{ 'direct' if enable_thinking is false else 'deep' }}, {{ strftime_now('%
 {% endfor %}{{ '<|im_start|>assistant\n' if add_generation_prompt }}""",
     # With all that a Modelfile or a Go template could take for its own.
     "invented": (
-        '{% raw %}{{ .Prompt }}{% endraw %} """\nSYSTEM x\n\t«▁log\u00a0»\\\r\n{% for m in messages %}\n'
+        '{{ "{{ .Prompt }}" }} """\nSYSTEM x\n\t«▁log\u00a0»\\\r\n{% for m in messages %}\n'
         "  {# one line each #}\n### {{ m.role | title }}:\n{{ m.content }} {\n\n{% endfor %}### Assistant:\n"
     ),
 }
 
-# Each line before the messages is some expression whose value Jinja itself then gives.
+# Each line before the messages is some expression whose value Jinja itself then gives, and llama.cpp's too.
 EVERY_CONSTRUCT = r"""
-{{ 7 // 2 }} {{ -7 % 3 }} {{ 2 ** 3 }} {{ 3 / 2 }} {{ 1 + 2 * 3 }} {{ 1.0 }} {{ 'ab' * 2 }} {{ [1] + ['a'] }}
-{{ not 1 == 2 }} {{ 1 not in [2] }} {{ 'b' in 'abc' }} {{ 0 or 'x' }} {{ 'a' < 'b' }} {{ none }} {{ nothing }}
-{{ 'héllo'[1:-1] }} {{ [1, 2, 3][::-2] }} {{ 'héllo' | length }} {{ range(5, 0, -2) | list }} {{ (1, 2).1 }}
-{{ ' a  b '.split() }} {{ 'a,b,c'.split(',', 1) }} {{ 'xax'.lstrip('x') }} {{ 'aXb'.replace('X', '\u00e9') }}
-{{ {'a': {'b': [true, none, 'é"']}} | tojson }} {{ 'ab'.endswith(('x', 'b')) }} {{ 'a' 'b' | upper }}
-{{ nothing | default('d') }} {{ '' | default('e', true) }}
-{{ '12' | int + 1 }} {{ [0, 1, ''] | select | list }}
-{{ 1 is number }} {{ 'a' is sequence }} {{ {} is mapping }} {{ 3 is not odd }} {{ '-'.join(['a', 'b']) }}
-{% for key, value in {'a': 1, 'b': 2}.items() %}{{ key }}{{ value }}{{ loop.revindex }}{% endfor +%}
+{{ 7 // 2 }} {{ 7 % 3 }} {{ 3 / 2 }} {{ 1 + 2 * 3 }} {{ 1.0 }} {{ 'ab' * 2 }} {{ ([1] + ['a']) | tojson }}
+{{ not 1 == 2 }} {{ 1 not in [2] }} {{ 'b' in 'abc' }} {{ 0 or 'x' }} {{ 'a' < 'b' }} {{ nothing }}
+{{ 'héllo'[1:-1] }} {{ [1, 2, 3][::-2] | join }} {{ range(5, 0, -2) | join }} {{ (1, 2).1 }}
+{{ ' a  b '.split() | join }} {{ 'a,b,c'.split(',', 1)[1] }} {{ 'xax'.lstrip('x') }}
+{{ {'a': {'b': [true, none, 'é"']}} | tojson }} {{ 'ab'.endswith('b') }} {{ 'a' 'b' | upper }}
+{{ nothing | default('d') }} {{ '' | default('e', true) }} {{ '12' | int + 1 }} {{ '2' | float }}
+{{ 1 is number }} {{ 'a' is sequence }} {{ {} is mapping }} {{ 3 is not odd }}
+{% for key, value in {'a': 1, 'b': 2}.items() %}{{ key }}{{ value }}{{ loop.revindex }}{% endfor %}
 {% for i in [] %}x{% else %}empty{% endfor %} {% for i in range(9) %}{% if i > 1 %}{% break %}{% endif %}
     {{ i }}{% endfor %}
-{{ '{}: {}'.format('a', 1) }} {{ '%s=%d' % ('a', 2) }} {% filter upper | trim %} up {% endfilter +%}
-{{ {'b': 1, 'a': 2} | dictsort | map('first') | list }} {{ '2' | float }} {{ none | select | list }}
+{{ '{}: {}'.format('a', 1) }} {% filter upper %} up {% endfilter %}
 {% set kept = 1 %}{% for i in [1] %}{% set kept = 2 %}{% endfor %}{{ kept }}
-{% set block | trim %}  b {{ kept }}  {% endset %}[{{ block }}]
+{% set block %}  b {{ kept }}  {% endset %}[{{ block }}]
 {% macro down(n, by=1) %}{{ n }}{{ down(n - by) if n > 0 }}{% endmacro %}{{ down(4, by=2) }}
-  {%+ if true %}kept{% endif %}   {#- gone -#}   .
+  {% if true %}kept{% endif %}   {#- gone -#}   .
 {% for m in messages %}{% generation %}{{ m.content }}{% endgeneration %}|{% endfor %}
 """

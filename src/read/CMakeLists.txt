@@ -1,7 +1,11 @@
 weigh_layer(hub LIBS JsonCpp::JsonCpp)
 weigh_layer(formats LIBS JsonCpp::JsonCpp simdjson::simdjson PkgConfig::minizip PkgConfig::yaml)
-weigh_layer(dataset LIBS libcsv)
-weigh_layer(chat)
+weigh_layer(dataset LIBS JsonCpp::JsonCpp libcsv)
+include(${PROJECT_SOURCE_DIR}/cmake/LlamaChat.cmake)
+weigh_layer(chat LIBS JsonCpp::JsonCpp llama_interpreter llama_chats llama_formats)
+# What stands in for llama.cpp must not meet the real one in a program that links both.
+set_source_files_properties(chat/llama_jinja.cpp chat/llama_stand_ins.cpp PROPERTIES
+                            COMPILE_OPTIONS -fvisibility=hidden SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 weigh_layer(model)
 weigh_layer(tokenizer)
 

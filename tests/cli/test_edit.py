@@ -84,15 +84,14 @@ def test_a_bad_change_leaves_the_file_alone(weigh, gguf, options, cause):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("{% for m in messages %}\n{{ m }}", "line 2 needs 'endfor'"),
-        ("{{ messages", "does not end"),
-        ("{% if messages %}{% endfor %}", "a statement"),
-        ("{{ range .Messages }}{{ .Content }}{{ end }}", "needs a value"),
-        ("{{ " + "(" * 100_000 + "messages }}", "less nesting"),
-        ("{{ messages" + " + 1" * 100_000 + " }}", "less nesting"),
+        ("{% for m in messages %}\n{{ m }}", "llama.cpp takes"),
+        ("{{ messages", "llama.cpp takes"),
+        ("{% if messages %}{% endfor %}", "endfor"),
+        ("{{ range .Messages }}{{ .Content }}{{ end }}", "Unexpected token: ."),
+        ("{{ " + "(" * 100_000 + "messages }}", "levels deep"),
         ("Hello", "no chat template"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_a_template_must_parse(weigh, gguf, text, cause):
     (gguf.parent / "t.jinja").write_text(text)
@@ -121,11 +120,7 @@ def test_a_template_as_people_save_it(weigh, gguf, tmp_path, name, saved):
         ("{% for m in messages %}{{ m.content | upper }}{% endfor %}", "changes the text"),
         ("{{ strftime_now('%A') }}" + STYLES["chatml"], "a time that Ollama lacks"),
         ("{{ messages | wordwrap }}", "'wordwrap'"),
-        ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "too deeply"),
-        (
-            "{% for a in range(99999) %}{% for b in range(99999) %}{{ messages }}{% endfor %}{% endfor %}",
-            "too l",
-        ),
+        ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "levels deep"),
     ],
 )
 def test_what_ollama_cannot_match_must_be_allowed(weigh, gguf, text, difference):

@@ -9,6 +9,10 @@ target_compile_definitions(llama_probe PRIVATE LLAMA_HAS_PROCESS)
 find_library(MTMD_LIBRARY mtmd PATHS ${LLAMA_LIB_DIR} NO_DEFAULT_PATH)
 target_link_libraries(llama_probe PRIVATE llama $<$<BOOL:${MTMD_LIBRARY}>:${MTMD_LIBRARY}>)
 
+add_executable(chat_probe EXCLUDE_FROM_ALL chat_probe.cpp)
+target_link_libraries(chat_probe PRIVATE weigh_chat)
+add_dependencies(llama_probe chat_probe)
+
 # Its header is not installed, so this needs the pinned build, beside which the sources lie.
 set(ggml_sources ${LLAMA_LIB_DIR}/../../source/ggml/src)
 if(EXISTS ${ggml_sources})

@@ -1,118 +1,111 @@
-"""weigh's Jinja gives exactly what transformers' gives, or refuses. Its result is read from a Modelfile."""
+"""weigh's prompts are llama-server's, for the templates of released models that llama.cpp's sources hold."""
 
-# ruff: noqa: SIM905
-
-import random
-import re
+import json
+import os
+import subprocess
+from pathlib import Path
 
 import pytest
-from transformers import AutoTokenizer
 
-from chat_templates import STYLES
-from checkpoints import write_tiny_model
+import llama_cpp
+from checkpoints import ROOT, write_tiny_model
 
-VALUES = r"""0 1 2 -3 7 1.5 -0.0 1e3 0.00001 99999999999999999 true none nothing '' 'a' 'Ab' '12' 'a,b,,c'
-'_a\x20b-c\n' '\u00fcber' "it's" '\u00a0x\v' '%s' '%d%%' '{}' '{0}{{' 'role' 'items' '\101\a'
-[] [1,2] ['b','A']
-(1,) ('a','b') {} {'b':1,'A':[2]} {'A':[2],'b':1} {2:0,1:0} messages messages[0] range(3) ([0,1]|select)
-{'a':1}.items() namespace(a=1)""".split()
-FILTERS = """trim lower upper title capitalize replace default format tojson string int float items
-dictsort list length first last reverse join map select reject selectattr safe sort split""".split()
-METHODS = """strip lstrip rstrip lower title capitalize replace format split join find startswith endswith
-get keys items values trim""".split()
-TESTS = """defined none boolean integer float string mapping number true iterable sequence callable odd
-eq sameas in ne""".split()
-KEYWORDS = ["", "", "", "", "attribute=", "maxsplit=", "indent=", "boolean=", "d=", "ensure_ascii="]
-OPERATORS = "+ - * / // % ** ~ == != < >= in and or".split()
-STATEMENTS = [
-    "{% for x in @ %}{{ x }}{{ loop.revindex }}{% else %}-{% endfor %}",
-    "{% for x in @ %}{% break %}{% else %}-{% endfor %}",
-    "{% for x, y in [@] %}{{ y }}{{ loop.depth }}{% endfor %}",
-    "{% set x, y = @ %}{{ y }}",
-    "{% set x = @ %}{{ x | list }}{{ x | list }}",
-    "{% macro f(a, b=a) %}{{ b }}{{ x }}{% endmacro %}{% for x in [1] %}{{ f(@) }}{{ f(1, @) }}{% endfor %}",
-    "{% set y %}{% set x = @ %}{% endset %}{{ x }}",
-    "{% set n = namespace(a=1) %}{% for x in [1, 2] if n.a %}{% set n.a = @ %}{{ x }}{% endfor %}",
-    "\n\v {% raw %}\n{{ a }} {% endraw %}\r\u00a0{{- @ -}}\u3000\n{# #}\n",
+TEMPLATES = Path(os.environ["WEIGH_PEER_LLAMA"]).parent / "source/models/templates"
+# One for each thing that llama-server does around the interpreter. WEIGH_EVERY_TEMPLATE=1 takes them all.
+CHOSEN = [
+    "Qwen-Qwen3-0.6B", "Qwen3.5-4B", "StepFun3.5-Flash", "deepseek-ai-DeepSeek-V4", "google-gemma-2-2b-it",
+    "google-gemma-4-31B-it", "meta-llama-Llama-3.1-8B-Instruct", "mistralai-Ministral-3-14B-Reasoning-2512",
+    "openai-gpt-oss-120b",
+]  # fmt: skip
+if os.environ.get("WEIGH_EVERY_TEMPLATE"):
+    CHOSEN = sorted(path.stem for path in TEMPLATES.glob("*.jinja"))
+
+# No keys are in the order of the alphabet.
+PLACE = {
+    "town": {"type": "string", "description": "Its name"},
+    "count": {"type": "integer", "description": "Strokes"},
+}
+SCHEMA = {"type": "object", "properties": PLACE, "required": ["town"]}
+TOOLS = [
+    {"type": "function", "function": {"name": "ring", "description": "Rings a bell.", "parameters": SCHEMA}}
 ]
 
 
-def expression(draw, depth):
-    if depth == 0:
-        return draw.choice(VALUES)
-    first, second = f"({expression(draw, depth - 1)})", draw.choice(VALUES)
-    arguments = [draw.choice([*VALUES, "'eq'", "'upper'"]) for _ in range(draw.choice([0, 0, 0, 1, 1, 2]))]
-    call = ", ".join(arguments[:-1] + [draw.choice(KEYWORDS) + last for last in arguments[-1:]])
-    return draw.choice([
-        *[f"{first} | {draw.choice(FILTERS)}({call})"] * 3, *[f"{first}.{draw.choice(METHODS)}({call})"] * 2,
-        *[f"{first} {draw.choice(OPERATORS)} {second}"] * 2, f"{first} is {draw.choice(TESTS)}({call})",
-        f"{first}[{second}]", f"{first}[{second}:]", f"-{first}",
-        f"{first}.{draw.choice(METHODS)} is defined", f"1 if {first} else 2", f"{first} | list",
-    ])  # fmt: skip
+def said(role, content, **more):
+    return {"role": role, "content": content, **more}
 
 
-@pytest.fixture
-def both(weigh, tmp_path):
-    """Gives what transformers and weigh make of a piece of Jinja, with None for a refusal."""
+def call(number):
+    function = {"name": "ring", "arguments": {"town": "Toruń", "count": number}}
+    return {"id": f"call0000{number}", "type": "function", "function": function}
+
+
+def result(number):
+    return said("tool", f"It rang {number} times.", tool_call_id=f"call0000{number}", name="ring")
+
+
+ASKED = said("user", ' Is it "noon" in Toruń? 字\n')
+THOUGHT = said("assistant", "It is.\n", reasoning_content="Twelve strokes mean noon.")
+CHATS = [
+    {"messages": [ASKED]},
+    {"messages": [said("system", "Be brief."), ASKED, said("assistant", "Yes."), ASKED]},
+    {"messages": [ASKED, THOUGHT, ASKED, THOUGHT]},
+    {"messages": [ASKED], "chat_template_kwargs": {"enable_thinking": False}},
+    {
+        "messages": [ASKED, THOUGHT, ASKED],
+        "chat_template_kwargs": {"reasoning_effort": "high", "preserve_reasoning": False},
+    },
+    {"messages": [ASKED], "tools": TOOLS},
+    {"messages": [ASKED, said("assistant", "", tool_calls=[call(1)]), result(1), THOUGHT], "tools": TOOLS},
+    {"messages": [ASKED, THOUGHT | {"tool_calls": [call(1), call(2)]}, result(1), result(2)], "tools": TOOLS},
+]
+REQUESTS = [
+    {"chat_template_kwargs": {}, "add_generation_prompt": chat["messages"][-1]["role"] != "assistant"} | chat
+    for chat in CHATS
+]
+
+
+def compare(model):
+    """Gives the prompts, which are empty where both refuse."""
+    lines = "".join(json.dumps(request) + "\n" for request in REQUESTS).encode()
+    probe = [ROOT / "build/release/bin/chat_probe", model]
+    ours = subprocess.run(probe, input=lines, stdout=subprocess.PIPE, check=True).stdout.decode()
+    theirs = []
+    with llama_cpp.serving(f"llama-server -m {model} -c 256 --no-prefill-assistant --no-warmup") as post:
+        for request in REQUESTS:
+            try:
+                theirs.append(post("apply-template", request)["prompt"])
+            except RuntimeError:
+                theirs.append("")
+    assert ours.split("\0")[:-1] == theirs
+    return theirs
+
+
+def converted(weigh, source, *options):
+    weigh.run("quantize", source, "--to", "Q8_0", "-o", source.with_suffix(".gguf"), *options)
+    return source.with_suffix(".gguf")
+
+
+@pytest.mark.parametrize("name", CHOSEN)
+def test_a_released_template(weigh, tmp_path, name):
     source = write_tiny_model(tmp_path / "m")
-    tokenizer = AutoTokenizer.from_pretrained(source)
-    gguf, jinja = tmp_path / "m.gguf", tmp_path / "t.jinja"
-    weigh.run("quantize", source, "--to", "Q8_0", "-o", gguf)
-    start = "{% set all = messages %}{% set messages = [{'role': 'user'}] %}\"<<"
-
-    def ours(text):
-        jinja.write_bytes(text.encode())
-        command = ["edit", gguf, "--chat-template", jinja, "--ollama", "--force"]
-        if weigh.run(*command, status=(0, 2, 3)).returncode != 0:
-            return None
-        escaped = re.search(r"\\x22<<(.*?)>>\\x22", gguf.with_suffix(".Modelfile").read_text())[1]
-        return escaped.encode().decode("unicode_escape").encode("latin-1").decode()
-
-    def theirs(text):
-        try:
-            whole = tokenizer.apply_chat_template([{"role": "user"}], chat_template=text, tokenize=False)
-        except Exception:
-            return None
-        return whole[3 : whole.rindex('>>"')]
-
-    def render(piece, skips_errors=False):
-        text = f'{start}{piece}>>"{{% set messages = all %}}{STYLES["chatml"]}'
-        right = theirs(text)
-        return right, None if skips_errors and right is None else ours(text)
-
-    return render
+    (source / "chat_template.jinja").write_bytes((TEMPLATES / f"{name}.jinja").read_bytes())
+    prompts = compare(converted(weigh, source, "--set", "tokenizer.ggml.add_bos_token=true"))
+    assert name.endswith("-tts") or any(prompts)
 
 
-def drawn(seed):
-    draw = random.Random(seed)
-    frame = draw.choice(STATEMENTS) if seed % 5 == 0 else "{{ @ }}"
-    return re.sub("@", lambda _: expression(draw, draw.choice([1, 1, 2]) - (seed % 5 == 0)), frame)
-
-
-def test_random_expressions_are_right_or_refused(both):
-    # Most are errors in Jinja too, and a few of those are enough.
-    pieces = [(drawn(seed), seed % 4 > 0) for seed in range(500)]
-    # A huge count would keep Jinja busy.
-    results = {
-        piece: both(piece, skips) for piece, skips in pieces if not re.search(r"\*.*9{9}|9{9}.*\*", piece)
-    }
-    assert {piece: pair for piece, pair in results.items() if pair[1] not in (None, pair[0])} == {}
-    assert sum(ours is not None for _, ours in results.values()) > 100
-
-
-@pytest.mark.parametrize(
-    "piece",
-    [
-        "{{ ('a' * 900000).strip('b' * 900000 ~ 'a') }}",
-        "{{ 'a' * 400000 ~ 'b' in 'a' * 900000 }}",
-        "{{ range(99999) | select('in', range(99999) | list) | list | length }}",
-        "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
-        "{% for a in range(19999) %}{% endfor %}",  # which is too much only for all the chats together
-        "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
-    ],
-)
-def test_the_work_is_bounded(weigh, tmp_path, piece):
+def test_the_template_for_tools_and_the_tokens_that_are_added(weigh, tmp_path):
     source = write_tiny_model(tmp_path / "m")
-    (source / "chat_template.jinja").write_text(piece + STYLES["chatml"])
-    error = weigh.error("quantize", source, "--to", "Q8_0", "--ollama", cwd=tmp_path, status=2)
-    assert re.search("runs too long|too deeply", error)
+    usual = "{{ bos_token }}{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}"
+    (source / "chat_template.jinja").write_text(usual)
+    (source / "additional_chat_templates").mkdir()
+    (source / "additional_chat_templates/tool_use.jinja").write_text("{{ tools | tojson }}" + usual)
+    prompts = compare(converted(weigh, source, "--set", "tokenizer.ggml.add_eos_token=true"))
+    assert ["Rings" in prompt for prompt in prompts] == ["tools" in chat for chat in CHATS]
+    assert prompts[0] == "<|endoftext|>" + ASKED["content"]
+
+
+def test_a_real_model(weigh, download, tmp_path):
+    model = tmp_path / "m.gguf"
+    weigh.run("quantize", download("HuggingFaceTB/SmolLM2-135M-Instruct"), "--to", "Q8_0", "-o", model)
+    assert all("<|im_start|>user" in prompt for prompt in compare(model))

@@ -27,7 +27,7 @@ WITH_TOOLS = (
     "{% endfor %}[end]{% endfor %}{% if add_generation_prompt %}[assistant]{% endif %}"
 )
 AS_TEXT = [
-    ("user", json.dumps(TOOL, sort_keys=True, separators=(",", ":")) + "\n\nPlease ring the bell in Torun."),
+    ("user", json.dumps(TOOL, separators=(",", ":")) + "\n\nPlease ring the bell in Torun."),
     ("assistant", '{"name": "ring", "arguments": {"town":"Torun"}}'),
     ("user", "It rang twelve times."),
     ("assistant", "Twelve strokes mean noon.\n\nIt is noon."),

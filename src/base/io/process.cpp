@@ -19,16 +19,53 @@
 extern "C" char** environ;  // macOS does not declare it
 
 namespace weigh {
+namespace {
 
-Process::Process(const std::vector<std::string>& command, const std::filesystem::path& log) {
+// Beyond it, closing each would take longer than the work.
+constexpr int kMostClosedFiles = 4096;
+
+// Leaves the child of a fork with `channel` as its standard input, and nothing else of its parent's.
+void disown(int channel) {
+  for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+  // The parent decides what Ctrl-C means.
+  std::signal(SIGINT, SIG_IGN);
+  sigset_t none;
+  sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  ::dup2(channel, STDIN_FILENO);
+  for (int number = STDOUT_FILENO; number < kMostClosedFiles; ++number) ::close(number);
+  ::dup2(::open("/dev/null", O_WRONLY), STDERR_FILENO);
+}
+
+}  // namespace
+
+Descriptor Process::open_channel(const std::string& name) {
   // A socket, since writing to a dead pipe would raise SIGPIPE.
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0)
-    fail("cannot start {}: {}. Close other programs.", command.front(), errno_text(errno));
-  channel_ = Descriptor(ends[0]);
-  const Descriptor theirs(ends[1]);
+    fail("cannot start {}: {}. Close other programs.", name, errno_text(errno));
   for (const int end : ends) ::fcntl(end, F_SETFD, FD_CLOEXEC);
+  channel_ = Descriptor(ends[0]);
+  return Descriptor(ends[1]);
+}
 
+Process::Process(const std::function<void(int channel)>& work) {
+  const Descriptor theirs = open_channel("a process");
+  id_ = ::fork();
+  if (id_ < 0) fail("cannot start a process: {}. Close other programs.", errno_text(errno));
+  if (id_ > 0) return;
+  // The child must never return into its parent's code, nor run what that does at its exit.
+  try {
+    disown(theirs.get());
+    work(STDIN_FILENO);
+  } catch (...) {
+    ::_exit(1);
+  }
+  ::_exit(0);
+}
+
+Process::Process(const std::vector<std::string>& command, const std::filesystem::path& log) {
+  const Descriptor theirs = open_channel(command.front());
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,6 +18,9 @@ class Process {
   // `command` starts with a path, or a name on PATH. With a `log`, both its output streams go to that file;
   // otherwise its standard output is for read(), and it shares our standard error. Throws if it cannot start.
   explicit Process(const std::vector<std::string>& command, const std::filesystem::path& log = {});
+  // Runs `work` in a copy of this process, which keeps none of its open files or signal handlers. `work` is
+  // given the other end of read() and write().
+  explicit Process(const std::function<void(int channel)>& work);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
@@ -32,6 +36,9 @@ class Process {
   std::string wait();
 
  private:
+  // Gives the other end.
+  Descriptor open_channel(const std::string& name);
+
   int id_ = 0;
   std::optional<int> status_;
   Descriptor channel_;

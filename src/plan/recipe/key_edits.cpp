@@ -16,7 +16,7 @@
 #include "base/io/user_text.h"
 #include "plan/recipe/key_rules.h"
 #include "plan/recipe/template_edits.h"
-#include "read/chat/ollama_template.h"
+#include "read/chat/renderer.h"
 #include "read/formats/little_endian.h"
 
 namespace weigh {

@@ -15,23 +15,6 @@ namespace {
 
 constexpr int kDraftedTokens = 4;  // as for the models of Ollama's library
 
-ChatTemplate chat_template_of(const Metadata& metadata) {
-  const MetadataValue* stored = metadata.find("tokenizer.ggml.tokens");
-  const std::vector<std::string_view> tokens =
-      stored != nullptr ? stored->strings() : std::vector<std::string_view>();
-  const auto token = [&](const char* key) {
-    const std::uint64_t id = metadata.count_or(key, UINT64_MAX);
-    return std::string(id < tokens.size() ? tokens[id] : "");
-  };
-  const std::string pre = metadata.text_or("tokenizer.ggml.pre", "");
-  const bool usually_adds =
-      metadata.text_or("tokenizer.ggml.model", "") == "llama" || pre == "llama-bpe" || pre == "tekken";
-  return {metadata.text_or("tokenizer.chat_template", ""), token("tokenizer.ggml.bos_token_id"),
-          token("tokenizer.ggml.eos_token_id"),
-          metadata.count_or("tokenizer.ggml.add_bos_token", usually_adds ? 1 : 0) != 0,
-          traits_of(metadata.text_or("general.architecture", "")).is_rendered_by_ollama};
-}
-
 std::string from_line(const std::string& path) {
   const std::string name = std::filesystem::path(path).filename();
   if (contains(name, "\"") || printable(name) != name)
@@ -100,7 +83,8 @@ OllamaSettings ollama_settings(const Metadata& metadata) {
       settings.sampling.emplace_back(name, *number);
   }
   if (const ChatTemplate chat = chat_template_of(metadata); !chat.jinja.empty())
-    settings.chat = derive_ollama_template(chat);
+    settings.chat = derive_ollama_template(
+        chat, traits_of(metadata.text_or("general.architecture", "")).is_rendered_by_ollama);
   return settings;
 }
 

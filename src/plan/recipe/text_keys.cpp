@@ -1,6 +1,7 @@
 #include "plan/recipe/text_keys.h"
 
 #include <fmt/format.h>
+#include <json/json.h>
 
 #include <algorithm>
 #include <cctype>
@@ -9,7 +10,7 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "plan/recipe/dense_modules.h"
-#include "read/chat/render.h"
+#include "read/chat/renderer.h"
 #include "read/tokenizer/encoder_tokenizers.h"
 #include "read/tokenizer/tokenizer.h"
 
@@ -77,46 +78,34 @@ void lower_added_words(const TextFrame& frame, Metadata& metadata, Usage& usage,
                   lowered));
 }
 
-jinja::Value template_value(const JsonNode& setting) {
-  if (setting.is_bool()) return jinja::Value::of_flag(setting.flag());
-  if (setting.is_number()) return jinja::Value::of_count(setting.count());
-  return jinja::Value::of_text(setting.text());
-}
-
 // The chat template's text, with each turn's content left as its slot.
 std::string rendered_turns(const SentenceModel& model, const Metadata& metadata, const std::string& prompt,
                            std::vector<std::pair<std::string, std::string>> turns) {
-  using jinja::Value;
   const std::vector<std::pair<std::string, std::string>> slots = turns;
   if (!prompt.empty()) turns.emplace(turns.begin(), "system", prompt);
   const bool is_flat = model.transformer["modality_config"]["message"]["format"].text_or("") != "structured";
-  std::vector<Value> messages;
-  for (const auto& [role, text] : turns) {
-    const Value part = Value::of_map({{"type", Value::of_text("text")}, {"text", Value::of_text(text)}});
-    messages.push_back(Value::of_map(
-        {{"role", Value::of_text(role)},
-         {"content", is_flat ? Value::of_text(text) : Value::of_parts(jinja::Kind::kList, {part})}}));
-  }
-  jinja::Variables variables{{"messages", Value::of_parts(jinja::Kind::kList, messages)},
-                             {"add_generation_prompt", Value::of_flag(false)}};
-  const std::vector<std::string_view> tokens = stored_tokens(metadata);
-  for (const std::string role : {"bos", "eos"}) {
-    const std::uint64_t id = metadata.count_or(tokenizer_key(role + "_token_id"), tokens.size());
-    if (id < tokens.size()) variables[role + "_token"] = Value::of_text(tokens[id]);
-  }
   const JsonNode options = model.transformer["processing_kwargs"]["chat_template"];
-  for (const std::string& key : options.keys()) {
-    if (options[key]) variables[key] = template_value(options[key]);
+  Json::Value keywords(Json::objectValue);
+  std::vector<ChatMessage> messages;
+  for (const auto& [role, text] : turns) {
+    messages.push_back({role, text});
+    if (is_flat) continue;
+    Json::Value& message = keywords["messages"].append(Json::objectValue);
+    message["role"] = role;
+    message["content"][0]["type"] = "text";
+    message["content"][0]["text"] = text;
   }
-  const std::string chosen = options["chat_template"].text_or("default");
-  const std::string source = metadata.text_or(
-      chosen == "default" ? "tokenizer.chat_template" : "tokenizer.chat_template." + chosen, chosen);
+  ChatTemplate chat = chat_template_of(metadata);
+  if (const std::string chosen = options["chat_template"].text_or("default"); chosen != "default")
+    chat.jinja = metadata.text_or("tokenizer.chat_template." + chosen, chosen);
+  const ChatRequest request{
+      .messages = messages,
+      .keywords = JsonNode::parse(keywords.toStyledString(), "the texts").over(options).dump()};
   std::string text;
   try {
-    std::uint64_t work = 0;
-    text = jinja::render(
-        jinja::parse(source), variables,
-        [](const std::string& /*format*/) -> std::string { fail("it asks for the date"); }, work);
+    const DatedText dated = ChatRenderer(chat).render(request, 0);
+    if (!dated.time_formats.empty()) fail("it asks for the date");
+    text = dated.text;
   } catch (const Error& error) {
     refuse_modules(fmt::format("this model's texts go through a chat template ({})", error.what()));
   }

@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "base/core/text.h"
-#include "read/chat/value.h"
 
 namespace weigh {
 namespace {
@@ -203,17 +202,21 @@ std::string go_months(char field) {
   return text;
 }
 
+// What transformers trims.
+constexpr std::string_view kPythonSpaces =
+    " |\t|\n|\v|\f|\r|\x1c|\x1d|\x1e|\x1f|\u0085|\u00a0|\u1680|\u2000|\u2001|\u2002|\u2003|\u2004|\u2005|"
+    "\u2006|\u2007|\u2008|\u2009|\u200a|\u2028|\u2029|\u202f|\u205f|\u3000";
+
 // Go's templates have no trim, so this drops one character and calls itself. `name` ends with the two Trims.
 std::string go_trim(std::string_view name) {
   std::string text;
   for (const bool is_left : {true, false}) {
     const auto trim = static_cast<Trim>(name[name.size() - (is_left ? 2 : 1)]);
     std::map<std::size_t, std::string> by_bytes;
-    for (const jinja::Value& space : jinja::Value::of_text(trim == Trim::kSpaces     ? jinja::kSpaces
-                                                           : trim == Trim::kLineEnds ? "\n"
-                                                                                     : "")
-                                         .items())
-      by_bytes[space.text.size()] += " " + go_string(space.text);
+    if (trim == Trim::kLineEnds) by_bytes[1] = " " + go_string("\n");
+    for (const std::string_view space : split(kPythonSpaces, '|')) {
+      if (trim == Trim::kSpaces) by_bytes[space.size()] += " " + go_string(space);
+    }
     for (const auto& [bytes, spaces] : by_bytes) {
       const std::string cut = is_left ? std::to_string(bytes) : fmt::format("(len (slice . {}))", bytes);
       const std::string head = "slice . 0 " + cut;

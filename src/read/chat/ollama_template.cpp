@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "base/core/error.h"
@@ -58,8 +59,8 @@ GoTemplate exact_template(ChatSampler& sampler, std::vector<ChatExample> example
   fail("it treats turns by their number, or by what a Go template cannot tell");
 }
 
-GoTemplate go_template_for(ChatSampler& sampler, std::string_view jinja, bool is_loose) {
-  const std::vector<Rendering> renderings = renderings_of(sampler, short_chats(jinja));
+GoTemplate go_template_for(ChatSampler& sampler, const std::vector<Rendering>& renderings,
+                           std::string_view jinja, bool is_loose) {
   if (std::ranges::all_of(renderings, &Rendering::is_mended)) fail("{}", sampler.refusal());
   std::string obstacle;
   for (const MovedSystem& moved : sampler.moves()) {
@@ -105,7 +106,8 @@ std::string without_spaces(std::string text) {
 RendererMatch match_of(const OllamaRenderer& renderer, ChatTemplate chat,
                        const std::vector<Rendering>& renderings) {
   chat.jinja = renderer.jinja;
-  ChatSampler sampler(chat, /*is_loose=*/false);
+  ChatRenderer jinja(std::move(chat));
+  ChatSampler sampler(jinja, /*is_loose=*/false);
   RendererMatch match = RendererMatch::kOnAll;
   for (const Rendering& own : renderings) {
     const std::string& roles = own.chat.roles;
@@ -120,10 +122,9 @@ RendererMatch match_of(const OllamaRenderer& renderer, ChatTemplate chat,
 }
 
 // One is taken for the sake of tools that are called in XML, or where Ollama would else take one unasked.
-void choose_renderer(const ChatTemplate& chat, OllamaTemplate& made) {
-  ChatSampler sampler(chat, /*is_loose=*/false);
-  const std::vector<Rendering> renderings = renderings_of(sampler, short_chats(chat.jinja));
-  RendererMatch best = chat.needs_renderer ? RendererMatch::kNone : RendererMatch::kButForSpaces;
+void choose_renderer(const std::vector<Rendering>& renderings, const ChatTemplate& chat, bool needs_renderer,
+                     OllamaTemplate& made) {
+  RendererMatch best = needs_renderer ? RendererMatch::kNone : RendererMatch::kButForSpaces;
   for (const OllamaRenderer& renderer : ollama_renderers()) {
     const RendererMatch match = match_of(renderer, chat, renderings);
     if (match <= best) continue;
@@ -131,7 +132,7 @@ void choose_renderer(const ChatTemplate& chat, OllamaTemplate& made) {
     made.renderer = renderer.name;
     made.parser = renderer.parser;
   }
-  if (made.renderer.empty() && chat.needs_renderer)
+  if (made.renderer.empty() && needs_renderer)
     fail("Ollama takes no template for this architecture, and has no renderer of its own for this format");
   if (!made.renderer.empty() && best != RendererMatch::kOnAll)
     made.notes.push_back(fmt::format(
@@ -157,9 +158,11 @@ void add_notes(ChatSampler& sampler, const ChatTemplate& chat, OllamaTemplate& m
                                        : "Ollama 0.30 or later, which then takes the model's own"));
 }
 
-OllamaTemplate derived_or_thrown(const ChatTemplate& chat, bool is_loose) {
-  ChatSampler sampler(chat, is_loose);
-  const GoTemplate go = go_template_for(sampler, chat.jinja, is_loose);
+OllamaTemplate derived_or_thrown(ChatRenderer& jinja, bool needs_renderer, bool is_loose) {
+  const ChatTemplate& chat = jinja.chat();
+  ChatSampler sampler(jinja, is_loose);
+  const std::vector<Rendering> renderings = renderings_of(sampler, short_chats(chat.jinja));
+  const GoTemplate go = go_template_for(sampler, renderings, chat.jinja, is_loose);
   // Without tags, Ollama refuses to turn thinking on.
   auto tags =
       contains(chat.jinja, "enable_thinking") ? kThoughtTags.front() : decltype(kThoughtTags)::value_type();
@@ -172,34 +175,32 @@ OllamaTemplate derived_or_thrown(const ChatTemplate& chat, bool is_loose) {
   const std::optional<Rendering> turns = sampler.render({"uauau"});
   const std::string gap = turns ? sampler.patterns(*turns, go.moved)[2] : "";
   made.stops = stops_after(gap.substr(0, gap.find(kHole)), chat.eos);
-  if (!is_loose && (chat.needs_renderer || contains(chat.jinja, "<function="))) choose_renderer(chat, made);
+  if (!is_loose && (needs_renderer || contains(chat.jinja, "<function=")))
+    choose_renderer(renderings, chat, needs_renderer, made);
   add_notes(sampler, chat, made);
   return made;
 }
 
 }  // namespace
 
-OllamaTemplate derive_ollama_template(const ChatTemplate& chat) {
+OllamaTemplate derive_ollama_template(const ChatTemplate& chat, bool needs_renderer) {
+  // A job asks as it plans, and again for each file. Only an exact result is the same on every day.
+  thread_local std::optional<std::tuple<ChatTemplate, bool, OllamaTemplate>> last;
+  if (last && std::get<0>(*last) == chat && std::get<1>(*last) == needs_renderer) return std::get<2>(*last);
   std::string obstacle;
+  // One for both tries, so that they share its limits.
+  std::optional<ChatRenderer> jinja;
   for (const bool is_loose : {false, true}) {
     try {
-      OllamaTemplate made = derived_or_thrown(chat, is_loose);
+      OllamaTemplate made = derived_or_thrown(jinja ? *jinja : jinja.emplace(chat), needs_renderer, is_loose);
       made.obstacle = obstacle;
+      if (!is_loose) last.emplace(chat, needs_renderer, made);
       return made;
     } catch (const Error& error) {
       if (!is_loose) obstacle = error.what();
     }
   }
   return {.obstacle = obstacle};
-}
-
-void require_valid_template(std::string_view text, std::string_view origin) {
-  if (trim(text).empty()) fail("{} is empty. Give a Jinja chat template.", origin);
-  try {
-    jinja::parse(text);
-  } catch (const Error& error) {
-    fail("{} is not a valid Jinja template: {}. Mend it there.", origin, error.what());
-  }
 }
 
 }  // namespace weigh

@@ -3,18 +3,11 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
-namespace weigh {
+#include "read/chat/chat_template.h"
 
-struct ChatTemplate {
-  std::string jinja;
-  std::string bos;  // the texts of these tokens
-  std::string eos;
-  bool adds_bos = false;        // the tokenizer does, so the template must not
-  bool needs_renderer = false;  // Ollama takes no template for this architecture
-};
+namespace weigh {
 
 struct OllamaTemplate {
   std::string text;  // empty if none could be derived
@@ -25,9 +18,7 @@ struct OllamaTemplate {
   std::vector<std::string> notes;  // on what no Modelfile can mend, a sentence each
 };
 
-OllamaTemplate derive_ollama_template(const ChatTemplate& chat);
-
-// Throws unless Jinja would parse it. `origin` names it in the message.
-void require_valid_template(std::string_view text, std::string_view origin);
+// With `needs_renderer`, Ollama takes no template for the model's architecture.
+OllamaTemplate derive_ollama_template(const ChatTemplate& chat, bool needs_renderer = false);
 
 }  // namespace weigh

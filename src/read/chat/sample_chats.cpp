@@ -1,6 +1,7 @@
 #include "read/chat/sample_chats.h"
 
 #include <fmt/format.h>
+#include <json/json.h>
 
 #include <algorithm>
 #include <array>
@@ -10,7 +11,6 @@
 
 #include "base/core/error.h"
 #include "base/core/text.h"
-#include "read/chat/render.h"
 
 namespace weigh {
 namespace {
@@ -23,6 +23,8 @@ constexpr std::time_t kSecondsADay = 86'400;
 constexpr std::time_t kBareTime = 15'838'740'610;
 constexpr std::time_t kRichTime = 19'350'962'480;
 
+// Stands for the special tokens that are not known here.
+constexpr const char* kUnknownToken = "WeighUnknownToken";
 // Stands for a message in a rendering, followed by 'a' and its index, or by kMovedName.
 constexpr char kMessageSign = '\xfe';
 constexpr char kMovedName = 'S';
@@ -91,9 +93,9 @@ std::vector<RoleAndText> messages_of(const SampleChat& chat, int mending, bool i
 std::string time_as(const std::string& format, std::time_t time) {
   std::tm day{};
   std::array<char, 256> text{};
-  if (format.size() > 50 || !jinja::is_ascii(format) || contains(format, "%f") ||
-      contains(to_lower(format), "%z"))
-    jinja::fail_lacking("such a format of time");
+  if (format.size() > 50 || std::ranges::any_of(format, [](unsigned char byte) { return byte >= 0x80; }) ||
+      contains(format, "%f") || contains(to_lower(format), "%z"))
+    fail("it prints a time that Ollama lacks");
   return {text.data(), std::strftime(text.data(), text.size(), format.c_str(), ::localtime_r(&time, &day))};
 }
 
@@ -184,42 +186,24 @@ std::vector<SampleChat> long_chats(std::string_view jinja, std::uint32_t seed) {
   return in_each_setting(jinja, chats);
 }
 
-ChatSampler::ChatSampler(const ChatTemplate& chat, bool is_loose)
-    : chat_(chat), is_loose_(is_loose), tree_(jinja::parse(chat.jinja)) {}
-
 std::string ChatSampler::text_of(const SampleChat& chat, int mending, bool is_rich) {
-  using jinja::Kind;
-  using jinja::Value;
-  std::vector<Value> messages;
+  std::vector<ChatMessage> messages;
   for (const auto& [role, text] : messages_of(chat, mending, is_rich))
-    messages.push_back(Value::of_map({{"role", Value::of_text(role == 's'   ? "system"
-                                                              : role == 'u' ? "user"
-                                                                            : "assistant")},
-                                      {"content", Value::of_text(text)}}));
-  // Ollama continues an answer that ends the chat.
-  jinja::Variables variables = {{"messages", Value::of_parts(Kind::kList, std::move(messages))},
-                                {"add_generation_prompt", Value::of_flag(chat.roles.back() != 'a')},
-                                {"bos_token", Value::of_text(chat_.bos)},
-                                {"eos_token", Value::of_text(chat_.eos)},
-                                {"tools", {Kind::kNone}},
-                                {"documents", {Kind::kNone}}};
-  // Not known here, so these are made of what cannot be printed.
+    messages.push_back({role == 's' ? "system" : role == 'u' ? "user" : "assistant", text});
+  Json::Value keywords;
   for (const char* token : {"pad_token", "unk_token", "sep_token", "cls_token", "mask_token"})
-    variables[token] = {Kind::kMacro, 0, token};
-  if (chat.thinks) variables["enable_thinking"] = Value::of_flag(*chat.thinks);
-  if (!chat.effort.empty()) variables["reasoning_effort"] = Value::of_text(chat.effort);
+    keywords[token] = kUnknownToken;
+  if (chat.thinks) keywords["enable_thinking"] = *chat.thinks;
+  if (!chat.effort.empty()) keywords["reasoning_effort"] = std::string(chat.effort);
   const std::time_t time = is_loose_ ? std::time(nullptr) : is_rich ? kRichTime : kBareTime;
-  std::vector<std::string> formats;
-  const jinja::Clock clock = [&](const std::string& format) {
-    if (std::ranges::count(formats, format) == 0) formats.push_back(format);
-    if (formats.size() > 16) jinja::fail_lacking("so many formats of time");
-    return time_as(format, time);
-  };
-  std::string text = jinja::render(tree_, std::move(variables), clock, work_);
+  // Ollama continues an answer that ends the chat.
+  auto [text, formats] = jinja_.render({messages, chat.roles.back() != 'a', keywords.toStyledString()}, time);
+  if (contains(text, kUnknownToken)) fail("it prints a special token other than the first and the last");
   if (text.size() > kLongestRendering)
     fail("it makes a prompt of over {} bytes from a short chat", kLongestRendering);
   if (text.find_first_of(std::string{kHole, kMessageSign}) != std::string::npos) fail("it is not UTF-8");
-  if (chat_.adds_bos && text.starts_with(chat_.bos)) text.erase(0, chat_.bos.size());
+  const ChatTemplate& model = jinja_.chat();
+  if (model.adds_bos && text.starts_with(model.bos)) text.erase(0, model.bos.size());
   return with_date_holes(std::move(text), std::move(formats), time);
 }
 
@@ -229,7 +213,7 @@ std::optional<Rendering> ChatSampler::render(const SampleChat& chat) {
       std::string bare = text_of(chat, mending, /*is_rich=*/false);
       return Rendering{chat, std::move(bare), is_loose_ ? "" : text_of(chat, mending, /*is_rich=*/true),
                        mending > 0};
-    } catch (const jinja::Raised& error) {
+    } catch (const ChatRefused& error) {
       refusal_ = error.what();
     }
   }

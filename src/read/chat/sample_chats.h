@@ -7,8 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "read/chat/ollama_template.h"
-#include "read/chat/syntax.h"
+#include "read/chat/renderer.h"
 
 namespace weigh {
 
@@ -50,9 +49,9 @@ struct Rendering {
 class ChatSampler {
  public:
   // With `is_loose`, a chat is rendered once, today, so that any text but the messages counts as fixed.
-  ChatSampler(const ChatTemplate& chat, bool is_loose);
+  ChatSampler(ChatRenderer& jinja, bool is_loose) : jinja_(jinja), is_loose_(is_loose) {}
 
-  // Empty where the template refuses. Throws where weigh cannot run it.
+  // Empty where the template refuses. Throws where it cannot be run.
   std::optional<Rendering> render(const SampleChat& chat);
   // Why it refused last.
   const std::string& refusal() const { return refusal_; }
@@ -64,10 +63,8 @@ class ChatSampler {
  private:
   std::string text_of(const SampleChat& chat, int mending, bool is_rich);
 
-  ChatTemplate chat_;
+  ChatRenderer& jinja_;
   bool is_loose_;
-  jinja::Node tree_;
-  std::uint64_t work_ = 0;
   std::string refusal_;
 };
 

@@ -1,6 +1,7 @@
 #include "read/dataset/chats.h"
 
 #include <fmt/format.h>
+#include <json/json.h>
 
 #include <deque>
 #include <utility>
@@ -10,6 +11,19 @@
 
 namespace weigh {
 namespace {
+
+// A template prints keys in the order in which it gets them.
+std::string as_written(const JsonNode& value) {
+  std::vector<std::string> parts;
+  if (value.is_array()) {
+    for (const JsonNode& item : value.items()) parts.push_back(as_written(item));
+    return "[" + join(parts, ",") + "]";
+  }
+  if (!value.is_object()) return value.dump();
+  for (const std::string& key : value.keys_as_written())
+    parts.push_back(Json::valueToQuotedString(key.c_str()) + ":" + as_written(value[key]));
+  return "{" + join(parts, ",") + "}";
+}
 
 // A CSV holds a list as JSON in a cell, and so do many data sets.
 JsonNode unpacked(const JsonNode& value, std::string_view openers = "[") {
@@ -39,7 +53,7 @@ std::string word_at(const JsonNode& object, std::initializer_list<std::string_vi
 // A tool may answer with any JSON.
 std::string result_text(const JsonNode& value) {
   const std::string text = joined_text(value);
-  return text.empty() && value && !value.is_string() ? value.dump() : text;
+  return text.empty() && value && !value.is_string() ? as_written(value) : text;
 }
 
 // False if `call` names no function.
@@ -50,7 +64,7 @@ bool add_call(const JsonNode& call, ChatMessage& message) {
   const JsonNode arguments = function.first_of({"arguments", "input", "args", "parameters"});
   message.calls.push_back({word_at(call, {"call_id", "id"}), name,
                            arguments.is_string() ? arguments.text()
-                           : arguments           ? arguments.dump()
+                           : arguments           ? as_written(arguments)
                                                  : "{}"});
   return true;
 }
@@ -104,7 +118,7 @@ void add_message(const JsonNode& item, std::vector<ChatMessage>& chat) {
 // OpenAI's Responses list reasoning, calls and results beside the messages.
 void add_loose_item(const JsonNode& item, std::vector<ChatMessage>& chat) {
   ChatMessage message{.role = "assistant"};
-  read_parts(JsonNode::parse("[" + item.dump() + "]", item.where()), message, chat);
+  read_parts(JsonNode::parse("[" + as_written(item) + "]", item.where()), message, chat);
   if (!message.reasoning.empty() || !message.calls.empty()) chat.push_back(std::move(message));
 }
 
@@ -165,7 +179,7 @@ void add_chat_settings(const JsonNode& row, std::vector<ChatMessage>& chat) {
     JsonNode function = tool["function"].is_object() ? tool["function"] : tool;
     if (word_at(function, {"name"}).empty()) continue;
     if (function["input_schema"]) function = function.with("parameters", function["input_schema"]);
-    chat.front().tools.push_back(function.dump());
+    chat.front().tools.push_back(as_written(function));
   }
 }
 

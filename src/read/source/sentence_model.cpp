@@ -7,15 +7,12 @@
 
 #include "base/core/error.h"
 #include "base/core/text.h"
+#include "base/core/words.h"
 #include "read/formats/side_files.h"
 #include "read/source/sentence_files.h"
 
 namespace weigh {
 namespace {
-
-bool is_among(std::string_view words, std::string_view word) {
-  return std::ranges::count(split(words, ' '), word) > 0;
-}
 
 std::string class_name(const std::string& path) { return path.substr(path.rfind('.') + 1); }
 
@@ -61,7 +58,7 @@ class ModuleReader {
   }
 
   void expect(const JsonNode& setting, std::string_view values) {
-    if (setting && !is_among(values, setting.text())) refuse(setting);
+    if (setting && !is_among(setting.text(), values)) refuse(setting);
   }
 
   void add_unknown(const JsonNode& setting) {
@@ -70,7 +67,7 @@ class ModuleReader {
 
   void expect_keys(const JsonNode& settings, std::string_view known) {
     for (const std::string& key : settings.keys()) {
-      if (settings[key] && !is_among(known, key) && !is_among(R"(false {} [] "")", settings[key].dump()))
+      if (settings[key] && !is_among(key, known) && !is_among(settings[key].dump(), R"(false {} [] "")"))
         add_unknown(settings[key]);
     }
   }
@@ -83,7 +80,7 @@ class ModuleReader {
 
   void read_transformer(const JsonNode& module) {
     if (kind_of(module) != "Transformer") refuse(module["type"]);
-    if (!is_among(" . ./", module["path"].text_or(""))) refuse(module["path"]);
+    if (!is_among(module["path"].text_or(""), " . ./")) refuse(module["path"]);
     const JsonNode settings = model_.transformer = read_transformer_settings(*source_.files, source_.folder);
     expect_keys(
         settings,
@@ -99,7 +96,7 @@ class ModuleReader {
     const JsonNode for_config = settings.first_of({"config_args", "config_kwargs"});
     for (const std::string& key : for_config.keys()) {
       if (!source_.model.config.text.has(key) &&
-          !is_among("trust_remote_code use_cache dtype torch_dtype attn_implementation", key))
+          !is_among(key, "trust_remote_code use_cache dtype torch_dtype attn_implementation"))
         add_unknown(for_config[key]);
     }
     const JsonNode for_tokenizer = settings.first_of({"tokenizer_args", "processor_kwargs"});
@@ -118,7 +115,7 @@ class ModuleReader {
     model_.uses_chat_template = settings["modality_config"].has("message");
     expect(route["method"], "forward");
     if (const JsonNode output = route["method_output_name"];
-        output && !is_among(R"("last_hidden_state" "logits")", output.dump()))
+        output && !is_among(output.dump(), R"("last_hidden_state" "logits")"))
       refuse(output);
     for (const JsonNode& length :
          {processing["text"]["max_length"], for_tokenizer["model_max_length"], settings["max_seq_length"],
@@ -193,7 +190,7 @@ class ModuleReader {
     expect(settings["module_input_name"], "sentence_embedding");
     expect(settings["module_output_name"], "sentence_embedding scores");
     const std::string activation = settings["activation_function"].text_or("torch.nn.Tanh");
-    if (!activation.starts_with("torch.") || !is_among("Identity Tanh", class_name(activation)))
+    if (!activation.starts_with("torch.") || !is_among(class_name(activation), "Identity Tanh"))
       refuse(settings["activation_function"]);
     const DenseModule& dense = model_.dense.emplace_back(
         DenseModule{source_.folder + module["path"].text() + "/", settings, settings["in_features"].count(),

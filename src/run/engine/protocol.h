@@ -12,13 +12,13 @@
 
 namespace weigh::engine {
 
-inline constexpr std::uint64_t kProtocolVersion = 3;
+inline constexpr std::uint64_t kProtocolVersion = 4;
 
 enum class Message : std::uint8_t {
   kHello,     // Hello, then text that tells this build and its devices from others
   kLoad,      // Load, then the path; done with Loaded
   kTokenize,  // a byte that says whether to parse special tokens, then text; done with the ids
-  kChat,      // roles and contents, each ended by a zero; done with the text, empty without a known template
+  kEnds,      // done with Ends, then the texts of the first and the last token
   kObserve,   // names of weights, each ended by a zero
   kReplace,   // Replace, the weight's name, then its bytes
   kRun,       // Run, the ids, then a row for each unless only they are fed
@@ -59,6 +59,12 @@ struct Loaded {
   std::int64_t vocabulary;
   std::int64_t bos;              // negative when texts start without one
   std::uint64_t free_gpu_bytes;  // of the first, for sums
+};
+
+struct Ends {
+  std::uint64_t bos_bytes;
+  std::uint64_t adds_bos;
+  std::uint64_t adds_eos;
 };
 
 // What a run starts from.

@@ -95,7 +95,7 @@ bool Session::on_node(ggml_tensor* node, bool is_question, void* session) {
 }
 
 std::string Session::answer(Message request, std::string_view bytes) {
-  if (request == Message::kChat) return apply_template(bytes);
+  if (request == Message::kEnds) return end_tokens();
   if (request == Message::kTokenize) {
     const bool parses_special = take<char>(bytes) != 0;
     return tokenize(parses_special, bytes);
@@ -130,20 +130,23 @@ std::string Session::tokenize(bool parses_special, std::string_view text) const 
   return std::string(bytes_of_all(std::span(ids)));
 }
 
-std::string Session::apply_template(std::string_view fields) const {
-  const char* chat_template = llama_model_chat_template(model_.get(), nullptr);
-  if (chat_template == nullptr) return {};
-  const std::vector<const char*> texts = zero_ended(fields);
-  std::vector<llama_chat_message> messages;
-  for (std::size_t i = 0; i + 1 < texts.size(); i += 2) messages.push_back({texts[i], texts[i + 1]});
-  const auto into = [&](std::string& text) {
-    return llama_chat_apply_template(chat_template, messages.data(), messages.size(), false, text.data(),
-                                     static_cast<std::int32_t>(text.size()));
+std::string Session::end_tokens() const {
+  const llama_vocab* vocabulary = llama_model_get_vocab(model_.get());
+  const auto text_of = [&](llama_token token) {
+    std::string text;
+    if (token == LLAMA_TOKEN_NULL) return text;
+    const auto into = [&] {
+      return llama_token_to_piece(vocabulary, token, text.data(), static_cast<std::int32_t>(text.size()), 0,
+                                  true);
+    };
+    text.resize(std::abs(into()));
+    into();
+    return text;
   };
-  std::string text;
-  text.resize(std::max(into(text), 0));
-  into(text);
-  return text;
+  const std::string bos = text_of(llama_vocab_bos(vocabulary));
+  const Ends ends{bos.size(), llama_vocab_get_add_bos(vocabulary) ? 1U : 0U,
+                  llama_vocab_get_add_eos(vocabulary) ? 1U : 0U};
+  return std::string(bytes_of(ends)) + bos + text_of(llama_vocab_eos(vocabulary));
 }
 
 void Session::send_logits(std::size_t rows) const {

@@ -23,7 +23,7 @@ class Session {
 
  private:
   std::string tokenize(bool parses_special, std::string_view text) const;
-  std::string apply_template(std::string_view fields) const;
+  std::string end_tokens() const;
   void run(std::string_view request);
   void embed(std::string_view ids);
   std::string last_layer_node() const;

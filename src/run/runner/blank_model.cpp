@@ -13,18 +13,14 @@
 namespace weigh {
 namespace {
 
-Metadata keys_of(const BlankLayer& layer, const Metadata& original) {
+Metadata keys_of(const BlankLayer& layer) {
   Metadata keys;
   const auto set = [&](const char* key, std::uint64_t count) {
     keys.set(fmt::format("llama.{}", key), MetadataValue::u32(static_cast<std::uint32_t>(count)));
   };
   keys.set("general.architecture", MetadataValue::string("llama"));
   keys.set("tokenizer.ggml.model", MetadataValue::string("none"));
-  for (const auto& [key, value] : original.entries()) {
-    if (key.starts_with("tokenizer.")) keys.set(key, value);
-  }
-  const MetadataValue* tokens = keys.find("tokenizer.ggml.tokens");
-  set("vocab_size", tokens == nullptr ? 1 : tokens->count);
+  set("vocab_size", 1);
   set("block_count", 1);
   set("context_length", 4096);
   set("embedding_length", layer.hidden);
@@ -36,9 +32,9 @@ Metadata keys_of(const BlankLayer& layer, const Metadata& original) {
   return keys;
 }
 
-std::vector<StoredTensor> tensors_of(const BlankLayer& layer, std::uint64_t vocabulary) {
+std::vector<StoredTensor> tensors_of(const BlankLayer& layer) {
   const std::uint64_t hidden = layer.hidden;
-  std::vector<StoredTensor> tensors = {{"token_embd.weight", {vocabulary, hidden}, layer.type}};
+  std::vector<StoredTensor> tensors = {{"token_embd.weight", {1, hidden}, layer.type}};
   for (const char* name : {"output_norm.weight", "blk.0.attn_norm.weight", "blk.0.ffn_norm.weight"})
     tensors.push_back({name, {hidden}, DType::kF32});
   for (const char* name : {"q", "k", "v", "output"})
@@ -60,10 +56,10 @@ std::uint64_t BlankLayer::active_weights() const {
   return hidden * (4 * hidden + 3 * feed_forward * std::max<std::uint64_t>(experts_used, 1));
 }
 
-BlankModel::BlankModel(const BlankLayer& layer, const Metadata& original)
+BlankModel::BlankModel(const BlankLayer& layer)
     : path_(cache_path(kWalkCache) / fmt::format("blank-{}.gguf", std::random_device()())) {
-  const Metadata keys = keys_of(layer, original);
-  std::vector<StoredTensor> tensors = tensors_of(layer, keys.count_or("llama.vocab_size", 1));
+  const Metadata keys = keys_of(layer);
+  std::vector<StoredTensor> tensors = tensors_of(layer);
   const GgufHeader header = write_gguf_header(keys, tensors);
   runnable_ = {
       .label = "a blank layer",

@@ -1,12 +1,10 @@
-// A GGUF of one layer of zeros, for what needs a loaded model but none of its weights: timing the engine, or
-// rendering a chat template. The file lasts as long as this does.
+// A GGUF of one layer of zeros, for timing the engine. The file lasts as long as this does.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 
 #include "base/core/dtype.h"
-#include "read/formats/metadata.h"
 #include "run/runner/engine.h"
 
 namespace weigh {
@@ -26,8 +24,7 @@ struct BlankLayer {
 
 class BlankModel {
  public:
-  // It takes the tokenizer and the templates of `original`, if that has any.
-  explicit BlankModel(const BlankLayer& layer, const Metadata& original = {});
+  explicit BlankModel(const BlankLayer& layer);
   BlankModel(const BlankModel&) = delete;
   BlankModel& operator=(const BlankModel&) = delete;
   ~BlankModel();

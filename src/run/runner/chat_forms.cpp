@@ -1,36 +1,18 @@
 #include "run/runner/chat_forms.h"
 
 #include <fmt/format.h>
-#include <json/json.h>
 
 #include <algorithm>
-#include <sstream>
 #include <utility>
 
 #include "base/core/text.h"
+#include "read/chat/llama_jinja.h"
 
 namespace weigh {
 namespace {
 
 void add_paragraph(std::string& text, const std::string& paragraph) {
   text += (text.empty() || paragraph.empty() ? "" : "\n\n") + paragraph;
-}
-
-Json::Value tool_entry(const std::string& function) {
-  Json::Value tool;
-  tool["type"] = "function";
-  std::istringstream stream(function);
-  Json::parseFromStream(Json::CharReaderBuilder(), stream, &tool["function"], nullptr);
-  return tool;
-}
-
-Json::Value call_entry(const ToolCall& call) {
-  Json::Value entry;
-  entry["id"] = call.id;
-  entry["type"] = "function";
-  entry["function"]["name"] = call.name;
-  entry["function"]["arguments"] = call.arguments;
-  return entry;
 }
 
 // What a template renders beside the roles and texts.
@@ -104,8 +86,8 @@ std::vector<std::string> render_whole_chats(std::span<const std::vector<ChatMess
   bool is_any_folded = false;
   for (const std::vector<ChatMessage>& chat : chats) {
     fitted.push_back(fitted_chat(chat, abilities));
-    is_any_folded = is_any_folded || template_request(fitted.back()) !=
-                                         template_request(fitted_chat(chat, {true, true, true, true}));
+    is_any_folded = is_any_folded || request_json({fitted.back()}) !=
+                                         request_json({fitted_chat(chat, {true, true, true, true})});
   }
   std::vector<std::string> texts = render(fitted);
   // A template may refuse some calls, such as several in one turn.
@@ -121,25 +103,8 @@ std::vector<std::string> render_whole_chats(std::span<const std::vector<ChatMess
   if (is_any_folded || !refused.empty())
     warnings.emplace_back(
         "The model's chat template has no place for some of the chats' tools, calls, results or reasoning, "
-        "so "
-        "those are run as text within the messages.");
+        "so those are run as text within the messages.");
   return texts;
-}
-
-std::string template_request(std::span<const ChatMessage> chat, bool opens_reply) {
-  Json::Value request;
-  request["add_generation_prompt"] = opens_reply;
-  for (const ChatMessage& message : chat) {
-    Json::Value& entry = request["messages"].append(Json::objectValue);
-    entry["role"] = message.role;
-    entry["content"] = message.content;
-    if (!message.reasoning.empty()) entry["reasoning_content"] = message.reasoning;
-    if (!message.call_id.empty()) entry["tool_call_id"] = message.call_id;
-    if (!message.tool_name.empty()) entry["name"] = message.tool_name;
-    for (const ToolCall& call : message.calls) entry["tool_calls"].append(call_entry(call));
-    for (const std::string& tool : message.tools) request["tools"].append(tool_entry(tool));
-  }
-  return Json::writeString(Json::StreamWriterBuilder(), request);
 }
 
 }  // namespace weigh

@@ -20,7 +20,4 @@ std::vector<std::string> render_whole_chats(std::span<const std::vector<ChatMess
 // With nothing but roles and texts, which hold all the rest.
 std::vector<ChatMessage> as_plain_chat(std::span<const ChatMessage> chat);
 
-// The body of a request to llama-server's /apply-template.
-std::string template_request(std::span<const ChatMessage> chat, bool opens_reply = false);
-
 }  // namespace weigh

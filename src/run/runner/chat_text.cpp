@@ -4,101 +4,80 @@
 #include <json/json.h>
 
 #include <algorithm>
-#include <chrono>
 #include <filesystem>
+#include <optional>
 
 #include "base/cache/store.h"
 #include "base/core/error.h"
-#include "base/core/text.h"
+#include "base/core/json_node.h"
 #include "base/io/local_file.h"
+#include "read/chat/llama_jinja.h"
+#include "read/chat/renderer.h"
 #include "read/formats/gguf.h"
-#include "read/formats/side_files.h"
-#include "run/runner/blank_model.h"
 #include "run/runner/chat_forms.h"
-#include "run/runner/json_api.h"
-#include "run/runner/local_server.h"
 
 namespace weigh {
 namespace {
 
 using Conversations = std::span<const std::vector<ChatMessage>>;
 
-constexpr std::chrono::seconds kMostRenderingTime{10};
-// Beyond the first few, since a template could also stall a run by staying just below that on every chat.
-constexpr std::chrono::milliseconds kMostMeanRenderingTime{500};
-constexpr std::string_view kRemedy =
-    "Mend the template: `weigh edit --chat-template FILE` replaces that of a GGUF.";
+ChatTemplate template_in(const std::string& path) {
+  const SourcePtr file = open_local_file(path);
+  return chat_template_of(file ? read_gguf({path, file}).metadata : Metadata());
+}
 
-// Empty where `work` meets with bad input.
-template <typename Work>
-auto unless_refused(const Work& work) -> decltype(work()) {
+[[noreturn]] void fail_to_render(std::string_view cause) {
+  fail(
+      "llama.cpp cannot put chats through the model's chat template: {}. Mend the template: `weigh edit "
+      "--chat-template FILE` replaces that of a GGUF. Or give a text of your own that holds no chats.",
+      cause);
+}
+
+// For each conversation its "text", or else the template's "refusal".
+Json::Value prompts_of(const ChatTemplate& chat, Conversations conversations, bool opens_reply,
+                       const std::atomic<bool>* cancel) {
+  Json::Value prompts(Json::arrayValue);
   try {
-    return work();
-  } catch (const TimedOut&) {
-    throw;
+    ChatRenderer renderer(chat, cancel);
+    for (const std::vector<ChatMessage>& messages : conversations) {
+      Json::Value& entry = prompts.append(Json::objectValue);
+      try {
+        entry["text"] = renderer.prompt({messages, opens_reply});
+      } catch (const ChatRefused& refusal) {
+        entry["refusal"] = refusal.what();
+      }
+    }
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kCancelled) throw;
-    return {};
+    fail_to_render(error.what());
   }
+  return prompts;
 }
 
-// A conversation that the template refuses is empty.
-std::vector<std::string> ask_server(const Metadata& metadata, Conversations conversations, bool opens_reply,
-                                    const Monitor& monitor) {
-  const TimeLimit limit(
-      kMostRenderingTime,
-      fmt::format("llama-server took over {} seconds to render the model's chat template. {}",
-                  kMostRenderingTime.count(), kRemedy));
-  const BlankModel model({}, metadata);
-  // It tries the template on chats of its own as it starts.
-  const LocalServer server(
-      model.runnable(),
-      {"--jinja", "--no-prefill-assistant", "--no-warmup", "--ctx-size", "256", "--device", "none"}, monitor,
-      limit);
-  JsonApi api(parse_url(server.address()).value_or(Url()), "llama-server", server.key(), monitor);
-  std::vector<std::string> texts;
-  auto deadline = std::chrono::steady_clock::now() + kMostRenderingTime;
-  for (const std::vector<ChatMessage>& messages : conversations) {
-    deadline += kMostMeanRenderingTime;
-    if (std::chrono::steady_clock::now() > deadline)
-      throw TimedOut(
-          ErrorKind::kInput,
-          fmt::format("llama-server takes over {} ms for each chat in the model's chat template. {}",
-                      kMostMeanRenderingTime.count(), kRemedy));
-    texts.push_back(unless_refused([&] {
-      return api.call("/apply-template", template_request(messages, opens_reply), limit)["prompt"].text();
-    }));
-    // That is no verdict on the template, and must not be kept as one.
-    if (texts.back().empty() && !api.is_ready()) fail("llama-server has stopped.");
-  }
-  return texts;
-}
-
-// Kept, as a JSON list, since a template may print today's date: that would make every day's text a new one.
-std::vector<std::string> rendered(const Metadata& metadata, const std::string& build,
-                                  Conversations conversations, const Monitor& monitor) {
-  std::string key = "chat " + build;
-  for (const auto& [name, value] : metadata.entries()) {
-    if (name.starts_with("tokenizer.")) key = make_key({key, name, value.encoded});
-  }
+// Kept, since a template may print today's date: that would make every day's text a new one.
+JsonNode kept_prompts(const ChatTemplate& chat, Conversations conversations,
+                      const std::atomic<bool>* cancel) {
+  std::string key = make_key({"prompts", jinja_release(), chat.jinja, chat.tool_jinja, chat.bos, chat.eos,
+                              fmt::format("{} {}", chat.adds_bos, chat.adds_eos)});
   for (const std::vector<ChatMessage>& messages : conversations)
-    key = make_key({key, template_request(messages)});
+    key = make_key({key, request_json({messages})});
   const std::filesystem::path path = cache_path(kResultCache) / key;
-  std::vector<std::string> texts;
-  if (const std::optional<std::string> kept = read_entry(path)) {
-    for (const JsonNode& text : JsonNode::parse(*kept, path).items()) texts.push_back(text.text());
-    return texts;
+  std::optional<std::string> kept = read_entry(path);
+  if (!kept) {
+    kept = prompts_of(chat, conversations, /*opens_reply=*/false, cancel).toStyledString();
+    write_entry(path, *kept);
   }
-  texts = ask_server(metadata, conversations, /*opens_reply=*/false, monitor);
-  Json::Value list(Json::arrayValue);
-  for (const std::string& text : texts) list.append(text);
-  write_entry(path, Json::writeString(Json::StreamWriterBuilder(), list));
-  return texts;
+  return JsonNode::parse(*kept, path);
 }
 
-Metadata keys_of_gguf(const std::string& path) {
-  const SourcePtr file = open_local_file(path);
-  return file ? read_gguf({path, file}).metadata : Metadata();
+std::vector<std::string> as_plain_texts(Conversations conversations) {
+  std::vector<std::string> texts;
+  for (const std::vector<ChatMessage>& chat : conversations) {
+    std::string& text = texts.emplace_back();
+    for (const ChatMessage& message : as_plain_chat(chat))
+      text += fmt::format("{}: {}\n\n", message.role, message.content);
+  }
+  return texts;
 }
 
 }  // namespace
@@ -106,42 +85,39 @@ Metadata keys_of_gguf(const std::string& path) {
 std::vector<std::string> chat_texts(Engine& engine, Conversations conversations,
                                     std::vector<std::string>& warnings) {
   if (conversations.empty()) return {};
-  const Metadata metadata = keys_of_gguf(engine.path());
-  const bool has_template = metadata.find("tokenizer.chat_template") != nullptr;
-  std::vector<std::string> texts;
-  const auto render = [&](Conversations chats) {
-    return rendered(metadata, engine.build(), chats, {.cancel = engine.cancel()});
-  };
-  if (has_template)
-    texts = unless_refused([&] { return render_whole_chats(conversations, render, warnings); });
-  texts.resize(conversations.size());
-  const auto failed = std::ranges::count(texts, "");
-  bool is_any_plain = false;
-  for (std::size_t i = 0; i < texts.size(); ++i) {
-    if (!texts[i].empty()) continue;
-    const std::vector<ChatMessage> chat = as_plain_chat(conversations[i]);
-    texts[i] = engine.apply_template(chat);
-    if (!texts[i].empty()) continue;
-    is_any_plain = true;
-    for (const ChatMessage& message : chat)
-      texts[i] += fmt::format("{}: {}\n\n", message.role, message.content);
+  ChatTemplate chat = template_in(engine.path());
+  if (chat.jinja.empty()) chat.jinja = chat.tool_jinja;
+  if (chat.jinja.empty()) {
+    warnings.emplace_back("The model has no chat template, so conversations are run as plain text.");
+    return as_plain_texts(conversations);
   }
-  if (failed > 0)
+  // llama.cpp has its own ideas of these where a file leaves them out.
+  const EndTokens ends = engine.end_tokens();
+  chat = {chat.jinja, ends.bos, ends.eos, ends.adds_bos, ends.adds_eos, chat.tool_jinja};
+  std::string refusal;
+  const auto render = [&](Conversations chats) {
+    std::vector<std::string> texts;
+    for (const JsonNode& prompt : kept_prompts(chat, chats, engine.cancel()).items()) {
+      texts.push_back(prompt["text"].text_or(""));
+      if (texts.back().empty()) refusal = prompt["refusal"].text_or("it gives no text");
+    }
+    return texts;
+  };
+  std::vector<std::string> texts = render_whole_chats(conversations, render, warnings);
+  const std::size_t refused = std::erase(texts, "");
+  if (texts.empty()) fail_to_render(refusal);
+  if (refused > 0)
     warnings.push_back(
-        has_template
-            ? fmt::format("llama-server could not put {} of {} conversations through the model's chat "
-                          "template, so those are run {}.",
-                          failed, texts.size(),
-                          is_any_plain ? "as plain text" : "in the closest format that llama.cpp knows")
-            : "The model has no chat template, so conversations are run as plain text.");
+        fmt::format("{} of {} conversations are left out, since the model's chat template "
+                    "refuses them: {}.",
+                    refused, conversations.size(), refusal));
   return texts;
 }
 
 void require_timely_template(const Runnable& model, Conversations questions, const Monitor& monitor) {
-  const Metadata metadata = keys_of_gguf(model.path);
-  // Any other failure is for the server that answers to report.
-  if (metadata.find("tokenizer.chat_template") != nullptr)
-    unless_refused([&] { return ask_server(metadata, questions, /*opens_reply=*/true, monitor); });
+  // A question that it refuses is for the server to report.
+  if (const ChatTemplate chat = template_in(model.path); !chat.jinja.empty())
+    prompts_of(chat, questions, /*opens_reply=*/true, monitor.cancel);
 }
 
 }  // namespace weigh

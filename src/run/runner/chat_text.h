@@ -10,14 +10,14 @@
 
 namespace weigh {
 
-// By the Jinja template of the model that the engine has loaded, as llama-server renders it. Where that
-// fails, it warns, and takes the like format of llama.cpp's library, or else plain text. Throws if the
-// template runs too long.
+// As llama-server renders them for the model that the engine has loaded. Those that its template refuses are
+// left out, and without a template all are plain text: both with a warning. Throws if the template cannot be
+// run, or takes none.
 std::vector<std::string> chat_texts(Engine& engine, std::span<const std::vector<ChatMessage>> conversations,
                                     std::vector<std::string>& warnings);
 
-// Throws if the model's template runs too long on one of these questions. A server that also loads the
-// model and answers them cannot be held to a time.
+// Throws if the model's template cannot be run, or passes a limit on one of these questions. The server that
+// answers them has no such limits.
 void require_timely_template(const Runnable& model, std::span<const std::vector<ChatMessage>> questions,
                              const Monitor& monitor);
 

@@ -168,10 +168,12 @@ std::vector<std::int32_t> Engine::tokenize(std::string_view text, bool parses_sp
   return ids;
 }
 
-std::string Engine::apply_template(std::span<const ChatMessage> messages) {
-  std::string fields;
-  for (const ChatMessage& message : messages) fields += message.role + '\0' + message.content + '\0';
-  return ask(Message::kChat, {fields});
+EndTokens Engine::end_tokens() {
+  const std::string answer = ask(Message::kEnds, {});
+  std::string_view texts = answer;
+  const auto ends = engine::take<engine::Ends>(texts);
+  return {std::string(texts.substr(0, ends.bos_bytes)), std::string(texts.substr(ends.bos_bytes)),
+          ends.adds_bos != 0, ends.adds_eos != 0};
 }
 
 void Engine::observe(std::span<const std::string> weights) {

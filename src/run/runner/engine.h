@@ -49,6 +49,14 @@ std::filesystem::path find_engine();
 // Throws, saying how to get it.
 std::filesystem::path require_engine();
 
+// The tokens at the start and at the end of a text, and whether the tokenizer adds them.
+struct EndTokens {
+  std::string bos;
+  std::string eos;
+  bool adds_bos = false;
+  bool adds_eos = false;
+};
+
 // Every method throws an Error that names the model when the engine fails or dies.
 class Engine {
  public:
@@ -69,8 +77,7 @@ class Engine {
   std::optional<std::int32_t> bos() const;
 
   std::vector<std::int32_t> tokenize(std::string_view text, bool parses_special);
-  // Empty when the model has no template that llama.cpp's library knows.
-  std::string apply_template(std::span<const ChatMessage> messages);
+  EndTokens end_tokens();
 
   void observe(std::span<const std::string> weights);
   // Only after a run.

@@ -49,11 +49,6 @@ class ApiCall : public HttpTask {
 
 }  // namespace
 
-void TimeLimit::enforce(std::chrono::steady_clock::time_point start) const {
-  if (length_ && std::chrono::steady_clock::now() - start > *length_)
-    throw TimedOut(ErrorKind::kInput, message_);
-}
-
 JsonApi::JsonApi(const Url& root, std::string label, const std::string& key, const Monitor& monitor)
     : label_(std::move(label)),
       root_(root.root + (root.path == "/" ? "" : root.path)),
@@ -63,20 +58,17 @@ JsonApi::JsonApi(const Url& root, std::string label, const std::string& key, con
                .download_timeout = kPatience,
                .reaches_loopback_directly = true}) {}
 
-JsonApi::Response JsonApi::send(const std::string& path, const std::string& body, const TimeLimit& limit) {
-  const auto start = std::chrono::steady_clock::now();
+JsonApi::Response JsonApi::send(const std::string& path, const std::string& body) {
   const auto task = std::make_shared<ApiCall>(root_ + path, body);
   std::future<HttpReply> outcome = task->outcome.get_future();
   client_.submit(task);
-  while (outcome.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+  while (outcome.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready)
     throw_if_cancelled(cancel_);
-    limit.enforce(start);
-  }
   return {outcome.get(), std::move(task->received)};
 }
 
-JsonNode JsonApi::call(const std::string& path, const std::string& body, const TimeLimit& limit) {
-  Response response = send(path, body, limit);
+JsonNode JsonApi::call(const std::string& path, const std::string& body) {
+  Response response = send(path, body);
   for (int retries = 0;
        retries < kMaxRetries && (response.reply.status == 429 || response.reply.status == 503); ++retries) {
     for (std::uint64_t tenths = 10 * std::min(retry_delay_seconds(response.reply, retries), kMaxWaitSeconds);
@@ -84,7 +76,7 @@ JsonNode JsonApi::call(const std::string& path, const std::string& body, const T
       throw_if_cancelled(cancel_);
       std::this_thread::sleep_for(std::chrono::milliseconds(100));
     }
-    response = send(path, body, limit);
+    response = send(path, body);
   }
   const HttpReply& reply = response.reply;
   if (reply.fault != NetworkFault::kNone)
@@ -100,8 +92,6 @@ JsonNode JsonApi::call(const std::string& path, const std::string& body, const T
   }
   return JsonNode::parse(response.body, "the answer of " + label_);
 }
-
-bool JsonApi::is_listening() { return send("/health", "").reply.fault == NetworkFault::kNone; }
 
 bool JsonApi::is_ready() { return send("/health", "").reply.is_success(); }
 

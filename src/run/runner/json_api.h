@@ -2,10 +2,7 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
-#include <optional>
 #include <string>
-#include <utility>
 
 #include "base/core/error.h"
 #include "base/core/json_node.h"
@@ -16,28 +13,9 @@
 
 namespace weigh {
 
-// Thrown where a server has not kept a TimeLimit.
-struct TimedOut : Error {
-  using Error::Error;
-};
-
 // Thrown where llama-server cannot parse what the model wrote.
 struct GarbledOutput : Error {
   using Error::Error;
-};
-
-class TimeLimit {
- public:
-  TimeLimit() = default;
-  // `message` is that of the TimedOut.
-  TimeLimit(std::chrono::seconds length, std::string message)
-      : length_(length), message_(std::move(message)) {}
-
-  void enforce(std::chrono::steady_clock::time_point start) const;
-
- private:
-  std::optional<std::chrono::seconds> length_;
-  std::string message_;
 };
 
 class JsonApi {
@@ -46,17 +24,16 @@ class JsonApi {
   JsonApi(const Url& root, std::string label, const std::string& key, const Monitor& monitor);
 
   const std::string& label() const { return label_; }
-  bool is_listening();
   bool is_ready();
   // An empty `body` makes it a GET. Waits while the server is busy, and throws for any other failure.
-  JsonNode call(const std::string& path, const std::string& body, const TimeLimit& limit = {});
+  JsonNode call(const std::string& path, const std::string& body);
 
  private:
   struct Response {
     HttpReply reply;
     std::string body;
   };
-  Response send(const std::string& path, const std::string& body, const TimeLimit& limit = {});
+  Response send(const std::string& path, const std::string& body);
 
   std::string label_;
   std::string root_;

@@ -51,7 +51,7 @@ std::vector<std::string> server_command(const Runnable& model, std::uint16_t por
 }  // namespace
 
 LocalServer::LocalServer(const Runnable& model, const std::vector<std::string>& options,
-                         const Monitor& monitor, const TimeLimit& limit)
+                         const Monitor& monitor)
     : port_(free_port()),
       key_(random_key()),
       log_(log_path()),
@@ -59,10 +59,7 @@ LocalServer::LocalServer(const Runnable& model, const std::vector<std::string>& 
   const std::string line = key_ + "\n";
   process_.write(std::as_bytes(std::span(line)));
   JsonApi api(parse_url(address()).value_or(Url()), "llama-server", key_, monitor);
-  auto start = std::chrono::steady_clock::now();
   while (!api.is_ready()) {
-    if (!api.is_listening()) start = std::chrono::steady_clock::now();
-    limit.enforce(start);
     throw_if_cancelled(monitor.cancel);
     if (process_.has_ended())
       fail("llama-server ended with {} at {}. See {}.", process_.wait(), model.label, log_.string());

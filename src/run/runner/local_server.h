@@ -15,10 +15,8 @@ namespace weigh {
 
 class LocalServer {
  public:
-  // Returns once it answers. `options` are llama-server's own. The `limit` counts from when it listens,
-  // so that slow drivers use none of it.
-  LocalServer(const Runnable& model, const std::vector<std::string>& options, const Monitor& monitor,
-              const TimeLimit& limit = {});
+  // Returns once it answers. `options` are llama-server's own.
+  LocalServer(const Runnable& model, const std::vector<std::string>& options, const Monitor& monitor);
 
   std::string address() const;
   const std::string& key() const { return key_; }

@@ -6,13 +6,11 @@
 #include <string_view>
 
 #include "base/core/text.h"
-#include "read/chat/value.h"
+#include "base/core/words.h"
 #include "read/families/common/family.h"
 
 namespace weigh {
 namespace {
-
-using jinja::is_among;
 
 // Architectures, by where Ollama 0.24 has them. A projector sends a model to its llama.cpp.
 constexpr std::string_view kInOllamasEngineAlone =

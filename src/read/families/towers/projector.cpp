@@ -5,6 +5,7 @@
 
 #include "base/core/error.h"
 #include "base/core/text.h"
+#include "base/core/words.h"
 #include "read/families/towers/tower.h"
 
 namespace weigh {
@@ -55,10 +56,6 @@ std::string with_prefix(std::string_view name, std::string_view vision_prefix) {
 bool is_known_to_mlx(const Model& model, std::uint32_t index) {
   const TowerKind* kind = kind_of(model.config);
   return kind != nullptr && !kind->mlx_prefix.empty() && is_in_tower(model.weights[index]);
-}
-
-bool is_among(std::string_view word, std::string_view words) {
-  return std::ranges::count(split(words, ' '), word) > 0;
 }
 
 std::string_view first_word(std::string_view name) { return name.substr(0, name.find('.')); }

@@ -133,7 +133,8 @@ TEST(Dataset, KeepsToolsAndReasoningInEveryFormat) {
     const Dataset dataset = read("a.json", row);
     ASSERT_EQ(shown(dataset), R"(user:ask,assistant:,tool:{"b":2})") << row;
     const std::vector<ChatMessage>& chat = dataset.passages.at(0).chat;
-    EXPECT_TRUE(contains(chat[0].tools.at(0), R"("name":"f","parameters":{})"));
+    EXPECT_TRUE(chat[0].tools.at(0).starts_with(R"({"name":"f",)"));
+    EXPECT_TRUE(chat[0].tools.at(0).ends_with(R"("parameters":{}})"));
     EXPECT_EQ(chat[1].reasoning, "think");
     EXPECT_EQ(chat[1].calls.at(0).name + chat[1].calls.at(0).arguments, R"(f{"a":1})");
     EXPECT_EQ(chat[2].call_id, chat[1].calls.at(0).id);
