@@ -30,7 +30,8 @@ def print_gpu_logs(scratch: Path) -> None:
             "on" if log["flash_attn"] else "off",
         ]
         # One card of 24 GiB, so that the largest models keep their experts in system memory, as in the logs.
-        options = run("fit", source, "--vram", 24, "--ram", 2000, *flags)["options"]
+        # Their releases kept a whole batch of logits, as LM Studio's plan does.
+        options = run("fit", source, "--vram", 24, "--ram", 2000, "--runtime", "lmstudio", *flags)["options"]
         ours = next(option for option in options if option["quant"] == "Q4_K_M")
         sizes = [
             max(logged),

@@ -52,8 +52,10 @@ def output_of(name: str, *arguments: object) -> str:
     return _run([program(name), *arguments]).stdout.decode(errors="replace")
 
 
-def probe(*arguments: object, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-    return _run([ROOT / "build/release/bin/llama_probe", *arguments], stdin)
+def probe(*arguments: object, stdin: bytes = b"", oldest: bool = False) -> subprocess.CompletedProcess[bytes]:
+    return _run(
+        [ROOT / "build/release/bin" / ("oldest_probe" if oldest else "llama_probe"), *arguments], stdin
+    )
 
 
 def token_ids(model: Path, text: str) -> list[int]:

@@ -1,5 +1,6 @@
 """llama.cpp's own figures for a model's memory beside weigh's, for tests and benchmarks."""
 
+import os
 import re
 import subprocess
 from collections.abc import Callable, Iterator
@@ -91,10 +92,13 @@ def write_source(family: str, folder: Path) -> Path:
 def compare(run: Callable[..., Any], family: str, folder: Path) -> Iterator[Errors]:
     source = write_source(family, folder / "model")
     gguf = write_planned_gguf(folder / "sparse.gguf", run("quantize", source, "--to", "Q4_K_M", "--dry-run"))
+    # As `fit` advises: llama.cpp aborts where it rotates this model's quantized cache.
+    env = os.environ | ({"LLAMA_ATTN_ROT_DISABLE": "1"} if family == "phi3" else {})
     for context, sequences, batch, cache, flash in SETTINGS:
-        settings = f"{context} {sequences} {batch} {cache} {int(flash)}"
+        # llama-server takes one output for each sequence.
+        settings = f"{context} {sequences} {batch} {cache} {int(flash)} {sequences}"
         command = [str(ROOT / "build/release/bin/llama_probe"), "memory", str(gguf)]
-        peer = subprocess.run(command, input=settings, capture_output=True, text=True, check=True)
+        peer = subprocess.run(command, input=settings, capture_output=True, text=True, check=True, env=env)
         cache_mib = sum(map(float, re.findall(r"(?:kv_cache|recurrent): size = +([\d.]+) MiB", peer.stderr)))
         buffers = [
             re.findall(rf"{kind} buffer size = +([\d.]+)", peer.stderr)[0] for kind in ("compute", "output")

@@ -95,7 +95,7 @@ def test_what_can_i_run(weigh):
     assert report["models"][: len(good)] == sorted(good, key=lambda model: -model["parameters"])
     assert report["largest"] == good[0]["source"] and 30e9 < good[0]["parameters"] < 40e9
     assert re.search(
-        r"^qwen3-32b +Q4_K_M +20.9\d +20,480 +52 → 47", weigh.run("fit", "--gpu", "4090").stdout, re.M
+        r"^qwen3-32b +Q4_K_M +20.7\d +21,248 +52 → 47", weigh.run("fit", "--gpu", "4090").stdout, re.M
     )
     weigh.run("fit", status=(0, 1))
     weigh.run("fit", "--vram", "0.1", status=1)

@@ -21,3 +21,13 @@ if(EXISTS ${ggml_sources})
   set_target_properties(pretend_gpus PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
   add_dependencies(llama_probe pretend_gpus)
 endif()
+
+# The same probe, on the oldest llama.cpp that files must load in.
+set(WEIGH_PEERS "$ENV{WEIGH_PEERS}" CACHE PATH "The prefix that tests/peers.yml describes")
+if(EXISTS ${WEIGH_PEERS}/include/llama.h)
+  add_executable(oldest_probe EXCLUDE_FROM_ALL llama_probe.cpp)
+  target_include_directories(oldest_probe SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/src ${WEIGH_PEERS}/include)
+  target_link_directories(oldest_probe PRIVATE ${WEIGH_PEERS}/lib)
+  target_link_libraries(oldest_probe PRIVATE -lllama -lmtmd -lggml -lggml-base)
+  add_dependencies(llama_probe oldest_probe)
+endif()

@@ -1,13 +1,14 @@
 // Shows what stock llama.cpp makes of a GGUF file, as raw numbers on standard output.
 //   llama_probe tokens MODEL < text       the int32 token ids, with the BOS or EOS that the file asks for
 //   llama_probe logits MODEL < int32 ids  the float32 logits of every position
-//   llama_probe memory MODEL < "CONTEXT SEQUENCES MICRO_BATCH CACHE_TYPE FLASH"
+//   llama_probe memory MODEL < "CONTEXT SEQUENCES MICRO_BATCH CACHE_TYPE FLASH [OUTPUTS]"
 //                                         the bytes of the weights as text; the log has the other buffers
 //   llama_probe pooled MODEL < int32 ids  the float32 vector or scores
 //   llama_probe picture MODEL PROJECTOR < two uint32 sizes and RGB bytes
 //   llama_probe sound MODEL PROJECTOR < float32 samples
 //                                         the float32 embeddings of every chunk
 //   llama_probe reserve MODEL PROJECTOR   nothing; the log has the projector's buffer
+//   llama_probe open MODEL...             nothing; the log says why a vocabulary does not load
 #include <llama.h>
 #include <mtmd.h>
 
@@ -55,7 +56,7 @@ int print_outputs(llama_model* model, const std::string& ids, bool pools) {
     const bool scores = llama_pooling_type(context) == LLAMA_POOLING_TYPE_RANK;
     const float* vector = llama_get_embeddings_seq(context, 0);
     if (vector == nullptr) return 1;
-    std::fwrite(vector, sizeof(float), scores ? llama_model_n_cls_out(model) : llama_model_n_embd(model),
+    std::fwrite(vector, sizeof(float), scores ? llama_model_n_cls_out(model) : llama_model_n_embd_out(model),
                 stdout);
     return 0;
   }
@@ -69,7 +70,11 @@ int print_memory(llama_model* model, const std::string& settings) {
   llama_context_params params = llama_context_default_params();
   std::string type;
   bool has_flash = false;
-  std::istringstream(settings) >> params.n_ctx >> params.n_seq_max >> params.n_ubatch >> type >> has_flash;
+  std::istringstream words(settings);
+  words >> params.n_ctx >> params.n_seq_max >> params.n_ubatch >> type >> has_flash;
+#ifdef LLAMA_HAS_PROCESS
+  words >> params.n_outputs_max;
+#endif
   for (int id = 0; id < GGML_TYPE_COUNT; ++id) {
     const char* name = ggml_type_name(static_cast<ggml_type>(id));
     if (name != nullptr && type == name) params.type_k = params.type_v = static_cast<ggml_type>(id);
@@ -105,7 +110,10 @@ int print_embeddings(llama_model* model, const char* projector, const std::strin
   const mtmd::bitmap_ptr owned(bitmap_of(mode, input));
   const mtmd_bitmap* bitmap = owned.get();
   const mtmd::input_chunks_ptr chunks(mtmd_input_chunks_init());
-  const mtmd_input_text text{mtmd_default_marker(), std::strlen(mtmd_default_marker()), false, true};
+  mtmd_input_text text{.text = mtmd_default_marker(), .parse_special = true};
+#ifdef LLAMA_HAS_PROCESS
+  text.text_len = std::strlen(text.text);
+#endif
   if (mtmd_tokenize(context.get(), chunks.get(), &text, &bitmap, 1) != 0) return 1;
   for (std::size_t i = 0; i < mtmd_input_chunks_size(chunks.get()); ++i) {
     const mtmd_input_chunk* chunk = mtmd_input_chunks_get(chunks.get(), i);
@@ -124,7 +132,11 @@ int main(int argc, char** argv) try {
   const std::string mode = argv[1];
   ggml_backend_load_all();
   llama_model_params params = llama_model_default_params();
-  params.vocab_only = mode == "tokens";
+  params.vocab_only = mode == "tokens" || mode == "open";
+  if (mode == "open") {
+    for (int i = 2; i < argc; ++i) llama_model_free(llama_model_load_from_file(argv[i], params));
+    return 0;
+  }
   params.no_alloc = mode == "memory" || mode == "reserve";
   weigh::engine::set_mapping(params, !params.no_alloc);
   llama_model* model = llama_model_load_from_file(argv[2], params);

@@ -1,6 +1,7 @@
 """Calibration, error feedback and quantizing to a size, against llama.cpp's own programs."""
 
 import json
+import re
 import sysconfig
 from pathlib import Path
 
@@ -43,7 +44,12 @@ def test_the_imatrix_is_llama_imatrixs(weigh, tmp_path, text, case):
         "llama-imatrix", "-m", model, "-f", text, "-c", 512, "-o", theirs, "--no-ppl", "--process-output"
     )
     measured = tensors_of(ours)
-    expected = {name: values for name, values in tensors_of(theirs).items() if "ffn_gate_inp" not in name}
+    # llama-quantize reads neither a router's entry nor the summaries.
+    expected = {
+        name: values
+        for name, values in tensors_of(theirs).items()
+        if not re.search(r"gate_inp|\.stats$", name)
+    }
     assert measured.keys() == expected.keys()
     for name, values in expected.items():
         # For a matrix with a slice for each head, llama-imatrix keeps one count and weigh one a slice.

@@ -97,10 +97,11 @@ def test_a_classifiers_scores(weigh, tmp_path, model_type, labels):
 
 
 def test_a_modernbert_classifier_may_read_its_first_token(weigh, tmp_path):
-    model = tiny_encoder("modernbert", AutoModelForSequenceClassification, classifier_pooling="cls")
-    report = weigh.json("quantize", save(model, tmp_path / "m"), "--to", "F32", "--dry-run")
-    assert report["metadata"]["modern-bert.classifier.pooling_type"] == 2
-    assert "b9222" in str(report["warnings"])
+    model = tiny_encoder(
+        "modernbert", AutoModelForSequenceClassification, classifier_pooling="cls", num_labels=3
+    )
+    ours = llama_cpp.pooled(convert(weigh, save(model, tmp_path / "m"), tmp_path), IDS)
+    np.testing.assert_allclose(ours, model(torch.tensor([IDS])).logits[0].detach(), atol=5e-3)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Each folder target loads in an outside loader, and gives the logits of weigh's own decoding."""
 
 import json
+import sysconfig
+from pathlib import Path
 
 import mlx.core as mx
 import numpy as np
@@ -218,7 +220,10 @@ def test_awq_folds_its_scales_without_changing_the_model(weigh, tmp_path, case):
 @pytest.mark.parametrize("target", ["fp8", "int8", "int4", "nf4", "nf4-double", "mlx-4bit", "gptq", "awq"])
 def test_a_real_model_talks_sense(weigh, download, tmp_path, target):
     source, folder = download(llama_cpp.REAL_MODELS[1]), tmp_path / "out"
-    weigh.run("quantize", source, "--to", target, "--effort", "fast", "-o", folder, timeout=600)
+    # Three windows, since the built-in text takes a minute.
+    (tmp_path / "text.txt").write_text(Path(sysconfig.get_path("stdlib"), "LICENSE.txt").read_text()[:6000])
+    calibrating = ["--calibrate", tmp_path / "text.txt"] if target in ("gptq", "awq") else []
+    weigh.run("quantize", source, "--to", target, *calibrating, "--effort", "fast", "-o", folder, timeout=600)
     prompt = "Monday, Tuesday, Wednesday,"
     if target in ("mlx-4bit", "awq"):
         text = generate(*load(str(folder)), prompt, max_tokens=3)

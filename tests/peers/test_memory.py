@@ -1,6 +1,8 @@
 """`weigh fit` against what llama.cpp allocates, for each family at full size."""
 
 import re
+import shlex
+import subprocess
 
 import pytest
 
@@ -57,3 +59,25 @@ def test_a_projector(weigh, corpus, tmp_path, name):
     (projector,) = tmp_path.glob("out/mmproj*")
     expected = projector.stat().st_size / MIB + buffer_mib(llama_cpp.probe("reserve", model, projector))
     assert row_of(weigh, source)["projector_bytes"] / MIB == pytest.approx(expected, abs=20)
+
+
+def small_model(weigh, tmp_path):
+    return planned_gguf(weigh, write_corpus_model("HuggingFaceTB--SmolLM2-135M", tmp_path / "m"))
+
+
+def test_the_buffer_is_that_of_the_printed_command(weigh, corpus, tmp_path):
+    report = weigh.json("fit", small_model(weigh, tmp_path), "--vram", 99)
+    name, *options = shlex.split(report["commands"][-1])
+    command = [llama_cpp.program(name), *options, "-v", "--port", str(llama_cpp.free_port())]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        theirs = next(line for line in server.stderr if "compute buffer size =" in line)
+        server.kill()
+    assert report["options"][0]["buffer_bytes"] / MIB == pytest.approx(float(theirs.split()[-2]), abs=8)
+
+
+@pytest.mark.parametrize("context", [2048, 131072])
+def test_lm_studios_plan_holds_the_oldest_releases_buffer(weigh, corpus, tmp_path, context):
+    model = small_model(weigh, tmp_path)
+    (ours,) = weigh.json("fit", model, "--vram", 99, "-c", context, "--runtime", "lmstudio")["options"]
+    theirs = llama_cpp.probe("memory", model, stdin=f"{context} 1 512 f16 1".encode(), oldest=True)
+    assert ours["buffer_bytes"] / MIB == pytest.approx(buffer_mib(theirs), abs=10)

@@ -32,8 +32,6 @@ def test_a_picture(weigh, tmp_path, case):
     expected = picture_features(model, pixels).numpy()
     if case == "llama4":  # llama.cpp lists a tile's tokens by column
         expected = expected.reshape(4, 4, -1).swapaxes(0, 1).reshape(16, -1)
-    if case.startswith("gemma4"):  # b9222 has the last norm after the projection
-        expected /= np.sqrt(np.mean(expected**2, axis=1, keepdims=True))
     # llama.cpp takes GELU from a 16-bit table, and rounds a convolution's inputs.
     assert worst_row(ours, expected) < 0.01
 

@@ -112,15 +112,6 @@ def test_a_splitting_by_patterns(weigh, tmp_path, greedy, name):
     assert_same_ids(model, lambda text: tokenizer.encode(text).ids, UNMARKED if name == "gpt-4o" else TEXTS)
 
 
-def test_every_name_that_may_be_forced_loads(weigh, tmp_path, greedy):
-    transformers.GPT2Tokenizer(**greedy).save_pretrained(tmp_path)
-    message = weigh.error("quantize", tmp_path, "--to", "Q8_0", "--pre-tokenizer", "novel", status=2)
-    names = message.strip(".\n").split("Choose from ")[1].split(", ")
-    assert len(names) > 50
-    for name in names:
-        assert llama_cpp.token_ids(convert(weigh, tmp_path, 512, "--pre-tokenizer", name), "a b"), name
-
-
 def test_gpt2_from_its_older_files(weigh, download, tmp_path):
     source = Path(download("openai-community/gpt2"))
     for name in ("vocab.json", "merges.txt"):

@@ -41,6 +41,7 @@ LATENT = GROUPED | {
     "num_key_value_heads": 4, "kv_lora_rank": 32, "q_lora_rank": 32, "qk_nope_head_dim": 32,
     "qk_rope_head_dim": 8, "v_head_dim": 16, "num_hidden_layers": 3,
 }  # fmt: skip
+INDEXER = {"index_head_dim": 128, "index_n_heads": 2}
 GRANITE = {
     "embedding_multiplier": 3.0, "attention_multiplier": 0.1, "residual_multiplier": 0.5,
     "logits_scaling": 0.5,
@@ -108,7 +109,7 @@ CASES: dict[str, tuple[str, Config]] = {
     "glm4moe": ("glm4_moe", GROUPED | {
         "head_dim": 32, "attention_bias": True, "use_qk_norm": True, "routed_scaling_factor": 2.5}),
     "glm4moe-lite": ("glm4_moe_lite", LATENT),
-    "glm-dsa": ("glm_moe_dsa", LATENT | {"index_head_dim": 32, "index_n_heads": 2}),
+    "glm-dsa": ("glm_moe_dsa", LATENT | INDEXER),
     "gemma4-unified": ("gemma4_unified_text", GEMMA4 | {"num_hidden_layers": 6}),
     "olmo2": ("olmo2", {}),
     "olmo3": ("olmo3", {

@@ -48,11 +48,18 @@ std::uint64_t value_width(const Architecture& architecture, const LayerFigures& 
   return own(*std::ranges::max_element(architecture.layers, {}, own));
 }
 
+// vLLM keeps an indexer's keys in FP8, with an F32 scale for each 128.
+std::uint64_t index_bytes(const LayerFigures& layer, const Workload& workload) {
+  if (workload.runtime != Runtime::kVllm) return stored_bytes(workload.cache.keys, layer.index_length);
+  return checked_add(layer.index_length, layer.index_length / 32);
+}
+
 std::uint64_t token_bytes(const Architecture& architecture, const LayerFigures& layer,
                           const Workload& workload, const Device& device) {
   const std::uint64_t heads = stored_heads(layer, workload, device);
   if (layer.latent_length > 0)
-    return stored_bytes(workload.cache.keys, checked_mul(heads, layer.latent_length));
+    return checked_add(stored_bytes(workload.cache.keys, checked_mul(heads, layer.latent_length)),
+                       index_bytes(layer, workload));
   return checked_add(stored_bytes(workload.cache.keys, checked_mul(heads, layer.key_length)),
                      stored_bytes(workload.cache.values, value_width(architecture, layer, workload, device)));
 }
@@ -104,9 +111,12 @@ std::string formula_of(const Architecture& architecture, const LayerFigures& lay
                         value_width(architecture, layer, workload, device) /
                             std::max<std::uint64_t>(stored_heads(layer, workload, device), 1),
                         bits_per_value(workload.cache.values) / 8);
-  return fmt::format("{} tokens x {} heads x {} bytes",
+  const std::string heads = fmt::format("{} heads x {}", stored_heads(layer, workload, device), width);
+  return fmt::format("{} tokens x {} bytes",
                      format_exact(cached_tokens(architecture, layer, workload, device)),
-                     stored_heads(layer, workload, device), width);
+                     layer.index_length == 0
+                         ? heads
+                         : fmt::format("({} + {} for the indexer)", heads, index_bytes(layer, workload)));
 }
 
 }  // namespace

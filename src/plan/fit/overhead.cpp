@@ -25,41 +25,49 @@ std::uint64_t feed_forward_values(const Architecture& model) {
   return checked_add(4 * model.hidden, std::max(3 * model.feed_forward, routed));
 }
 
-// ggml reuses one buffer from phase to phase, so the largest phase sizes it. A mask is F32, and flash
-// attention adds a copy in F16.
+// llama-server reserves logits for one token of each sequence. Older releases, which Ollama and LM Studio may
+// hold, reserve them for a whole batch.
+std::uint64_t logit_values(const Architecture& model, const Workload& workload, std::uint64_t tokens) {
+  if (!workload.is_served || workload.launcher != Launcher::kNone || workload.use != ModelUse::kGenerate)
+    return model.vocabulary;
+  return checked_mul(model.vocabulary, std::min(workload.sequences, tokens)) / tokens;
+}
+
+// ggml reuses one buffer from phase to phase, so the largest phase sizes it, beside what lasts through them
+// all.
 Phase largest_ggml_phase(const Architecture& model, const Workload& workload, const Device& device) {
+  const std::uint64_t tokens = batch_tokens(workload, device);
   std::uint64_t full = 0;
   std::uint64_t sliding = 0;
   std::uint64_t attention = 0;
+  std::uint64_t indexed = 0;
   for (const LayerFigures& layer : model.layers) {
     if (!attends(layer.mixer)) continue;
     const std::uint64_t cells = cached_tokens(model, layer, workload, device);
     (layer.window > 0 && cells < workload.context_tokens ? sliding : full) = cells;
-    const std::uint64_t head =
-        layer.latent_length > 0 ? layer.key_length + 2 * layer.latent_length : 3 * layer.key_length;
+    if (layer.index_length > 0) indexed = cells;
+    const bool is_latent = layer.latent_length > 0;
+    const std::uint64_t head = is_latent ? layer.key_length + 2 * layer.latent_length : 3 * layer.key_length;
     // Flash attention takes a copy in F16 of a cache in F32.
     const bool is_copied = workload.has_flash_attention && workload.cache.keys == DType::kF32;
-    const std::uint64_t copy =
-        is_copied ? checked_mul(cells, layer.kv_heads * layer.key_length) / batch_tokens(workload, device)
-                  : 0;
+    const std::uint64_t width = is_latent ? layer.latent_length : layer.kv_heads * layer.key_length;
     attention = std::max(
-        attention,
-        copy + checked_mul(layer.heads, checked_add(head, workload.has_flash_attention ? 0 : cells)));
+        attention, (is_copied ? checked_mul(cells, width) / tokens : 0) +
+                       checked_mul(layer.heads, checked_add(head, workload.has_flash_attention ? 0 : cells)));
   }
-  const std::uint64_t mask = full + sliding;
-  const std::uint64_t kept_mask = workload.has_flash_attention ? mask / 2 : mask;
-  // Per-layer embeddings are allocated after the mask, and keep its room from being reused. In other models
-  // that happens at some contexts and not at the next, so the usual part of it is allowed for.
-  constexpr std::uint64_t kUsualStrandedMask = 20480;
-  const std::uint64_t pinned = !workload.has_flash_attention ? 0
-                               : model.has_layer_embeddings  ? mask + 4 * model.hidden
-                                                             : std::min(mask, kUsualStrandedMask);
-  return std::ranges::max(
-      {Phase{"logits", model.vocabulary + 2 * model.hidden + pinned},
-       Phase{"attention", checked_add(attention, 2 * model.hidden + mask +
-                                                     (workload.has_flash_attention ? kept_mask : 0))},
-       Phase{"feed-forward", feed_forward_values(model) + kept_mask}},
-      {}, &Phase::values);
+  // A mask is F16 under flash attention, and F32 otherwise.
+  const std::uint64_t mask = (full + sliding) / (workload.has_flash_attention ? 2 : 1);
+  // Older releases make the first from the second.
+  if (workload.has_flash_attention && workload.launcher != Launcher::kNone) attention += 2 * mask;
+  // Per-layer embeddings keep a second mask's room from the logits.
+  const std::uint64_t logits = logit_values(model, workload, tokens);
+  const std::uint64_t stranded = model.has_layer_embeddings && logits == model.vocabulary ? mask : 0;
+  Phase phase = std::ranges::max({Phase{"logits", logits + stranded}, Phase{"attention", attention},
+                                  Phase{"indexer", indexed > 0 ? indexed + mask : 0},
+                                  Phase{"feed-forward", feed_forward_values(model) - 4 * model.hidden}},
+                                 {}, &Phase::values);
+  phase.values = checked_add(phase.values, mask + (model.traits.has_deepstack ? 22 : 5) * model.hidden);
+  return phase;
 }
 
 // Each token of a batch attends to all the others.

@@ -201,6 +201,9 @@ std::vector<std::string> requirements_of(const FitOption& option, const Architec
                                   weights.scheme == Scheme::kMxfp4 ? "8.0" : "7.5",
                                   weights.quant == "fp8" ? ", and 8.9 to gain speed" : ""));
   }
+  if (workload.runtime == Runtime::kLlamaCpp && workload.launcher == Launcher::kNone &&
+      architecture.traits.outgrows_rotated_graph && is_block_quantized(workload.cache.keys))
+    lines.emplace_back("If llama-server aborts as it loads this model, set LLAMA_ATTN_ROT_DISABLE=1.");
   if (workload.launcher == Launcher::kOllama) {
     const std::string variables =
         (is_f16 ? "" : " OLLAMA_FLASH_ATTENTION=1 OLLAMA_KV_CACHE_TYPE=" + workload.cache.name()) +

@@ -137,6 +137,7 @@ Setting resolve_setting(const SettingRequest& request, const Architecture& archi
                   device.kind == MemoryKind::kSystem ? 0 : request.ram_bytes,
                   request.ram_bandwidth};
   setting.workload.launcher = launcher;
+  setting.workload.is_served = true;
   const Workload& workload = setting.workload;
   if (workload.context_tokens == 0 || workload.context_tokens > kMaxContext)
     fail_usage("the context must be from 1 to {} tokens. Try -c 32k.", format_exact(kMaxContext));

@@ -48,6 +48,7 @@ struct Workload {
   Launcher launcher = Launcher::kNone;
   std::uint64_t tensor_cards = 0;  // among which vLLM splits each layer; zero for all
   std::string rope_flags;          // llama.cpp's, each after a space
+  bool is_served = false;          // and not run by weigh, which takes the logits of every token
 };
 
 }  // namespace weigh

@@ -146,9 +146,6 @@ DenseOutput add_dense_modules(const Source& source, const SentenceModel& model, 
   // Ollama 0.24 passes over "dense_2" unless "dense_3" follows it.
   const bool has_second = slot.has_second && width == source.model.architecture.hidden;
   if (has_second) add("dense_3", identity_map(width));
-  if (slot.is_recent)
-    layout.warnings.emplace_back(
-        "llama.cpp b9222 does not load this architecture with a Dense module. Use a later release.");
   return {width, is_head, digest.hex(), has_second};
 }
 

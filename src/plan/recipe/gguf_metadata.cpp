@@ -80,8 +80,7 @@ void add_special_tokens(Metadata& metadata, const Tokenizer& tokenizer) {
   metadata.set("tokenizer.ggml.add_eos_token", MetadataValue::boolean(tokenizer.adds_eos));
 }
 
-void add_encoder_settings(Metadata& metadata, const Config& config, const Tokenizer& tokenizer,
-                          std::vector<std::string>& warnings) {
+void add_encoder_settings(Metadata& metadata, const Config& config, const Tokenizer& tokenizer) {
   const auto set = [&](const char* key, MetadataValue value) {
     metadata.set(fmt::format("tokenizer.ggml.{}", key), std::move(value));
   };
@@ -95,9 +94,6 @@ void add_encoder_settings(Metadata& metadata, const Config& config, const Tokeni
   if (tokenizer.lowercases && tokenizer.strips_accents) return;
   set("normalizer.lowercase", MetadataValue::boolean(tokenizer.lowercases));
   set("normalizer.strip_accents", MetadataValue::boolean(tokenizer.strips_accents));
-  warnings.emplace_back(
-      "This tokenizer keeps capitals or accents. llama.cpp b9222 drops both whatever the file says, and so "
-      "gets other tokens. Use a release that reads tokenizer.ggml.normalizer.lowercase.");
 }
 
 void warn_of_lost_stops(const Tokenizer& tokenizer, std::vector<std::string>& warnings) {
@@ -139,7 +135,7 @@ Metadata model_metadata(const Model& model, const Layout& layout, Tokenizer toke
   add_vocabulary(metadata, tokenizer);
   add_special_tokens(metadata, tokenizer);
   add_chat_templates(metadata, tokenizer);
-  if (model.config.traits.is_plain_encoder) add_encoder_settings(metadata, model.config, tokenizer, warnings);
+  if (model.config.traits.is_plain_encoder) add_encoder_settings(metadata, model.config, tokenizer);
   return metadata;
 }
 

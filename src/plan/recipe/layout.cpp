@@ -9,29 +9,22 @@
 #include "plan/recipe/dense_modules.h"
 #include "plan/recipe/family_layout.h"
 #include "plan/recipe/input_norms.h"
+#include "read/families/common/float_tensors.h"
 
 namespace weigh {
 namespace {
 
-// Beside norms and routers, these are the small or oddly shaped tensors that llama-quantize leaves alone.
 // clang-format off
-constexpr auto kNeverQuantized = std::to_array<std::string_view>({
-    "_norm.weight", "ffn_gate_inp.weight", "position_embd", "token_types", "ssm_conv1d", "altup", "laurel",
-    "per_layer_model_proj", "shortconv.conv.weight", "time_mix_first.", "time_mix_w0.", "time_mix_w1.",
-    "time_mix_w2.", "time_mix_v0.", "time_mix_v1.", "time_mix_v2.", "time_mix_a0.", "time_mix_a1.",
-    "time_mix_a2.", "time_mix_g1.", "time_mix_g2.", "time_mix_decay_w1.", "time_mix_decay_w2.",
-    "time_mix_lerp_fused.", "attn_rel_b.weight", "sam.pos_embd", "sam.neck.", "sam.net_", ".rel_pos",
-    ".patch_embd", ".patch_merger"});
 constexpr auto kCategories = std::to_array<std::pair<std::string_view, TensorCategory>>({
-    {"attn_qkv.weight", TensorCategory::kValue}, {"attn_kv_b.weight", TensorCategory::kValue}, {"attn_v.weight", TensorCategory::kValue},
+    {"attn_qkv.weight", TensorCategory::kValue}, {"attn_qkv_gate.weight", TensorCategory::kValue},
+    {"attn_kv_b.weight", TensorCategory::kValue}, {"attn_v.weight", TensorCategory::kValue},
     {"attn_k.weight", TensorCategory::kKey}, {"attn_q.weight", TensorCategory::kQuery}, {"attn_output.weight", TensorCategory::kAttentionOutput},
     {"ffn_up", TensorCategory::kUp}, {"ffn_gate", TensorCategory::kGate}, {"ffn_down", TensorCategory::kDown}});
 // clang-format on
 
-bool is_quantizable(const OutputTensor& tensor) {
+bool is_quantizable(std::string_view architecture, const OutputTensor& tensor) {
   return row_count(tensor.view.shape) > 1 && tensor.name.ends_with("weight") &&
-         std::ranges::none_of(kNeverQuantized,
-                              [&](std::string_view part) { return contains(tensor.name, part); });
+         !is_never_quantized(architecture, tensor.name);
 }
 
 TensorCategory category_of(std::string_view name) {
@@ -84,7 +77,8 @@ Layout gguf_layout(const Model& model, std::span<const std::string_view> passed_
         tensor.name.starts_with("dense_") && model.checkpoint.metadata.find(kDenseDigestKey) != nullptr;
     const bool is_exact_head =
         (tensor.name.starts_with("cls.") || is_own_dense) && (!is_gguf || stored == DType::kF32);
-    if (!is_quantizable(tensor) || is_exact_head) tensor.fixed_type = is_gguf ? stored : DType::kF32;
+    if (!is_quantizable(layout.architecture, tensor) || is_exact_head)
+      tensor.fixed_type = is_gguf ? stored : DType::kF32;
     tensor.is_mxfp4 = source != nullptr && !source->update && tensor.view.shape.size() == 3 &&
                       !tensor.view.transposed &&
                       (stored == DType::kMXFP4 || source->packing.scheme == Scheme::kMxfp4);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/codecs/codec.h"
+#include "base/core/text.h"
 #include "read/families/common/family.h"
 
 namespace weigh {
@@ -44,8 +45,7 @@ class MixRules {
     if (!is_block_quantized(target_.base)) return target_.base;
     if (category == TensorCategory::kHead || (category == TensorCategory::kEmbedding && is_tied_))
       return head(tensor);
-    if (is(Mix::kMXFP4_MOE))
-      return tensor.view.shape.size() > 2 && tensor.view.shape.end()[-3] > 1 ? kMXFP4 : kQ8_0;
+    if (is(Mix::kMXFP4_MOE)) return contains(tensor.name, "exps.") ? kMXFP4 : kQ8_0;
     if (category == TensorCategory::kEmbedding && target_.is_ternary()) return kQ4_K;
     if (category == TensorCategory::kEmbedding)
       return is_tiny() || is(Mix::kIQ3_XXS) ? step_up() : target_.base;

@@ -7,6 +7,7 @@
 
 #include "base/core/error.h"
 #include "plan/recipe/names.h"
+#include "read/families/common/oldest_llama.h"
 #include "read/families/towers/projector.h"
 #include "read/formats/side_files.h"
 
@@ -88,6 +89,7 @@ std::optional<Output> plan_projector(const Source& source, const Target& model_t
     if (key.starts_with("general.license")) side.metadata.set(key, value);
   }
   for (const auto& [key, value] : recipe.layout->keys.entries()) side.metadata.set(key, value);
+  if (std::string note = later_llama_note(side.metadata); !note.empty()) warnings.push_back(std::move(note));
   Output output = plan_output(std::move(recipe), side, provenance,
                               folder / projector_name(base_name(source), model_target), 0);
   output.is_projector = true;

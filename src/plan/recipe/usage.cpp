@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/core/text.h"
+#include "read/families/common/oldest_llama.h"
 
 namespace weigh {
 namespace {
@@ -100,6 +101,7 @@ std::vector<std::string> usage_notes(const Metadata& metadata) {
         usage.max_tokens));
   if (!usage.activation.empty())
     notes.push_back(fmt::format("sentence-transformers gives each score as {}.", usage.activation));
+  if (std::string note = later_llama_note(metadata); !note.empty()) notes.push_back(std::move(note));
   return notes;
 }
 

@@ -53,29 +53,12 @@ void gguf_keys(GgufKeys& keys) {
   keys.grouped_experts(Gating::kSigmoid);
 }
 
-// For each layer, whether it has an indexer of its own. The others take the choice of the one before.
-std::vector<bool> own_indexers(const Config& config) {
-  const JsonNode listed = config.text.first_of({"indexer_types", "index_topk_pattern"});
-  const std::string letters = listed.is_string() ? listed.text() : "";
-  const std::vector<JsonNode> words = listed.is_array() ? listed.items() : std::vector<JsonNode>();
-  const std::uint64_t period = std::max<std::uint64_t>(config["index_topk_freq"].count_or(1), 1);
-  const std::uint64_t offset = config["index_skip_topk_offset"].count_or(2);
-  std::vector<bool> owns(config.layers());
-  for (std::size_t layer = 0; layer < owns.size(); ++layer) {
-    owns[layer] = layer < words.size()     ? words[layer].text() == "full"
-                  : layer < letters.size() ? letters[layer] == 'F'
-                                           : layer < offset || (layer + 1 - offset) % period == 0;
-  }
-  return owns;
-}
-
 void sparse_formula(Formula& model) {
   deepseek_v3_family().formula(model);
-  const std::vector<bool> owns = own_indexers(model.config);
   const std::uint64_t heads = model.figure("index_n_heads");
   const std::uint64_t width = model.figure("index_head_dim");
-  model.each_layer("model.layers", [&](std::uint64_t layer) {
-    if (layer >= owns.size() || !owns[layer]) return;
+  model.each_layer("model.layers", [&](std::uint64_t) {
+    if (model.layer().index_length == 0) return;
     model.linear("self_attn.indexer.wq_b", heads * width, model.figure("q_lora_rank"));
     model.linear("self_attn.indexer.wk", width, model.hidden);
     model.norm("self_attn.indexer.k_norm", width);
@@ -86,16 +69,17 @@ void sparse_formula(Formula& model) {
 
 void sparse_keys(GgufKeys& keys) {
   const Config& config = keys.config;
-  if (std::ranges::count(own_indexers(config), false) > 0)
+  if (!keys.layers.empty() && keys.layers.front().index_length == 0)
     keys.refuse(config.text.first_of({"indexer_types", "index_topk_pattern", "index_topk_freq"}));
   deepseek_v3_family().gguf_keys(keys);
   keys.count("attention.indexer.head_count", config["index_n_heads"].count());
   keys.count("attention.indexer.key_length", config["index_head_dim"].count());
   keys.count("attention.indexer.top_k", config["index_topk"].count());
-  keys.warn(
-      fmt::format("llama.cpp b9222 loads this model's indexer but attends to every token, so its results "
-                  "beyond {} tokens differ from the original's.",
-                  config["index_topk"].count()));
+  // Without this key, llama.cpp goes by the length of the context.
+  if (std::ranges::count(keys.layers, 0U, &LayerFigures::index_length) == 0)
+    return keys.count("attention.indexer.types", 1);
+  keys.by_layer("attention.indexer.types",
+                [](const LayerFigures& layer) { return layer.index_length > 0 ? 1 : 0; });
 }
 
 Family with_latent_attention(std::string_view model_type, std::string_view defaults) {

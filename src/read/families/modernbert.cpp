@@ -70,9 +70,6 @@ void gguf_keys(GgufKeys& keys) {
   if (config["classifier_pooling"].text_or("mean") == "cls") {
     constexpr std::uint64_t kFirstToken = 2;
     keys.count("classifier.pooling_type", kFirstToken);
-    keys.warn(
-        "This classifier reads its first token. llama.cpp b9222 takes the mean whatever the file says, and "
-        "so gives other scores. Use a release that reads modern-bert.classifier.pooling_type.");
   }
   keys.require(config["classifier_activation"], {R"("gelu")"});
 }

@@ -68,7 +68,10 @@ std::vector<Family> phi3_families() {
   const TensorRules rules =
       with_usual_rules({{"N.self_attn.qkv_proj", "attn_qkv"}, {"N.mlp.gate_up_proj", "ffn_up"}});
   Family family{"phi3", "phi3", kDefaults, formula, gguf_keys, rules, rope_factors};
-  family.traits = {.window_period = kAlwaysSlides, .llama_cpp_ignores_window = true, .slice_period = 1};
+  family.traits = {.window_period = kAlwaysSlides,
+                   .llama_cpp_ignores_window = true,
+                   .outgrows_rotated_graph = true,
+                   .slice_period = 1};
   family.folder.takes_folded_scales = true;
   family.mlx.rope_types = {"longrope", "su"};
   return {family};

@@ -100,6 +100,7 @@ std::vector<Family> qwen3_families() {
   Family vl{"qwen3_vl_text", "qwen3vl", kVlDefaults, formula, vl_keys<gguf_keys>, moe.rules};
   Family vl_moe{"qwen3_vl_moe_text", "qwen3vlmoe", kVlMoeDefaults, formula, vl_keys<moe_keys>, moe.rules};
   vl.traits = vl_moe.traits = dense.traits;
+  vl.traits.has_deepstack = vl_moe.traits.has_deepstack = true;
   vl.folder = vl_moe.folder = dense.folder;
   vl_moe.expert_order = ExpertOrder::kEitherWay;
   vl_moe.folder.takes_separate_experts = false;

@@ -54,7 +54,8 @@ class LayerReader {
                                               "attn_type_list", "attention_layers"}))),
         mlp_kinds_(words_of(config.text.first_of({"mlp_layer_types", "moe_layer_freq"}))),
         rotates_(words_of(config["no_rope_layers"])),
-        compression_(words_of(config["compress_ratios"])) {
+        compression_(words_of(config["compress_ratios"])),
+        indexers_(words_of(config.text.first_of({"indexer_types", "index_topk_pattern"}))) {
     if (count_ == 0) count_ = std::min<std::uint64_t>(kinds_.size(), kMaxLayers);
     is_listed_dense_.resize(count_);
     for (const JsonNode& item : items_or_none(config["mlp_only_layers"])) {
@@ -145,6 +146,13 @@ class LayerReader {
            is_on_beat(layer, "expert_layer_period", "expert_layer_offset");
   }
 
+  // The others take the choice of the one before.
+  bool has_own_indexer(std::uint64_t layer) const {
+    if (layer < indexers_.size()) return indexers_[layer] == "full" || indexers_[layer] == "F";
+    const std::uint64_t offset = config_["index_skip_topk_offset"] ? figure("index_skip_topk_offset") : 2;
+    return layer < offset || closes_period(layer - offset, figure("index_topk_freq"));
+  }
+
   void read_heads(std::uint64_t layer, LayerFigures& figures) const {
     const auto take = [](const JsonNode& node, std::uint64_t& target) {
       if (node) target = figure_or_zero(node);
@@ -165,6 +173,7 @@ class LayerReader {
       figures.kv_heads = figures.heads;
       figures.key_length = figure("qk_nope_head_dim") + figure("qk_rope_head_dim");
       figures.latent_length = figure("kv_lora_rank") + figure("qk_rope_head_dim");
+      if (has_own_indexer(layer)) figures.index_length = figure("index_head_dim");
     }
     figures.value_length = figures.key_length;
     take(config_["v_head_dim"], figures.value_length);
@@ -176,6 +185,7 @@ class LayerReader {
   std::vector<std::string> mlp_kinds_;
   std::vector<std::string> rotates_;
   std::vector<std::string> compression_;
+  std::vector<std::string> indexers_;
   std::vector<bool> is_listed_dense_;
   std::vector<JsonNode> overrides_;
   bool has_recurrence_ = false;  // some key speaks of recurrent layers

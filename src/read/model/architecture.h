@@ -25,6 +25,8 @@ struct LayerFigures {
   std::uint64_t latent_length = 0;  // what latent attention caches for a token, the rotated part included
   bool has_experts = false;
   bool shares_cache = false;  // reads an earlier layer's keys and values
+  std::uint64_t index_length =
+      0;  // what its own indexer caches for a token, to choose those that it attends to
 
   bool operator==(const LayerFigures&) const = default;
 };

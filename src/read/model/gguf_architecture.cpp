@@ -83,6 +83,8 @@ LayerFigures read_layer(const LayerKeys& keys, std::uint64_t layers) {
   // Older files lack this key, and cache whole keys and values.
   if (layer.mixer == Mixer::kLatent && keys.find("attention.key_length_mla") != nullptr)
     layer.latent_length = keys("attention.kv_lora_rank") + keys("rope.dimension_count");
+  if (layer.mixer == Mixer::kLatent && keys("attention.indexer.types", 1) != 0)
+    layer.index_length = keys("attention.indexer.key_length");
   layer.shares_cache = keys("attention.shared_kv_layers") >= layers - keys.layer;
   return layer;
 }

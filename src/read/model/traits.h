@@ -25,6 +25,8 @@ struct Traits {
   // Of a model with a window, how many layers pass from one full layer to the next.
   std::optional<std::uint64_t> window_period;
   bool llama_cpp_ignores_window = false;  // and caches every token
+  bool has_deepstack = false;             // a picture comes with inputs for several layers
+  bool outgrows_rotated_graph = false;    // llama.cpp reserves too few nodes to rotate a quantized cache
 
   // What llama.cpp assumes where a GGUF has no key. Zero is nothing.
   std::uint64_t gguf_window = 0;

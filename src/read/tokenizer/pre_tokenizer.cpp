@@ -4,6 +4,7 @@
 
 #include "base/core/error.h"
 #include "base/core/text.h"
+#include "base/core/words.h"
 
 namespace weigh {
 namespace {
@@ -22,7 +23,11 @@ constexpr std::string_view kNames =
     "poro-chat glm4 chatglm-bpe viking jais tekken smollm codeshell bloom gpt3-finnish exaone exaone4 "
     "exaone-moe chameleon minerva-7b megrez gpt-4o llama4 kanana2 tiny_aya superbpe trillion granite-docling "
     "bailingmoe bailingmoe2 llada-moe seed-coder hunyuan hunyuan-dense joyai-llm kimi-k2 grok-2 afmoe "
-    "minimax-m2 solar-open";
+    "minimax-m2 solar-open f2llmv2";
+// Those that the pinned release adds.
+constexpr std::string_view kLaterNames =
+    "flint minicpm5 spark2_5 domyn-edge glm5 tekken-num3 domyn-small inkling2 granite-embed-multi-97m "
+    "cohere2moe hy_v4 ufakzeka laguna mellum2 k2-horizon nemotron-3.5-embed soprano zonos3 talkie";
 
 struct Known {
   std::string_view name;
@@ -125,9 +130,12 @@ std::string pre_tokenizer_of_class(std::string_view tokenizer_class, std::string
       "llama.cpp's name for the splitting to --pre-tokenizer.");
 }
 
+bool is_later_pre_tokenizer(std::string_view name) { return is_among(name, kLaterNames); }
+
 void require_known_pre_tokenizer(std::string_view name) {
-  if (std::ranges::count(split(kNames, ' '), name) > 0) return;
-  fail_usage("llama.cpp knows no pre-tokenizer '{}'. Choose from {}.", name, replace_all(kNames, " ", ", "));
+  if (is_among(name, kNames) || is_later_pre_tokenizer(name)) return;
+  fail_usage("llama.cpp knows no pre-tokenizer '{}'. Choose from {}, {}.", name,
+             replace_all(kNames, " ", ", "), replace_all(kLaterNames, " ", ", "));
 }
 
 }  // namespace weigh

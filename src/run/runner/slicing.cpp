@@ -18,6 +18,8 @@ std::string obstacle_to_slicing(const Architecture& architecture) {
   if (architecture.has_layer_embeddings) return "each of its layers looks the tokens up again";
   if (std::ranges::any_of(layers, &LayerFigures::shares_cache))
     return "its late layers read the keys and values of earlier ones";
+  if (layers.front().index_length > 0 && std::ranges::count(layers, 0U, &LayerFigures::index_length) > 0)
+    return "some of its layers use the indexers of earlier ones";
   if (layers.size() == architecture.traits.unsliced_depth)
     return fmt::format("llama.cpp treats its attention by its having {} layers", layers.size());
   return {};

@@ -18,7 +18,6 @@ struct DenseSlot {
   DensePlace place = DensePlace::kNowhere;
   bool takes_bias = true;
   bool has_second = false;   // "dense_3", which gives the layers' width
-  bool is_recent = false;    // b9222 does not load a file that uses it
   bool has_answers = false;  // besides, it can rank by a softmax over the rows of "cls.output"
 };
 

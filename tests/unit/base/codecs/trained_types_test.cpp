@@ -33,14 +33,13 @@ TEST(Ternary, WritesGgmlsBytes) {
 
 TEST(TrainedTypes, DecodeLikeGgml) {
   if (!have_ggml()) GTEST_SKIP() << kNoPeers;
-  for (const DType type : {DType::kTQ1_0, DType::kTQ2_0, DType::kQ1_0, DType::kNVFP4}) {
+  for (const DType type : {DType::kTQ1_0, DType::kTQ2_0, DType::kQ1_0, DType::kQ2_0, DType::kNVFP4}) {
     std::vector<float> theirs(kCount);
     ggml_decode(type, random_blocks(type), theirs);
     EXPECT_TRUE(same_values(decoded(type, random_blocks(type)), theirs)) << dtype_name(type);
   }
 }
 
-// llama.cpp b9222 lacks this type.
 TEST(TrainedTypes, Q2_0HasItsCodesInOrder) {
   Bytes block(18, std::byte{0b01'01'01'01});
   block[0] = std::byte{0x00};
