@@ -79,7 +79,7 @@ void answer_questions(const LimitedWorker::Work& work, int channel) {
     std::string question(head.bytes, '\0');
     if (std::fread(question.data(), 1, question.size(), input) != question.size()) break;
     last_microsecond =
-        std::min(last_microsecond + head.allowance, microseconds_used() + kStoreOfTime.count());
+        std::min<std::int64_t>(last_microsecond + head.allowance, microseconds_used() + kStoreOfTime.count());
     ticks_of_answer = 1;
     const std::string answer = work(question);
     ticks_of_answer = 0;
