@@ -86,7 +86,7 @@ def test_llama_cpp_drafts_with_it(weigh, tmp_path):
         assert (
             ask(
                 "completion",
-                {"prompt": "the", "n_predict": 8, "ignore_eos": True, "grammar": "root ::= [a-z]+"},
+                {"prompt": "the", "n_predict": 8, "grammar": "root ::= [a-z]{20}"},
             )["timings"]["draft_n"]
             > 0
         )

@@ -73,12 +73,11 @@ Phase largest_ggml_phase(const Architecture& model, const Workload& workload, co
 // Each token of a batch attends to all the others.
 Phase encoder_phase(const Architecture& model, const Workload& workload, const Device& device) {
   const std::uint64_t tokens = batch_tokens(workload, device);
-  const std::uint64_t masks = checked_mul(tokens, model.traits.window_period ? 2 : 1);
-  const std::uint64_t scores =
-      workload.has_flash_attention ? masks / 2 : checked_mul(tokens, model.layers.front().heads);
+  const bool is_flash = workload.has_flash_attention;
+  const std::uint64_t masks = checked_mul(tokens, model.traits.window_period ? 2 : 1) / (is_flash ? 2 : 1);
+  const std::uint64_t scores = is_flash ? 0 : checked_mul(tokens, model.layers.front().heads);
   return std::ranges::max({Phase{"attention", checked_add(scores, masks + 6 * model.hidden)},
-                           Phase{"feed-forward", feed_forward_values(model) +
-                                                     (workload.has_flash_attention ? masks / 2 : masks)}},
+                           Phase{"feed-forward", feed_forward_values(model) + masks}},
                           {}, &Phase::values);
 }
 

@@ -10,7 +10,7 @@
 namespace weigh {
 namespace {
 
-constexpr std::uint64_t kSoundBufferBytes = 154 * kMiB;  // for 30 seconds through Gemma 4's audio tower
+constexpr std::uint64_t kSoundBufferBytes = 144 * kMiB;  // for 30 seconds through Gemma 4's audio tower
 
 // How llama.cpp runs the picture that it reserves for at its start, with flash attention.
 struct TrialRun {
@@ -70,8 +70,9 @@ std::uint64_t projector_buffer_bytes(const Metadata& keys) {
   const std::uint64_t patches = across * across;
   const std::uint64_t values = 3 * figure("embedding_length") + run.mlp_rows * figure("feed_forward_length") +
                                (run.has_mask ? patches * 4 / 3 : 0);
-  return checked_add(checked_mul(patches, values * sizeof(float)),
-                     keys.count_or("clip.has_audio_encoder", 0) != 0 ? kSoundBufferBytes : 0);
+  // The towers take turns in one buffer.
+  return std::max(checked_mul(patches, values * sizeof(float)),
+                  keys.count_or("clip.has_audio_encoder", 0) != 0 ? kSoundBufferBytes : 0);
 }
 
 }  // namespace weigh
