@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
 # The level that the benchmarks were run at, with assertions left in.
 set(CMAKE_CXX_FLAGS_RELEASE -O2 CACHE STRING "Flags for a release build")
+if(SKBUILD)
+  include(cmake/WheelToolchain.cmake)
+endif()
 project(weigh VERSION 0.2.0 LANGUAGES CXX)
 
 option(WEIGH_TESTS "Define the test and benchmark targets" OFF)
@@ -18,7 +21,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 option(CMAKE_UNITY_BUILD "Compile each layer's files in batches" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-# The layers also go into the shared library and the Python module.
+# The layers also go into shared libraries.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options($<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>)
 
@@ -31,7 +34,7 @@ if(WEIGH_WERROR)
   add_compile_options(-Werror)
 endif()
 
-# An installed program finds libraries that are not the system's, such as conda's, where it was built with them.
+# An installed program finds libraries that are not the system's where it was built with them.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 include(GNUInstallDirs)

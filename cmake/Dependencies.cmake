@@ -10,7 +10,6 @@ find_package(simdjson REQUIRED)
 find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
-include(${CMAKE_CURRENT_LIST_DIR}/Libcsv.cmake)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(minizip REQUIRED IMPORTED_TARGET minizip)
@@ -20,7 +19,7 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 # RE2's pkg-config file asks for an older C++.
 set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS "")
 
-# Debian describes it to pkg-config; Homebrew and conda-forge describe it to CMake.
+# Debian describes it to pkg-config; conda-forge describes it to CMake.
 find_package(httplib CONFIG QUIET)
 if(NOT httplib_FOUND)
   pkg_check_modules(cpp_httplib REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)

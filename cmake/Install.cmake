@@ -1,4 +1,4 @@
-# Components: `program`, `library`, `python`, and `engine` where llama.cpp was found.
+# Components: `program`, `library`, and `engine` where it was built. Wheel.cmake has what differs for pip.
 set(generated ${PROJECT_BINARY_DIR}/generated)
 
 # What `weigh --generate KIND` prints.
@@ -17,7 +17,6 @@ if(SKBUILD)
   set(shared ${SKBUILD_DATA_DIR}/share)
 endif()
 
-install(TARGETS weigh DESTINATION ${programs} COMPONENT program)
 weigh_install_generated(man weigh.1 ${shared}/man/man1)
 weigh_install_generated(bash weigh ${shared}/bash-completion/completions)
 weigh_install_generated(fish weigh.fish ${shared}/fish/vendor_completions.d)
@@ -30,16 +29,13 @@ install(DIRECTORY docs DESTINATION ${shared}/doc/weigh COMPONENT program)
 
 install(PROGRAMS src/run/engine/weigh-build-engine DESTINATION ${programs} COMPONENT program)
 install(DIRECTORY src/run/engine DESTINATION ${shared}/weigh COMPONENT program PATTERN weigh-build-engine EXCLUDE)
-if(TARGET weigh-engine)
-  install(TARGETS weigh-engine DESTINATION ${programs} COMPONENT engine)
-endif()
 
 if(SKBUILD)
-  install(TARGETS _core DESTINATION weigh COMPONENT python)
-  if(TARGET weigh-engine)
-    install(TARGETS weigh-engine DESTINATION weigh COMPONENT engine)
-  endif()
-else()
-  include(cmake/Library.cmake)
-  include(cmake/Packages.cmake)
+  include(cmake/Wheel.cmake)
+  return()
 endif()
+install(TARGETS weigh COMPONENT program)
+if(TARGET weigh-engine)
+  install(TARGETS weigh-engine COMPONENT engine)
+endif()
+include(cmake/Library.cmake)

@@ -4,7 +4,7 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 BUILD_PACKAGES=(ca-certificates cmake g++ ninja-build pkg-config python3-pip libcli11-dev libcpp-httplib-dev
-  libcsv-dev libcurl4-openssl-dev libfmt-dev libhwy-dev libjsoncpp-dev libre2-dev libminizip-dev zlib1g-dev
+  libcurl4-openssl-dev libfmt-dev libhwy-dev libjsoncpp-dev libre2-dev libminizip-dev zlib1g-dev
   libopenblas-serial-dev libsimdjson-dev libssl-dev libtbb-dev libxxhash-dev libyaml-cpp-dev)
 
 # shellcheck disable=SC2034

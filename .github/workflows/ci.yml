@@ -25,7 +25,6 @@ jobs:
           - .ci/run
           - scripts/test --all && scripts/test-page --firefox
           - scripts/test-threads
-          - scripts/test-install --conda
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends bzip2 ca-certificates curl git
       - uses: actions/checkout@v4
@@ -34,4 +33,8 @@ jobs:
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/weigh-llama
+          key: llama-${{ hashFiles('src/run/engine/*.cmake') }}
       - run: ${{ matrix.script }}

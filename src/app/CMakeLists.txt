@@ -23,15 +23,8 @@ weigh_layer(server LIBS httplib::httplib JsonCpp::JsonCpp OpenSSL::Crypto)
 weigh_layer(cli)
 
 add_executable(weigh main.cpp)
-target_link_libraries(weigh PRIVATE weigh_cli)
 weigh_require_unique_names(weigh)
-# Otherwise CMake ends its library path in an empty entry, and ./weigh would take libraries from the current folder.
-set_target_properties(weigh PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
-
-if(SKBUILD)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-  find_package(nanobind CONFIG REQUIRED)
-  nanobind_add_module(_core NB_SUPPRESS_WARNINGS python_module.cpp)
-  target_link_libraries(_core PRIVATE weigh_options)
-  target_compile_options(nanobind-static PRIVATE -w)
+# A wheel's program takes the layers from the library that Python loads.
+if(NOT SKBUILD)
+  target_link_libraries(weigh PRIVATE weigh_cli)
 endif()

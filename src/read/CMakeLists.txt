@@ -1,6 +1,6 @@
 weigh_layer(hub LIBS JsonCpp::JsonCpp)
 weigh_layer(formats LIBS JsonCpp::JsonCpp simdjson::simdjson PkgConfig::minizip PkgConfig::yaml)
-weigh_layer(dataset LIBS JsonCpp::JsonCpp libcsv)
+weigh_layer(dataset LIBS JsonCpp::JsonCpp)
 include(${PROJECT_SOURCE_DIR}/cmake/LlamaChat.cmake)
 weigh_layer(chat LIBS JsonCpp::JsonCpp llama_interpreter llama_chats llama_formats)
 # What stands in for llama.cpp must not meet the real one in a program that links both.

@@ -1,4 +1,4 @@
-"""The prefixes that scripts/test-install filled, one for each route."""
+"""The prefixes that scripts/test-install or scripts/test-release filled, one for each route."""
 
 import os
 from pathlib import Path
@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 
 INSTALLS = Path(os.environ["WEIGH_INSTALLS"])
-ROUTES = ["conda"] if (INSTALLS / "conda").exists() else ["cmake", "tgz", "deb", "pip", "git"]
 
 
-@pytest.fixture(params=ROUTES)
+@pytest.fixture(params=sorted(path.name for path in INSTALLS.iterdir()))
 def prefix(request):
     return INSTALLS / request.param
 
@@ -23,5 +22,15 @@ def installed(weigh, prefix):
 
 
 @pytest.fixture
-def share():
-    return INSTALLS / "deb/share"
+def cmake_prefix():
+    return INSTALLS / "cmake"
+
+
+@pytest.fixture
+def pip_prefix():
+    return INSTALLS / "pip"
+
+
+@pytest.fixture
+def share(cmake_prefix):
+    return cmake_prefix / "share"

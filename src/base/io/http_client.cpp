@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -95,16 +96,33 @@ std::size_t take_body(char* data, std::size_t /*one*/, std::size_t length, void*
   return exchange.hung_up ? 0 : length;
 }
 
+// A wheel's libcurl cannot know where this distribution keeps its certificates. Null if there are none.
+const char* system_certificates() {
+  for (const char* path : {curl_version_info(CURLVERSION_NOW)->cainfo,
+                           "/etc/ssl/certs/ca-certificates.crt",  // Debian, Arch, Gentoo, NixOS
+                           "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora, RHEL
+                           "/etc/pki/tls/certs/ca-bundle.crt",                   // older RHEL
+                           "/etc/ssl/ca-bundle.pem",                             // SUSE
+                           "/etc/ssl/cert.pem"}) {                               // macOS
+    if (path != nullptr && ::access(path, R_OK) == 0) return path;
+  }
+  return nullptr;
+}
+
 // libcurl reads neither the CA variables nor upper-case HTTP_PROXY; the Hub's own client reads both.
 void apply_environment(CURL* easy, bool secure) {
-  const std::string file = environment("SSL_CERT_FILE");
+  std::string file = environment("SSL_CERT_FILE");
   const std::string folder = environment("SSL_CERT_DIR");
-  if (!file.empty()) curl_easy_setopt(easy, CURLOPT_CAINFO, file.c_str());
+  for (const char* name : {"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}) {
+    if (file.empty() && folder.empty()) file = environment(name);
+  }
+  const char* bundle = file.empty() ? system_certificates() : file.c_str();
+  curl_easy_setopt(easy, CURLOPT_CAINFO, bundle);
   if (file.empty() && !folder.empty()) {
     curl_easy_setopt(easy, CURLOPT_CAPATH, folder.c_str());
-  } else if (!file.empty() || curl_version_info(CURLVERSION_NOW)->cainfo != nullptr) {
+  } else {
     // With a folder set too, libcurl parses the bundle again for every connection.
-    curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
+    curl_easy_setopt(easy, CURLOPT_CAPATH, bundle == nullptr ? "/etc/ssl/certs" : nullptr);
   }
   const std::string proxy = environment("HTTP_PROXY");
   if (!secure && !proxy.empty() && environment("http_proxy").empty()) {

@@ -115,7 +115,8 @@ std::string describe_failure(const HttpReply& reply) {
                          reply.fault_text);
     case NetworkFault::kUntrusted:
       return fmt::format(
-          "the certificate of {} cannot be verified ({}). Point SSL_CERT_FILE to your network's CA bundle.",
+          "the certificate of {} cannot be verified ({}). Point SSL_CERT_FILE to your network's CA bundle, "
+          "or install ca-certificates if the system has none.",
           server, reply.fault_text);
     case NetworkFault::kBroken:
       return fmt::format("the connection to {} keeps failing ({}). Check the network, then try again.",

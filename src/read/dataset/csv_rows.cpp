@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <new>
 #include <optional>
 #include <utility>
 
@@ -9,69 +8,52 @@
 #include "base/core/text.h"
 #include "read/dataset/rows.h"
 
-#ifdef WEIGH_WITHOUT_CSV
-
-namespace weigh {
-
-std::unique_ptr<RowCutter> csv_cutter(std::string name) {
-  fail(
-      "{} is CSV, and this weigh was built without libcsv. Save the rows as JSON Lines, or build it with "
-      "that.",
-      name);
-}
-
-}  // namespace weigh
-
-#else
-
-#include <csv.h>
-
 namespace weigh {
 namespace {
 
-// libcsv, fed at most a line at a time.
+// RFC 4180, fed at most a line at a time. No CSV library is packaged for every way that weigh is built.
 class CsvParser {
  public:
-  explicit CsvParser(char separator) {
-    ::csv_init(&parser_, kOptions);
-    ::csv_set_delim(&parser_, separator);
-    ::csv_set_blk_size(&parser_, kMiB);
-    // Spaces belong to the text.
-    ::csv_set_space_func(&parser_, [](unsigned char /*byte*/) { return 0; });
-  }
-  CsvParser(const CsvParser&) = delete;
-  CsvParser& operator=(const CsvParser&) = delete;
-  ~CsvParser() { ::csv_free(&parser_); }
+  explicit CsvParser(char separator) : separator_(separator) {}
 
   // True once a row is whole.
   bool add(std::string_view text) {
-    for (text.remove_prefix(feed(text)); !text.empty(); text.remove_prefix(feed(text))) {
-      if (::csv_error(&parser_) != CSV_EPARSE) throw std::bad_alloc();
-      // A stray quote, as in 5" nail or "Yes" he said. Left open, it would swallow the next rows.
-      parser_.quoted = 0;
-      ::csv_set_opts(&parser_, 0);
-      text.remove_prefix(feed(text.substr(0, 1)));
-      ::csv_set_opts(&parser_, kOptions);
+    bool is_whole = false;
+    for (const char byte : text) {
+      if (!ends_cell(byte)) continue;
+      if (byte == separator_ || place_ != Place::kRowStart) cells_.push_back(std::exchange(cell_, {}));
+      place_ = byte == separator_ ? Place::kCellStart : Place::kRowStart;
+      is_whole = is_whole || byte != separator_;
     }
-    return std::exchange(is_whole_, false);
+    return is_whole;
   }
 
   std::vector<std::string> take_cells() { return std::exchange(cells_, {}); }
 
  private:
-  static constexpr unsigned char kOptions = CSV_STRICT | CSV_REPALL_NL;
+  enum class Place : std::uint8_t { kRowStart, kCellStart, kBare, kQuoted, kAfterQuote };
 
-  std::size_t feed(std::string_view text) {
-    const auto on_cell = [](void* bytes, std::size_t size, void* self) {
-      static_cast<CsvParser*>(self)->cells_.emplace_back(static_cast<const char*>(bytes), size);
-    };
-    const auto on_row = [](int /*ending*/, void* self) { static_cast<CsvParser*>(self)->is_whole_ = true; };
-    return ::csv_parse(&parser_, text.data(), text.size(), on_cell, on_row, this);
+  bool ends_cell(char byte) {
+    if (place_ != Place::kQuoted && (byte == separator_ || byte == '\n' || byte == '\r')) return true;
+    const bool is_first = place_ == Place::kRowStart || place_ == Place::kCellStart;
+    if (byte == '"' && (is_first || place_ == Place::kQuoted)) {
+      place_ = is_first ? Place::kQuoted : Place::kAfterQuote;
+      return false;
+    }
+    if (is_first) place_ = Place::kBare;
+    if (place_ == Place::kAfterQuote) {
+      // A stray quote, as in "Yes" he said, is text. Left open, it would swallow the next rows.
+      place_ = byte == '"' ? Place::kQuoted : Place::kBare;
+      if (byte != '"') cell_ += '"';
+    }
+    cell_ += byte;
+    return false;
   }
 
-  csv_parser parser_{};
+  char separator_;
+  Place place_ = Place::kRowStart;
+  std::string cell_;
   std::vector<std::string> cells_;
-  bool is_whole_ = false;
 };
 
 // The one that gives most cells.
@@ -159,5 +141,3 @@ std::unique_ptr<RowCutter> csv_cutter(std::string name) {
 }
 
 }  // namespace weigh
-
-#endif

@@ -1,12 +1,12 @@
 # Also a project by itself: llama.cpp has no stable ABI, so the engine is compiled against the one that it will run on.
 cmake_minimum_required(VERSION 3.25)
 project(weigh-engine LANGUAGES CXX)
+if(SKBUILD) # which runs build_engine.cmake
+  return()
+endif()
 
 set(WEIGH_LLAMA "$ENV{WEIGH_LLAMA}" CACHE PATH "Where llama.cpp is installed, for weigh-engine")
-if(PROJECT_IS_TOP_LEVEL OR SKBUILD)
-  set(needs_engine ON)
-endif()
-option(WEIGH_BUILD_LLAMA "Build the pinned llama.cpp, unless WEIGH_LLAMA names another" ${needs_engine})
+option(WEIGH_BUILD_LLAMA "Build the pinned llama.cpp, unless WEIGH_LLAMA names another" ${PROJECT_IS_TOP_LEVEL})
 option(WEIGH_PORTABLE "The engine takes llama.cpp from its own folder, and holds no path of this machine" OFF)
 
 set(prefix ${WEIGH_LLAMA})

@@ -53,9 +53,22 @@ function(weigh_use_portable_compiler result)
   set(${result} ${prefix} PARENT_SCOPE)
 endfunction()
 
-# Sets `result` to the prefix of a Vulkan SDK. Give OPTIONAL for an empty one where it cannot be had.
+# Sets `result` to the two prefixes of a Vulkan SDK. With OPTIONAL, it is empty where they cannot be had.
 function(weigh_fetch_vulkan_sdk result)
-  weigh_conda_forge(prefix vulkan ${ARGN} libvulkan-headers=1.4.341.0 libvulkan-loader=1.4.341.0 shaderc=2026.3
+  weigh_conda_forge(prefix vulkan ${ARGN} libvulkan-headers=1.4.341.0 libvulkan-loader=1.4.341.0
                     spirv-headers=1.4.341.0)
-  set(${result} "${prefix}" PARENT_SCOPE)
+  set(${result} "" PARENT_SCOPE)
+  if(prefix)
+    # Apart, since those headers would hold spirv-tools to a release that refuses some of llama.cpp's shaders.
+    weigh_conda_forge(compiler glslc ${ARGN} shaderc=2026.3 glslang=16.6.0 spirv-tools=2026.4)
+  endif()
+  if(prefix AND compiler)
+    set(${result} ${prefix} ${compiler} PARENT_SCOPE)
+  endif()
 endfunction()
+
+# By itself, it prints the prefix of one tool: cmake -DPACKAGE=NAME=VERSION -P conda_forge.cmake
+if(CMAKE_SCRIPT_MODE_FILE STREQUAL CMAKE_CURRENT_LIST_FILE)
+  weigh_conda_forge(prefix tool ${PACKAGE})
+  execute_process(COMMAND ${CMAKE_COMMAND} -E echo ${prefix})
+endif()

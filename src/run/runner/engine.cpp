@@ -4,6 +4,7 @@
 #include <tbb/info.h>
 
 #include <filesystem>
+#include <fstream>
 #include <optional>
 #include <span>
 #include <string>
@@ -47,12 +48,23 @@ fs::path data_folder() {
   return (named.empty() ? fs::path(environment("HOME")) / ".local/share" : named) / "weigh";
 }
 
+// Of the sources that the engine in `folder` was built from. Empty if unknown.
+std::string engine_version(const fs::path& folder) {
+  std::string version;
+  std::ifstream(folder / "weigh-engine.version") >> version;
+  return version;
+}
+
 }  // namespace
 
 std::filesystem::path find_engine() {
   if (const std::string named = environment("WEIGH_ENGINE"); !named.empty())
     return is_present(named) ? named : "";
-  for (const fs::path& folder : {own_file().parent_path(), data_folder()}) {
+  const fs::path own = own_file().parent_path();
+  const fs::path built = data_folder() / "weigh-engine.d/lib";
+  // The user built that one for this machine, perhaps with CUDA. One of another release is passed over.
+  const bool is_current = !engine_version(own).empty() && engine_version(built) == engine_version(own);
+  for (const fs::path& folder : {is_current ? built : own, own, built, data_folder()}) {
     if (folder.is_absolute() && is_present(folder / "weigh-engine")) return folder / "weigh-engine";
   }
   return find_program("weigh-engine");
