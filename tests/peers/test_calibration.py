@@ -48,7 +48,7 @@ def test_the_imatrix_is_llama_imatrixs(weigh, tmp_path, text, case):
     expected = {
         name: values
         for name, values in tensors_of(theirs).items()
-        if not re.search(r"gate_inp|\.stats$", name)
+        if not re.search(r"gate_inp|\.(stats|in_sum)$", name)
     }
     assert measured.keys() == expected.keys()
     for name, values in expected.items():

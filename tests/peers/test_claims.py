@@ -144,7 +144,7 @@ def test_llama_cpp_stops_at_every_listed_token_or_weigh_names_it(weigh, tmp_path
     edit(source / "tokenizer.json", added_tokens=tokenizer["added_tokens"] + added)
     edit(source / "generation_config.json", eos_token_id=[259, *range(260, 260 + count)])
     warnings = weigh.run("quantize", source, "--to", "F32", "-o", tmp_path / "m.gguf").stderr
-    log = llama_cpp.log_of("llama-tokenize", "-m", tmp_path / "m.gguf", "-p", "a")
+    log = llama_cpp.probe("open", tmp_path / "m.gguf").stderr.decode()
     stops = {int(token) for token in re.findall(r"EOG token += (\d+)", log)}
     assert 259 in stops and (count > 5 or len(stops) == count + 1)
     assert all((token["id"] in stops) != (token["content"] in warnings) for token in added)

@@ -28,6 +28,7 @@ def shell(weigh, hub, folder, variables=None):
         [
             str(Path(weigh.binary).parent),
             llama_cpp.program(""),
+            str(Path(os.environ["WEIGH_PEERS"]) / "bin"),
             str(ollama_server.program().parent),
             os.environ["PATH"],
         ]
