@@ -8,7 +8,11 @@ BUILD_PACKAGES=(ca-certificates cmake g++ ninja-build pkg-config python3-pip lib
   libopenblas-serial-dev libsimdjson-dev libssl-dev libtbb-dev libxxhash-dev libyaml-cpp-dev)
 
 # shellcheck disable=SC2034
-SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev libgtest-dev)
+{
+  SANITIZER_PACKAGES=(clang-19 libclang-rt-19-dev libgtest-dev)
+  LINT_PACKAGES=(clang-22 clang-format-19 clang-tidy-22 git libc++-22-dev python3-venv shellcheck)
+  ARM_PACKAGES=(g++-aarch64-linux-gnu qemu-user googletest libfmt-dev libhwy-dev make)
+}
 
 say() { printf 'weigh: %s\n' "$*" >&2; }
 
@@ -57,7 +61,7 @@ find_conda() {
 
 # Exports WEIGH_PEER_LLAMA: the prefix of the llama.cpp that weigh is judged against, with the programs that tests run.
 install_llama() {
-  local programs=(llama-{bench,completion,imatrix,mtmd-cli,perplexity,quantize,tokenize}) IFS=';'
+  local programs=(llama-{completion,imatrix,mtmd-cli,perplexity,quantize}) IFS=';'
   : "${WEIGH_PEER_LLAMA:=${WEIGH_LLAMA:-}}"
   [[ -n $WEIGH_PEER_LLAMA ]] ||
     WEIGH_PEER_LLAMA=$(cmake -DBACKENDS=cpu -DPROGRAMS="${programs[*]}" -P "$ROOT/src/run/engine/build_llama.cmake")
