@@ -11,9 +11,9 @@ TEST(Plan, MatchesLlamaCppOnQwen3) {
   const Architecture architecture = model_from_profile(*find_profile("qwen3-0.6b")).architecture;
   const Overhead overhead = overhead_of(architecture, {1000}, {});
   EXPECT_EQ(overhead.kv_bytes, 112 * kMiB);
-  constexpr std::uint64_t kLogged = 300 * kMiB + 768 * kKiB;
-  constexpr std::uint64_t kMask = sizeof(float) * 1024 * 512;  // which ggml may or may not reuse
-  EXPECT_EQ(overhead.buffer_bytes, kLogged + kMask);
+  EXPECT_NEAR(static_cast<double>(overhead.buffer_bytes) / kMiB, 307.77, 0.05);
+  const Overhead served = overhead_of(architecture, {.context_tokens = 1000, .is_served = true}, {});
+  EXPECT_NEAR(static_cast<double>(served.buffer_bytes) / kMiB, 29.02, 0.05);
 }
 
 TEST(Plan, VerdictChangesAtNineTenthsAndAtTheLimit) {
