@@ -1,9 +1,14 @@
-# pip's build takes its libraries from conda-forge, and on Linux its compiler too, so it needs no packages of the system.
+# pip's build takes its libraries from conda-forge, and on Linux its compiler too, so it needs no development packages.
 option(WEIGH_SYSTEM_LIBRARIES "Link the system's libraries, as the build without pip does" OFF)
 option(WEIGH_PORTABLE "Build the engine for every machine of this platform, not for this one" OFF)
 set(WEIGH_PYTHON ${Python_EXECUTABLE} CACHE FILEPATH "" FORCE)
 if(WEIGH_SYSTEM_LIBRARIES)
   return()
+endif()
+# The engine is built last, so say this before the rest has taken minutes.
+find_program(system_compiler NAMES $ENV{CXX} c++ g++ clang++ NO_CACHE)
+if(NOT system_compiler AND NOT WEIGH_PORTABLE)
+  message(FATAL_ERROR "Building llama.cpp for this machine needs a C++ compiler. Install g++, or a wheel of weigh.")
 endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/../src/run/engine/conda_forge.cmake)
