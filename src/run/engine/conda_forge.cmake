@@ -43,13 +43,15 @@ it in WEIGH_CONDA_CHANNEL.\n${log}")
   set(${result} "" PARENT_SCOPE)
 endfunction()
 
-# Sets CC and CXX to a GCC whose programs run on any Linux with glibc 2.28, and `result` to its prefix.
+# Sets CC, CXX and LDFLAGS for a GCC whose programs run on any Linux with glibc 2.28, and `result` to its prefix.
 function(weigh_use_portable_compiler result)
   cmake_host_system_information(RESULT processor QUERY OS_PLATFORM)
   string(REPLACE x86_64 64 platform linux-${processor})
   weigh_conda_forge(prefix compiler gxx_impl_${platform}=14.3.0 sysroot_${platform}=2.28)
   set(ENV{CC} ${prefix}/bin/${processor}-conda-linux-gnu-gcc)
   set(ENV{CXX} ${prefix}/bin/${processor}-conda-linux-gnu-g++)
+  # Its linker does not find OpenMP's library by itself, where another library needs that.
+  set(ENV{LDFLAGS} -Wl,-rpath-link,${prefix}/lib)
   set(${result} ${prefix} PARENT_SCOPE)
 endfunction()
 
