@@ -31,15 +31,15 @@ jobs:
       - name: Build the wheel, and run pick with it
         run: |
           python -m pip install cibuildwheel==4.4.0
-          python -m cibuildwheel --output-dir build/dist
-      - run: python scripts/tarball.py build/dist/*.whl
+          python -m cibuildwheel --output-dir dist
+      - run: python scripts/tarball.py dist/*.whl
       - name: Install it in roots of other releases
         if: runner.os == 'Linux'
         run: sudo scripts/test-release wheel tarball git
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}
-          path: build/dist/*
+          path: dist/*
           if-no-files-found: error
 
   publish:
