@@ -23,6 +23,7 @@
 #include "base/io/distinct_files.h"
 #include "base/io/local_file.h"
 #include "base/io/output_file.h"
+#include "base/io/process.h"
 #include "base/io/stream.h"
 #include "plan/fit/plan.h"
 #include "plan/fit/quants.h"
@@ -71,6 +72,15 @@ std::vector<std::string> uncalibrated_targets(const Setting& setting) {
   if (setting.workload.runtime == Runtime::kVllm) return {"int4", "int8"};
   if (setting.workload.runtime == Runtime::kMlx) return {"mlx-4bit", "mlx-5bit", "mlx-6bit", "mlx-8bit"};
   return {"Q3_K_M", "IQ4_XS", "Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0", "F16"};
+}
+
+// Someone who has installed only weigh has no llama-server but the engine's.
+std::string with_own_server(const std::string& command) {
+  constexpr std::string_view kServer = "llama-server";
+  if (!command.starts_with(kServer) || !find_program(std::string(kServer)).empty()) return command;
+  std::error_code absent;
+  const fs::path own = fs::canonical(find_engine(), absent).parent_path() / kServer;
+  return !absent && is_present(own) ? shell_quote(own.string()) + command.substr(kServer.size()) : command;
 }
 
 class Picker {
@@ -297,6 +307,7 @@ class Picker {
         join(run_commands({.path = path}, plan_option(stored_weights(chosen.model), architecture, setting_),
                           architecture, setting_),
              " && ");
+    report.command = with_own_server(report.command);
   }
 
   static std::string explain_failure(std::span<const Candidate> candidates) {
