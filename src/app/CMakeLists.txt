@@ -27,4 +27,6 @@ weigh_require_unique_names(weigh)
 # A wheel's program takes the layers from the library that Python loads.
 if(NOT SKBUILD)
   target_link_libraries(weigh PRIVATE weigh_cli)
+  # Otherwise CMake ends its library path in an empty entry, and ./weigh would take libraries from the current folder.
+  set_target_properties(weigh PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 endif()
