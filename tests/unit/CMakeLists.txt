@@ -11,7 +11,14 @@ foreach(folder ${folders})
   target_include_directories(${layer}_test PRIVATE .)
   # Test bodies gain nothing from optimisation, and compile twice as fast without it.
   target_compile_options(${layer}_test PRIVATE -O0)
-  target_link_libraries(${layer}_test PRIVATE weigh_${layer} GTest::gtest_main)
+  target_link_libraries(${layer}_test PRIVATE GTest::gtest_main)
+  # The engine is a program, and its product needs no llama.cpp.
+  if(layer STREQUAL engine)
+    target_sources(engine_test PRIVATE ${PROJECT_SOURCE_DIR}/src/run/engine/integer_product.cpp)
+    target_include_directories(engine_test PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  else()
+    target_link_libraries(${layer}_test PRIVATE weigh_${layer})
+  endif()
   # The tests make a Model as the product does.
   if(layer STREQUAL model)
     target_link_libraries(${layer}_test PRIVATE weigh_families)

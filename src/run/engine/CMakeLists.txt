@@ -29,8 +29,8 @@ if(NOT llama_FOUND)
   message(FATAL_ERROR "${prefix} has no lib/cmake/llama. In WEIGH_LLAMA, name the prefix that `cmake --install` filled.")
 endif()
 
-set(sources batch.cpp bf16_products.cpp devices.cpp graph.cpp location.cpp main.cpp observer.cpp sampler.cpp seams.cpp
-            session.cpp stream.cpp sums.cpp timer.cpp workspace.cpp)
+set(sources batch.cpp devices.cpp graph.cpp integer_product.cpp location.cpp main.cpp observer.cpp packed_products.cpp
+            sampler.cpp seams.cpp session.cpp stream.cpp sums.cpp timer.cpp workspace.cpp)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 if(WEIGH_PORTABLE)
   set(programs "")
@@ -71,7 +71,7 @@ if(NOT PROJECT_IS_TOP_LEVEL AND NOT commit STREQUAL WEIGH_LLAMA_COMMIT AND NOT r
 endif()
 
 add_executable(weigh-engine ${sources})
-set_source_files_properties(bf16_products.cpp sampler.cpp sums.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(integer_product.cpp packed_products.cpp sampler.cpp sums.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_compile_features(weigh-engine PRIVATE cxx_std_20)
 target_link_libraries(weigh-engine PRIVATE llama ${CMAKE_DL_LIBS})
 target_compile_definitions(weigh-engine PRIVATE ${definitions})

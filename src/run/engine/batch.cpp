@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bf16_products.h"
+#include "packed_products.h"
 
 namespace weigh::engine {
 namespace {
@@ -16,10 +16,14 @@ const Graph::Site& last_site_of(const Graph& graph, std::size_t block) {
   return *(std::ranges::upper_bound(graph.sites(), block, {}, &Graph::Site::block) - 1);
 }
 
+bool is_packed(const Workspace& workspace, const Graph::Site& site) {
+  return workspace.packs_products() && packed::can_multiply(*site.products.front());
+}
+
 }  // namespace
 
-ggml_type saved_type(const Workspace& workspace, const Graph::Site& site) {
-  return workspace.has_bf16() && bf16::can_multiply(*site.products.front()) ? GGML_TYPE_BF16 : GGML_TYPE_F32;
+std::int64_t saved_length(const Workspace& workspace, const Graph::Site& site) {
+  return is_packed(workspace, site) ? packed::entries_for(site.input->ne[0]) : site.input->ne[0];
 }
 
 Batch::Batch(const Graph& graph, const Replacements& replacements, const Pass& pass,
@@ -42,8 +46,9 @@ Batch::Batch(const Graph& graph, const Replacements& replacements, const Pass& p
   }
   const Graph::Site* last = files.saved.is_named() ? &last_site_of(graph_, pass.first_block) : nullptr;
   if (last != nullptr)
-    saved_ = ggml_new_tensor(held_.context.get(), saved_type(leaves.workspace(), *last), GGML_MAX_DIMS,
-                             last->input->ne);
+    saved_ = ggml_new_tensor_4d(
+        held_.context.get(), is_packed(leaves.workspace(), *last) ? GGML_TYPE_I32 : GGML_TYPE_F32,
+        saved_length(leaves.workspace(), *last), last->input->ne[1], last->input->ne[2], last->input->ne[3]);
   for (const Tap& tap : taps) hold(graph_.sites().at(tap.site));
   leaves.workspace().allocate(held_);
 
@@ -53,7 +58,7 @@ Batch::Batch(const Graph& graph, const Replacements& replacements, const Pass& p
   if (clean_output_ != nullptr) clean_.start_at(seams.at(pass.first_block + 1), clean_output_);
   for (const Tapped& tapped : tapped_) add_tap(tapped);
   if (last != nullptr && !taps.empty())
-    keep(saved_->type == GGML_TYPE_BF16 ? own_.narrowed(last->input) : own_.run_to(last->input), saved_);
+    keep(saved_->type == GGML_TYPE_I32 ? own_.narrowed(last->input) : own_.run_to(last->input), saved_);
   if (output_ != nullptr) keep(own_.run_to(seams.at(pass.end_block)), output_);
   nodes_.allocate(scheduler_.get());
 }

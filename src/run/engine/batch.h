@@ -28,8 +28,8 @@ struct PassFiles {
   StatesFile saved;
 };
 
-// That in which the site's product takes its inputs.
-ggml_type saved_type(const Workspace& workspace, const Graph::Site& site);
+// The four-byte entries in which the site's product takes a row of its inputs.
+std::int64_t saved_length(const Workspace& workspace, const Graph::Site& site);
 
 class Batch {
  public:

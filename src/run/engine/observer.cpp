@@ -61,14 +61,13 @@ std::string Observer::survey(std::string_view request) {
   for (const Graph::Site& site : graph_.sites()) {
     std::string names;
     for (const ggml_tensor* product : site.products) names += std::string(product->src[0]->name) + '\0';
-    answer += bytes_of(SiteHeader{site.block, static_cast<std::uint64_t>(site.input->ne[0]),
-                                  static_cast<std::uint64_t>(site.hessians()),
-                                  static_cast<std::uint64_t>(site.aim == nullptr ? 0 : site.miss_width()),
-                                  static_cast<std::uint64_t>(ggml_nbytes(site.input)),
-                                  site.ends_block && !workspace_.has_gpu()
-                                      ? ggml_row_size(saved_type(workspace_, site), site.input->ne[0])
-                                      : 0,
-                                  names.size()});
+    answer += bytes_of(SiteHeader{
+        site.block, static_cast<std::uint64_t>(site.input->ne[0]),
+        static_cast<std::uint64_t>(site.hessians()),
+        static_cast<std::uint64_t>(site.aim == nullptr ? 0 : site.miss_width()),
+        static_cast<std::uint64_t>(ggml_nbytes(site.input)),
+        site.ends_block && !workspace_.has_gpu() ? saved_length(workspace_, site) * sizeof(float) : 0,
+        names.size()});
     answer += names;
   }
   return answer;

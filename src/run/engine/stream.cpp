@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bf16_products.h"
+#include "packed_products.h"
 
 namespace weigh::engine {
 
@@ -22,7 +22,7 @@ ggml_tensor* Leaves::place(ggml_tensor* leaf) {
 }
 
 ggml_tensor* Leaves::pack(const ggml_tensor* weight) {
-  if (!packed_.contains(weight)) packed_.emplace(weight, bf16::pack_weight(*weight));
+  if (!packed_.contains(weight)) packed_.emplace(weight, packed::pack_weight(*weight));
   return packed_.at(weight).front();
 }
 
@@ -49,7 +49,7 @@ ggml_tensor* Stream::run_to(ggml_tensor* node) {
 }
 
 ggml_tensor* Stream::narrowed(ggml_tensor* node) {
-  if (!narrowed_.contains(node)) narrowed_[node] = bf16::narrow(nodes_.context.get(), copy_of(node));
+  if (!narrowed_.contains(node)) narrowed_[node] = packed::narrow(nodes_.context.get(), copy_of(node));
   return narrowed_[node];
 }
 
@@ -62,9 +62,9 @@ ggml_tensor* Stream::copy_of(ggml_tensor* tensor) {
   if (tensor == nullptr) return nullptr;
   if (const auto found = copies_.find(tensor); found != copies_.end()) return found->second;
   ggml_tensor* copy = nullptr;
-  if (leaves_.workspace().has_bf16() && bf16::can_multiply(*tensor)) {
-    copy = bf16::multiply(nodes_.context.get(), *tensor, leaves_.pack(current(tensor->src[0])),
-                          narrowed(tensor->src[1]), copy_of(tensor->src[2]));
+  if (leaves_.workspace().packs_products() && packed::can_multiply(*tensor)) {
+    copy = packed::multiply(nodes_.context.get(), *tensor, leaves_.pack(current(tensor->src[0])),
+                            narrowed(tensor->src[1]), copy_of(tensor->src[2]));
   } else if (tensor->op != GGML_OP_NONE) {
     // Noted at once, since a cast is among its own sources.
     copies_[tensor] = copy = ggml_dup_tensor(nodes_.context.get(), tensor);

@@ -22,7 +22,7 @@ class Leaves {
 
   const Workspace& workspace() const { return workspace_; }
   ggml_tensor* place(ggml_tensor* leaf);
-  // For bf16::multiply.
+  // For packed::multiply.
   ggml_tensor* pack(const ggml_tensor* weight);
   // The positions, masks and caches, which another batch fills otherwise.
   void forget_all_but_weights();
@@ -45,7 +45,7 @@ class Stream {
   void follow(Stream& other, ggml_tensor* node);
   // Runs all up to the node, since a cache is written by nodes that no other uses.
   ggml_tensor* run_to(ggml_tensor* node);
-  // In BF16, as a packed weight takes it.
+  // As a packed weight takes it.
   ggml_tensor* narrowed(ggml_tensor* node);
 
  private:

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "bf16_products.h"
+#include "packed_products.h"
 #include "versions.h"
 
 namespace weigh::engine {
@@ -63,11 +63,12 @@ class Sums::Adder {
       : workspace_(workspace), nodes_(nodes), context_(nodes.context.get()) {}
 
   void add_products(const Matrix& matrix, ggml_tensor* inputs, ggml_tensor* misses) const {
-    if (workspace_.has_bf16()) {
-      ggml_tensor* packed = bf16::pack_columns(context_, inputs);
-      for (ggml_tensor* band : matrix.bands) nodes_.add(bf16::add_product(context_, band, packed, packed));
+    if (workspace_.packs_products()) {
+      ggml_tensor* panels = packed::pack_columns(context_, inputs);
+      for (ggml_tensor* band : matrix.bands) nodes_.add(packed::add_product(context_, band, panels, panels));
       if (misses != nullptr)
-        nodes_.add(bf16::add_product(context_, matrix.cross, packed, bf16::pack_columns(context_, misses)));
+        nodes_.add(
+            packed::add_product(context_, matrix.cross, panels, packed::pack_columns(context_, misses)));
       return;
     }
     const Columns columns = columns_of(inputs);

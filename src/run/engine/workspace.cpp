@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "bf16_products.h"
 #include "devices.h"
+#include "packed_products.h"
 
 namespace weigh::engine {
 namespace {
@@ -36,7 +36,7 @@ void Nodes::compute(ggml_backend_sched* scheduler) const {
 }
 
 Workspace::Workspace(int threads)
-    : has_gpu_(first_gpu() != nullptr), has_bf16_(!has_gpu_ && bf16::is_supported()) {
+    : has_gpu_(first_gpu() != nullptr), packs_products_(!has_gpu_ && packed::is_supported()) {
   std::vector<ggml_backend_dev_t> devices;
   if (has_gpu_) devices.push_back(first_gpu());
   for (std::size_t i = 0; i < ggml_backend_dev_count(); ++i) {

@@ -24,8 +24,8 @@ class Workspace {
   explicit Workspace(int threads);
 
   bool has_gpu() const { return has_gpu_; }
-  // Whether products go through bf16_products.h.
-  bool has_bf16() const { return has_bf16_; }
+  // Whether products go through packed_products.h.
+  bool packs_products() const { return packs_products_; }
   // False, and nothing is allocated, unless the GPU has room to spare for them.
   bool allocate_on_gpu(Tensors& tensors) const;
   // Filled with zeros, on the GPU if they fit.
@@ -36,7 +36,7 @@ class Workspace {
  private:
   std::vector<ggml_backend_ptr> backends_;  // the CPU is the last
   bool has_gpu_;
-  bool has_bf16_;
+  bool packs_products_;
 };
 
 // The nodes of one graph, which have memory only once a scheduler has allocated them.

@@ -1,20 +1,20 @@
-// Matrix products in BF16 for processors with AVX512_BF16, as nodes of a graph that runs on the CPU.
+// Matrix products in 16-bit integers, as nodes of a graph that runs on an x86 CPU.
 //
-// ggml multiplies unpacked rows, and the experts of a mixture one token at a time. Operands that are packed
-// once for a whole text come close to the processor's peak.
+// ggml multiplies unpacked rows of floats, and the experts of a mixture one token at a time. These processors
+// multiply integers twice as fast, and operands that are packed once come close to that peak.
 #pragma once
 
 #include <ggml.h>
 
+#include "integer_product.h"
 #include "workspace.h"
 
-namespace weigh::engine::bf16 {
-
-bool is_supported();
+namespace weigh::engine::packed {
 
 // Whether multiply() can stand in for that node.
 bool can_multiply(const ggml_tensor& product);
 Tensors pack_weight(const ggml_tensor& weight);
+// Gives a line of integer_product.h, in I32, for each row. Those that are narrowed already are given back.
 ggml_tensor* narrow(ggml_context* context, ggml_tensor* rows);
 // `rows` are narrowed, and `experts` is null unless the product has them.
 ggml_tensor* multiply(ggml_context* context, const ggml_tensor& product, ggml_tensor* packed_weight,
@@ -25,4 +25,4 @@ ggml_tensor* pack_columns(ggml_context* context, ggml_tensor* rows);
 // rows end at the diagonal, and what lies above that is left undefined.
 ggml_tensor* add_product(ggml_context* context, ggml_tensor* sum, ggml_tensor* across, ggml_tensor* down);
 
-}  // namespace weigh::engine::bf16
+}  // namespace weigh::engine::packed
