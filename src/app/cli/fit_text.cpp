@@ -16,12 +16,12 @@ void print_ready_made(const ReadyMade& made, const Setting& asked) {
   const std::string changes = join(changes_of(made.choice, asked), ", ");
   print_line();
   // One that the Hub was not asked about has the size of weigh's own.
-  print_paragraph(
-      weights.is_stored
-          ? fmt::format("Ready-made: {} has {}, {} GiB{} ({} downloads).", made.repository, weights.quant,
-                        size, changes.empty() ? "" : ", " + changes, format_count(made.downloads))
-          : fmt::format("Ready-made: {} has {}, about {}.", made.repository, weights.quant,
-                        format_binary_bytes(weights.bytes + made.choice.setting.workload.projector.bytes)));
+  print_paragraph(weights.is_stored
+                      ? fmt::format("Ready-made: {} has {}, {} GiB{} ({} downloads).", made.repository,
+                                    weights.quant, size, changes.empty() ? "" : ", " + changes,
+                                    format_count(made.downloads))
+                      : fmt::format("Ready-made: {} has {}, about {}.", made.repository, weights.quant,
+                                    format_binary_bytes(made.choice.bytes_with_projector())));
   print_commands(made.commands);
 }
 

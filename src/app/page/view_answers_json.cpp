@@ -68,20 +68,19 @@ Json::Value plan_json(const Source& source, const ModelFit& fit, const FitOption
   return object;
 }
 
-void add_cheaper_ways(const ModelFit& fit, const Setting& setting, Json::Value& answer) {
+void add_cheaper_ways(const ModelFit& fit, Json::Value& answer) {
   std::vector<ReadyMade> quants = fit.ready_made;
   if (quants.empty() && fit.usual_quant) quants = {*fit.usual_quant};
   for (const ReadyMade& made : quants) {
     Json::Value& row = answer["ready_made"].append(Json::objectValue);
     row["repository"] = printable(made.repository);
     row["quant"] = printable(made.choice.option.weights.quant);
-    row["bytes"] = json(made.choice.option.weights.bytes + made.choice.setting.workload.projector.bytes);
+    row["bytes"] = json(made.choice.bytes_with_projector());
     const Json::Value whole = choice_json(made.choice);
     for (const char* name : {"kv_type", "context", "offload", "host_bytes"}) row[name] = whole[name];
     row["commands"] = json_list(made.commands, printable);
   }
-  if (!fit.ollama_name.empty() && setting.workload.launcher != Launcher::kLmStudio)
-    answer["ollama_name"] = fit.ollama_name;
+  if (!fit.ollama_name.empty()) answer["ollama_name"] = fit.ollama_name;
   if (fit.download_bytes > 0) answer["download_bytes"] = json(fit.download_bytes);
 }
 
@@ -107,7 +106,7 @@ Json::Value answer_json(const Source& source, const FitAnswer& answer) {
     object["recommendation"] =
         plan_json(source, fit, fit.choice->option, fit.choice->setting, choice_json(*fit.choice));
     object["reason"] = fit.reason;
-    add_cheaper_ways(fit, setting, object);
+    add_cheaper_ways(fit, object);
   }
   if (const std::optional<Choice>& second = fit.runner_up) {
     const Json::Value plan = plan_json(source, fit, second->option, second->setting, choice_json(*second));

@@ -11,20 +11,16 @@
 #include "base/cache/store.h"
 #include "base/core/secrets.h"
 #include "base/core/text.h"
+#include "run/runner/texts.h"
 
 namespace weigh {
 namespace {
 
 std::string file_name_of(const std::string& path) { return shell_quote(public_name(path)); }
 
-// `text` is "[NAME=]FILE".
-bool is_named_text(const std::string& text) { return text.find('=') < text.find_first_of("/?"); }
-
 std::string text_option(const std::string& text) {
-  const std::size_t sign = text.find('=');
-  return " --text " + shell_quote(is_named_text(text)
-                                      ? text.substr(0, sign + 1) + public_name(text.substr(sign + 1))
-                                      : public_name(text));
+  const auto [name, place] = split_text_argument(text);
+  return " --text " + shell_quote((name.empty() ? "" : name + "=") + public_name(place));
 }
 
 std::string size_options(const QuantizeRequest& request) {
@@ -145,8 +141,7 @@ Reproduction reproduction_of(const PublishRequest& request, const Source& source
   std::vector<std::string> inputs = inputs_beside_model(request);
   inputs.push_back(first.imatrix);
   for (const std::string& input : inputs) {
-    if (!input.empty())
-      made.local_names.push_back(public_name(input.substr(is_named_text(input) ? input.find('=') + 1 : 0)));
+    if (!input.empty()) made.local_names.push_back(public_name(split_text_argument(input).place));
   }
   remove_repeats(made.local_names);
   return made;

@@ -20,10 +20,6 @@ constexpr std::string_view kUsualQuants = "Q8_0 Q6_K Q5_K_M Q4_K_M IQ4_XS Q3_K_M
 // Publishers split a larger file.
 constexpr std::uint64_t kLargestWholeFile = 50'000'000'000;
 
-std::uint64_t bytes_with_projector(const Choice& choice) {
-  return choice.option.weights.bytes + choice.setting.workload.projector.bytes;
-}
-
 std::uint64_t released_bytes(const Source& source) {
   const std::string_view form = source.files ? "" : find_profile(source.label)->released_as;
   return form.empty()      ? stored_weights(source.model).bytes
@@ -36,7 +32,7 @@ std::uint64_t download_of(const Source& source, const Choice& choice) {
   const bool is_remote =
       !source.files || (files.empty() ? !source.revision.empty() : files.front().source->is_remote());
   if (!is_remote) return 0;
-  if (choice.option.weights.is_stored) return bytes_with_projector(choice);
+  if (choice.option.weights.is_stored) return choice.bytes_with_projector();
   // A profile's figures leave its tower out.
   return released_bytes(source) + (source.files ? 0 : choice.setting.workload.projector.bytes);
 }
@@ -95,7 +91,7 @@ std::optional<NextStep> ModelFit::next_step() const {
   const ReadyMade* made = !ready_made.empty() ? &ready_made.front() : usual_quant ? &*usual_quant : nullptr;
   if (made != nullptr)
     return NextStep{made->choice.option.weights.quant, made->repository, made->commands,
-                    bytes_with_projector(made->choice)};
+                    made->choice.bytes_with_projector()};
   if (const QuantWeights* library = choice ? ollamas_quant(*this, *choice) : nullptr;
       library != nullptr && !ollama_name.empty())
     return NextStep{library->quant, "", {"ollama run " + ollama_name}, library->bytes};

@@ -166,6 +166,9 @@ struct Choice {
   double chat_speed = 0;
   double full_step_seconds = 0;  // likewise
 
+  std::uint64_t bytes_with_projector() const {
+    return option.weights.bytes + setting.workload.projector.bytes;
+  }
   // It leaves a card too little for a desktop.
   bool crowds_desktop() const;
   bool fits_well() const;

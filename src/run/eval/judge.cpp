@@ -273,8 +273,8 @@ std::vector<FileFault> Judge::assess_file(const Subject& subject, const Referenc
   const Metadata& keys = reference.gguf.model.checkpoint.metadata;
   const std::string dataset = keys.text_or("quantize.imatrix.dataset", "");
   for (std::size_t i = 0; i < request_.texts.size() && !dataset.empty(); ++i) {
-    const std::string name = public_name(request_.texts[i]);
-    if (name.substr(name.find('=') + 1) == public_name(dataset)) warn_of_calibration_text(texts_[i]);
+    if (public_name(split_text_argument(request_.texts[i]).place) == public_name(dataset))
+      warn_of_calibration_text(texts_[i]);
   }
   return inspect_file({*baseline_, reference,
                        expected_keys(baseline_->gguf.model.checkpoint.metadata, keys, request_.accepted_keys),

@@ -88,19 +88,22 @@ std::vector<Corpus> calibration_texts() { return texts_in("calibration/"); }
 
 Corpus seed_chats() { return texts_in("seeds/").front(); }
 
+TextArgument split_text_argument(const std::string& argument) {
+  const std::size_t sign = argument.find('=');
+  if (sign == std::string::npos || is_present(argument) || is_text_address(argument)) return {"", argument};
+  return {argument.substr(0, sign), argument.substr(sign + 1)};
+}
+
 Corpus read_corpus(const std::string& argument, const std::string& field, std::uint64_t tokens,
                    std::uint64_t context, const Monitor& monitor) {
-  const std::size_t sign =
-      is_present(argument) || is_text_address(argument) ? std::string::npos : argument.find('=');
-  std::string path = argument.substr(sign + 1);
+  auto [name, path] = split_text_argument(argument);
   // Shells leave a tilde after a sign alone.
   if (path.starts_with("~/") && !is_present(path)) path = environment("HOME") + path.substr(1);
   if (is_text_address(path)) path = fetch_text(path, monitor);
-  const bool is_named = sign != std::string::npos && sign > 0;
   Dataset dataset =
       read_dataset({path, field, std::max(kLeastSampleBytes, std::max(tokens, context) * kMostBytesPerToken),
                     context * kMostBytesPerToken, monitor.cancel});
-  Corpus corpus{.name = is_named ? argument.substr(0, sign) : name_of(path),
+  Corpus corpus{.name = name.empty() ? name_of(path) : name,
                 .is_own = true,
                 .field = dataset.field,
                 .share = dataset.share,

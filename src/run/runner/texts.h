@@ -38,6 +38,14 @@ std::vector<Corpus> calibration_texts();
 // Chats that end where a model would answer: with tools, with reasoning, and with many turns.
 Corpus seed_chats();
 
+struct TextArgument {
+  std::string name;   // empty unless one is given
+  std::string place;  // a path or an address
+};
+
+// Of "[NAME=]PLACE". A sign in an address, or in the name of a file that exists, is part of the place.
+TextArgument split_text_argument(const std::string& argument);
+
 // From "[NAME=]PATH" or an address, an even sample that is large enough for `tokens` in windows of `context`.
 // `field` may be empty.
 Corpus read_corpus(const std::string& argument, const std::string& field, std::uint64_t tokens,
