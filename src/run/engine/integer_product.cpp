@@ -111,8 +111,8 @@ template <typename Cpu>
                                                  std::int64_t left, std::span<const Entry> near) {
   using Floats = Cpu::Floats;
   constexpr std::int64_t kLanes = sizeof(Floats) / sizeof(float);
-  const std::span rows =
-      product.rows.subspan(strip.top, std::min(Cpu::kRows, std::ssize(product.rows) - strip.top));
+  const std::span rows = product.rows.subspan(
+      strip.top, std::min<std::int64_t>(Cpu::kRows, std::ssize(product.rows) - strip.top));
   const std::int64_t width = std::min(2 * kLanes, product.columns - left);
   for (const Row& row : rows) {
     __builtin_prefetch(row.sums + left);
@@ -137,7 +137,7 @@ template <typename Cpu>
 template <typename Cpu>
 [[gnu::always_inline]] inline void multiply_turn(const Product& product, Strip strip) {
   const std::int64_t count = std::min(kBlockEntries, product.entries - strip.start);
-  const std::int64_t end = std::min(std::ssize(product.rows), strip.top + kTurnRows);
+  const std::int64_t end = std::min<std::int64_t>(std::ssize(product.rows), strip.top + kTurnRows);
   Entry near[kBlockEntries * Cpu::kRows];
   for (; strip.top < end; strip.top += Cpu::kRows) {
     const std::int64_t right = std::min(strip.right, product.diagonal + strip.top + Cpu::kRows);
