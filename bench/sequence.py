@@ -12,6 +12,7 @@ import sysconfig
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import llama_cpp
 from checkpoints import ROOT, SHARED
@@ -30,6 +31,12 @@ def judged_texts() -> dict[str, str]:
         # Half of each at a time, so that the windows reach every kind.
         "Slices": "\n\n".join(t[i * len(t) // 2 : (i + 1) * len(t) // 2] for i in (0, 1) for t in slices),
     }
+
+
+class Figures(NamedTuple):
+    size: int
+    seconds: float
+    divergences: list[float]
 
 
 class Bench:
@@ -58,45 +65,44 @@ class Bench:
             quant = self.folder / "decoded.gguf"
         return [llama_cpp.mean_kl_divergence(quant, self.folder / kind)[0] for kind in judged_texts()]
 
-    def kept(self, key: str, measure: Callable[[], list[float]]) -> list[float]:
+    def kept(self, key: str, measure: Callable[[], Figures]) -> Figures:
         path = self.folder / f"{key}.json"
         if not path.exists():
             path.write_text(json.dumps(measure()))
-        return list(json.loads(path.read_text()))
+        return Figures(*json.loads(path.read_text()))
 
-    def peer(self, mix: str) -> list[float]:
-        """The bytes of its file, and then the divergences."""
+    def peer(self, mix: str) -> Figures:
         imatrix, quant = self.folder / "imatrix.gguf", self.folder / "theirs.gguf"
-        if not imatrix.exists():
-            text = ["-f", self.text, "-c", 512, "--chunks", PEER_WINDOWS, "--no-ppl"]
-            watch([llama_cpp.program("llama-imatrix"), "-m", self.original, *text, "-o", quant])
-            quant.rename(imatrix)
-        watch([llama_cpp.program("llama-quantize"), "--imatrix", imatrix, self.original, quant, mix])
-        return [quant.stat().st_size, *self.divergences(quant)]
+        text = ["-f", self.text, "-c", 512, "--chunks", PEER_WINDOWS, "--no-ppl"]
+        reading = [llama_cpp.program("llama-imatrix"), "-m", self.original, *text, "-o", imatrix]
+        first = self.kept("imatrix", lambda: Figures(0, watch(reading).seconds, []))
+        run = watch([llama_cpp.program("llama-quantize"), "--imatrix", imatrix, self.original, quant, mix])
+        return Figures(quant.stat().st_size, first.seconds + run.seconds, self.divergences(quant))
 
     def quantize(self, program: object, *options: object) -> Run:
         command = [program, "quantize", self.source, *options, "--calibrate", self.text, "--force"]
         return watch(command, self.folder / "cache")
 
-    def other_weigh(self, target: str) -> list[float]:
+    def other_weigh(self, target: str) -> Figures:
         output = self.folder / (target if target.startswith("mlx") else "theirs.gguf")
-        self.quantize(self.options.other, "--to", target, "--effort", "normal", "-o", output)
-        return [0, *self.divergences(output)]
+        run = self.quantize(self.options.other, "--to", target, "--effort", self.options.effort, "-o", output)
+        return Figures(output.stat().st_size, run.seconds, self.divergences(output))
 
-    def theirs(self, target: str) -> list[float]:
-        side, measure = ("other", self.other_weigh) if self.options.other else ("peer", self.peer)
-        return self.kept(f"{side}-{target}", lambda: measure(target))
+    def theirs(self, target: str) -> Figures:
+        if self.options.other:
+            return self.kept(f"other-{self.options.effort}-{target}", lambda: self.other_weigh(target))
+        return self.kept(f"peer-{target}", lambda: self.peer(target))
 
     def compare(self, wish: str) -> Iterator[list[str]]:
         targets = wish.removeprefix("size:").split(",")
         sides = [self.theirs(target) for target in targets]
-        types = ["--size", f"{sides[0][0]}B"] if wish.startswith("size:") else ["--to", wish]
+        types = ["--size", f"{sides[0].size}B"] if wish.startswith("size:") else ["--to", wish]
         amount = [] if self.options.effort == "fast" else ["--calibration-tokens", self.options.tokens]
         folder = self.folder / "ours"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         run = self.quantize(WEIGH, *types, "--effort", self.options.effort, *amount, "-o", folder)
-        for target, (_, *theirs) in zip(targets, sides, strict=True):
+        for target, (_, seconds, theirs) in zip(targets, sides, strict=True):
             (output,) = folder.glob(f"*{target}*" if len(targets) > 1 else "*")
             ours = self.divergences(output)
             ratios = [mine / other for mine, other in zip(ours, theirs, strict=True)]
@@ -104,7 +110,7 @@ class Bench:
                 f"the size of {target}" if wish.startswith("size:") else target,
                 *(f"{a:.4f} → {b:.4f} ({b / a - 1:+.0%})" for a, b in zip(theirs, ours, strict=True)),
                 f"{statistics.geometric_mean(ratios) - 1:+.1%}",
-                f"{run.seconds:.0f}",
+                f"{seconds:.0f} → {run.seconds:.0f}",
                 f"{run.peak_bytes / GIB:.2f}",
             ]
 
