@@ -180,9 +180,13 @@ def generated(folder: Path, name: str, config: Config, commands: Sequence[str]) 
         write_generated_model(model, config, is_hollow=True)
         # The generated tokenizer has a token for each byte.
         text.write_text((ROOT / "LICENSE").read_text()[:300])
-        calibrated = ["quantize", GENERATED, "--calibrate", text, *FAST, "-o", quant, "--force"]
+        longer = text.with_name("longer.txt")
+        longer.write_text((ROOT / "README.md").read_text()[:2600])
+        quantize = ["quantize", GENERATED, "-o", quant, "--force"]
+        calibrated = [*quantize, "--calibrate", text, *FAST]
         words = {
             "--to Q4_K_M": [*calibrated, "--to", "Q4_K_M"],
+            "--effort normal": [*quantize, "--calibrate", longer, "--effort", "normal", "--to", "Q4_K_M"],
             "--bits 4.5": [*calibrated, "--bits", 4.5],
             "eval": ["eval", GENERATED, quant, "--text", text, "--tokens", 300, "--max-kld", 100],
         }
@@ -213,7 +217,10 @@ PARTS = {
     "real": real,
     "pick": pick,
     "depth": of_shapes(
-        *((f"{count} narrow layers", layers(NARROW, count), ["--bits 4.5"]) for count in (4, 40))
+        *(
+            (f"{count} narrow layers", layers(NARROW, count), ["--bits 4.5", "--effort normal"])
+            for count in (4, 40)
+        )
     ),
     "8b": of_shapes(("Llama-3.1-8B", LLAMA_8B, ["--bits 4.5", "eval"])),
     "70b": of_shapes(("2 layers of Llama-3.1-70B", layers(LLAMA_70B, 2), ["--bits 4.5", "eval"])),

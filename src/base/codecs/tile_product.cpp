@@ -1,6 +1,9 @@
 #include "base/codecs/tile_product.h"
 
+#include <hwy/aligned_allocator.h>
+
 #include <algorithm>
+#include <new>
 
 #include "base/codecs/targets.h"
 
@@ -74,6 +77,14 @@ namespace codecs {
 HWY_EXPORT(add_product_simd);
 HWY_EXPORT(transpose_simd);
 }  // namespace codecs
+
+void* allocate_tiles(std::size_t bytes) {
+  void* tiles = hwy::AllocateAlignedBytes(std::max(bytes, sizeof(TileRow)), nullptr, nullptr);
+  if (tiles == nullptr) throw std::bad_alloc();
+  return tiles;
+}
+
+void free_tiles(void* tiles) { hwy::FreeAlignedBytes(tiles, nullptr, nullptr); }
 
 void add_product(const float* a, const float* b, std::size_t rows, float sign, Tile& tile) {
   using namespace codecs;

@@ -14,8 +14,8 @@ namespace weigh {
 namespace {
 
 // Each kTileSide rows as a strip, which has a TileRow for each of `places` columns.
-std::vector<TileRow> strips_of_rows(std::span<const float> rows, std::size_t width, std::size_t places) {
-  std::vector<TileRow> strips(ceil_div(rows.size() / width, kTileSide) * places);
+TileRows strips_of_rows(std::span<const float> rows, std::size_t width, std::size_t places) {
+  TileRows strips(ceil_div(rows.size() / width, kTileSide) * places);
   for (std::size_t row = 0; row < rows.size() / width; ++row) {
     for (std::size_t column = 0; column < width; ++column)
       strips[row / kTileSide * places + column][row % kTileSide] = rows[row * width + column];
@@ -63,11 +63,11 @@ class Solver {
   std::size_t width_;
   std::size_t bands_;
   std::size_t strips_;
-  std::vector<Tile> sums_;
+  Tiles sums_;
 };
 
 void Solver::solve_lower() {
-  std::vector<TileRow> rows(bands_ * kTileSide);  // one band of M, by columns
+  TileRows rows(bands_ * kTileSide);  // one band of M, by columns
   for (std::size_t band = 0; band < bands_; ++band) {
     const std::size_t start = band * kTileSide;
     const std::size_t height = std::min(kTileSide, width_ - start);
@@ -171,7 +171,7 @@ InputCorrection::InputCorrection(std::span<const float> change, std::size_t widt
 
 std::vector<float> InputCorrection::change_of(std::span<const float> rows) const {
   const std::size_t count = rows.size() / width_;
-  const std::vector<TileRow> own = strips_of_rows(rows, width_, width_);
+  const TileRows own = strips_of_rows(rows, width_, width_);
   std::vector<float> change(rows.size());
   for (std::size_t left = 0; left < width_; left += kTileSide) {
     for (std::size_t top = 0; top < count; top += kTileSide) {

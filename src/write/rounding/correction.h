@@ -36,7 +36,7 @@ class InputCorrection {
 
  private:
   std::size_t width_;
-  std::vector<TileRow> strips_;
+  TileRows strips_;
 };
 
 }  // namespace weigh

@@ -116,7 +116,7 @@ class Descent {
   std::size_t width_;
   std::size_t rows_;
   std::size_t stretch_;  // whole groups and whole tiles
-  std::vector<TileRow> gradients_;
+  TileRows gradients_;
 };
 
 }  // namespace

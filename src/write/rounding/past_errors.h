@@ -43,8 +43,8 @@ class PastErrors {
  private:
   std::size_t width_;
   std::size_t rows_;
-  std::vector<Tile> tiles_;
-  std::vector<TileRow> strips_;
+  Tiles tiles_;
+  TileRows strips_;
 };
 
 }  // namespace weigh

@@ -31,10 +31,10 @@ class RowErrors {
   std::size_t width_;
   const Triangle& hessian_;
   std::vector<float> inverse_scales_;  // from the inputs that were measured to these
-  std::vector<TileRow> values_;
-  std::vector<TileRow> errors_;  // as the unscaled matrix would have them
-  std::vector<Tile> gradients_;
-  std::vector<Tile> below_;
+  TileRows values_;
+  TileRows errors_;  // as the unscaled matrix would have them
+  Tiles gradients_;
+  Tiles below_;
 };
 
 }  // namespace weigh

@@ -73,7 +73,7 @@ void Triangle::set_rows(std::size_t first, std::span<const float> rows, std::siz
 void Triangle::add_square_of(std::span<const float> rows) {
   const std::size_t count = rows.size() / width_;
   const std::size_t groups = ceil_div(bands_, kGroupBands);
-  std::vector<TileRow> strips(bands_ * std::min(count, kStripRows));
+  TileRows strips(bands_ * std::min(count, kStripRows));
   for (std::size_t first = 0; first < count; first += kStripRows) {
     const std::size_t height = std::min(kStripRows, count - first);
     tbb::parallel_for(std::size_t{0}, bands_, [&](std::size_t band) {

@@ -63,7 +63,7 @@ class Triangle {
 
   std::size_t width_;
   std::size_t bands_;
-  std::vector<Tile> tiles_;
+  Tiles tiles_;
 };
 
 }  // namespace weigh

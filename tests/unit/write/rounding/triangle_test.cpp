@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <random>
+#include <set>
 #include <vector>
 
 namespace weigh {
@@ -64,6 +65,20 @@ TEST_P(TriangleOfWidth, HasNoFactorUnlessItIsPositive) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Widths, TriangleOfWidth, testing::Values(1, 31, 64, 810));
+
+// A sanitizer holds freed memory back.
+#if defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__)
+TEST(Triangle, TakesTheMemoryThatAnEarlierOneFreed) {
+  std::set<const void*> places;
+  std::vector<std::vector<char>> names;
+  for (int layer = 0; layer < 400; ++layer) {
+    const Triangle sums(160);
+    places.insert(sums.band(0));
+    for (std::size_t bytes = 8; bytes < 128; bytes += 16) names.emplace_back(bytes);
+  }
+  EXPECT_LT(places.size(), 100);
+}
+#endif
 
 }  // namespace
 }  // namespace weigh
