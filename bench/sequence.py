@@ -85,12 +85,12 @@ class Bench:
 
     def other_weigh(self, target: str) -> Figures:
         output = self.folder / (target if target.startswith("mlx") else "theirs.gguf")
-        run = self.quantize(self.options.other, "--to", target, "--effort", self.options.effort, "-o", output)
+        run = self.quantize(self.options.other, "--to", target, *self.options.other_options.split(), "-o", output)
         return Figures(output.stat().st_size, run.seconds, self.divergences(output))
 
     def theirs(self, target: str) -> Figures:
         if self.options.other:
-            return self.kept(f"other-{self.options.effort}-{target}", lambda: self.other_weigh(target))
+            return self.kept(f"other {self.options.other_options} {target}", lambda: self.other_weigh(target))
         return self.kept(f"peer-{target}", lambda: self.peer(target))
 
     def compare(self, wish: str) -> Iterator[list[str]]:
@@ -109,7 +109,7 @@ class Bench:
             yield [
                 f"the size of {target}" if wish.startswith("size:") else target,
                 *(f"{a:.4f} → {b:.4f} ({b / a - 1:+.0%})" for a, b in zip(theirs, ours, strict=True)),
-                f"{statistics.geometric_mean(ratios) - 1:+.1%}",
+                f"{statistics.geometric_mean(ratios) - 1:+.2%}",
                 f"{seconds:.0f} → {run.seconds:.0f}",
                 f"{run.peak_bytes / GIB:.2f}",
             ]
@@ -124,6 +124,7 @@ def main() -> None:
     parser.add_argument("--effort", default="normal")
     parser.add_argument("--tokens", type=int, default=131072)
     parser.add_argument("--other", type=Path, help="a weigh program to compare with, in place of llama.cpp")
+    parser.add_argument("--other-options", default="--effort normal")
     parser.add_argument("--chunks", type=int, default=24, help="windows of 512 tokens from each judged text")
     parser.add_argument("--cache", type=Path)
     options = parser.parse_args()
