@@ -85,7 +85,9 @@ class Bench:
 
     def other_weigh(self, target: str) -> Figures:
         output = self.folder / (target if target.startswith("mlx") else "theirs.gguf")
-        run = self.quantize(self.options.other, "--to", target, *self.options.other_options.split(), "-o", output)
+        run = self.quantize(
+            self.options.other, "--to", target, *self.options.other_options.split(), "-o", output
+        )
         return Figures(output.stat().st_size, run.seconds, self.divergences(output))
 
     def theirs(self, target: str) -> Figures:
