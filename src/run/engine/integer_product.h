@@ -1,7 +1,8 @@
 // The product of two matrices of 16-bit integers.
 //
 // A line is a row or column along which the product sums. It is cut into blocks, and each block is scaled to
-// the same Euclidean length, so that no sum of products can overflow. Its error is a fifth of BF16's.
+// the same Euclidean length, so that no sum of products can overflow. For normal values the error is a fifth
+// of BF16's. An outlier makes it larger for the rest of its block.
 #pragma once
 
 #include <cstdint>
