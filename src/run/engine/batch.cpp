@@ -17,7 +17,7 @@ const Graph::Site& last_site_of(const Graph& graph, std::size_t block) {
 }
 
 bool is_packed(const Workspace& workspace, const Graph::Site& site) {
-  return workspace.packs_products() && packed::can_multiply(*site.products.front());
+  return packed::can_multiply(workspace, *site.products.front());
 }
 
 }  // namespace

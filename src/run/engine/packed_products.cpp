@@ -68,7 +68,8 @@ ggml_tensor* node_like(ggml_context* context, ggml_type type, std::int64_t lengt
 
 }  // namespace
 
-bool can_multiply(const ggml_tensor& product) {
+bool can_multiply(const Workspace& workspace, const ggml_tensor& product) {
+  if (!workspace.packs_products()) return false;
   if (product.op != GGML_OP_MUL_MAT && product.op != GGML_OP_MUL_MAT_ID) return false;
   const ggml_tensor& weight = *product.src[0];
   const ggml_tensor& inputs = *product.src[1];

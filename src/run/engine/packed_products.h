@@ -12,7 +12,7 @@
 namespace weigh::engine::packed {
 
 // Whether multiply() can stand in for that node.
-bool can_multiply(const ggml_tensor& product);
+bool can_multiply(const Workspace& workspace, const ggml_tensor& product);
 Tensors pack_weight(const ggml_tensor& weight);
 // Gives a line of integer_product.h, in I32, for each row. Those that are narrowed already are given back.
 ggml_tensor* narrow(ggml_context* context, ggml_tensor* rows);

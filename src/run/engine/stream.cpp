@@ -62,7 +62,7 @@ ggml_tensor* Stream::copy_of(ggml_tensor* tensor) {
   if (tensor == nullptr) return nullptr;
   if (const auto found = copies_.find(tensor); found != copies_.end()) return found->second;
   ggml_tensor* copy = nullptr;
-  if (leaves_.workspace().packs_products() && packed::can_multiply(*tensor)) {
+  if (packed::can_multiply(leaves_.workspace(), *tensor)) {
     copy = packed::multiply(nodes_.context.get(), *tensor, leaves_.pack(current(tensor->src[0])),
                             narrowed(tensor->src[1]), copy_of(tensor->src[2]));
   } else if (tensor->op != GGML_OP_NONE) {

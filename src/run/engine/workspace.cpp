@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "devices.h"
-#include "packed_products.h"
+#include "integer_product.h"
 
 namespace weigh::engine {
 namespace {
