@@ -1,6 +1,7 @@
 #include "write/rounding/triangle.h"
 
 #include <gtest/gtest.h>
+#include <hwy/base.h>
 
 #include <cmath>
 #include <random>
@@ -67,7 +68,7 @@ TEST_P(TriangleOfWidth, HasNoFactorUnlessItIsPositive) {
 INSTANTIATE_TEST_SUITE_P(Widths, TriangleOfWidth, testing::Values(1, 31, 64, 810));
 
 // A sanitizer holds freed memory back.
-#if defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__)
+#if defined(__GLIBC__) && !HWY_IS_ASAN
 TEST(Triangle, TakesTheMemoryThatAnEarlierOneFreed) {
   std::set<const void*> places;
   std::vector<std::vector<char>> names;
