@@ -84,6 +84,19 @@ def test_a_killed_sequence_goes_on_from_its_layer(weigh, tmp_path, is_damaged):
     assert (tmp_path / "resumed.gguf").read_bytes() == (tmp_path / "straight.gguf").read_bytes()
 
 
+def test_experts_whose_hessians_wait_for_another_pass_are_rounded_alike(weigh, tmp_path, requests):
+    command = [*calibrating(as_gguf(weigh, tmp_path, "qwen3moe", **LONG), tmp_path, "normal"), "--to", "Q4_0"]
+    weigh.run(*command, "-o", tmp_path / "first.gguf")
+    passes = []
+    for memory in ("1GB", "1kB"):
+        weigh.run("cache", "--clear", "sequences")
+        requests.write_bytes(b"")
+        weigh.run(*command, "--calibration-memory", memory, "-o", tmp_path / f"{memory}.gguf")
+        passes.append(requests.read_bytes().count(b"/walks"))
+    assert passes[1] > passes[0]
+    assert (tmp_path / "1kB.gguf").read_bytes() == (tmp_path / "first.gguf").read_bytes()
+
+
 def test_ten_times_the_tokens_send_no_more_bytes(weigh, tmp_path, traffic):
     model = as_gguf(weigh, tmp_path, "qwen3moe", **LONG)
     sent = []

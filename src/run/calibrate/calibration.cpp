@@ -106,6 +106,7 @@ Calibration calibrate_model(const Reference& reference, const CalibrationOptions
     engine.load(model, engine::Purpose::kVocabulary);
     return choose_windows(engine, reference, options, request, warnings);
   }();
+  calibration.hessian_limit = hessian_limit(options);
   if (calibration.own_text) monitor.announce(Stage::kPlanning, describe(*calibration.own_text));
   Engine engine(monitor, options.threads, /*yields=*/true);
   calibration.folder =

@@ -44,6 +44,7 @@ struct Calibration {
   std::vector<Window> sequence;  // empty unless the matrices are rounded in sequence
   std::size_t held_out = 0;      // its last so many, to which nothing is fitted
   std::optional<TextUse> own_text;
+  std::uint64_t hessian_limit = 0;  // in bytes
 
   std::filesystem::path imatrix() const { return folder / "imatrix.gguf"; }
   std::filesystem::path peaks() const { return folder / "peaks"; }

@@ -47,6 +47,10 @@ struct Tally {
   double cross_products = 0;    // likewise
   double factor_products = 0;
   double feedback_products = 0;
+  // A sequence also gives a Hessian to each of the experts that share their inputs.
+  double routed_products = 0;  // for one token
+  double routed_factor_products = 0;
+  std::uint64_t routed_bytes = 0;  // of one site
   std::uint64_t factor_bytes = 0;
   std::uint64_t largest_factor_bytes = 0;
   std::uint64_t largest_matrix = 0;  // in the layers
@@ -84,6 +88,11 @@ Tally tally_of(const Layout& layout, const Architecture& architecture, std::uint
     tally.cross_products += real(width * (matrices > 1 ? width : std::min(width, rows_per_matrix(shape)))) *
                             (is_shared ? 1 : used);
     tally.factor_products += factoring;
+    if (is_shared) {
+      tally.routed_products += real(width * width) / 2 * used;
+      tally.routed_factor_products += real(matrices) * factoring;
+      tally.routed_bytes = matrices * Triangle::bytes(width);
+    }
     tally.factor_bytes += factors * Factor::stored_size(width);
     tally.factor_bytes_by_layer[tensor.layer] += factors * Factor::stored_size(width);
     tally.largest_factor_bytes = std::max(tally.largest_factor_bytes, Factor::stored_size(width));
@@ -138,13 +147,16 @@ class Estimate {
     sum += real(sampled_tokens()) * (tally_.active_weights + real(head_)) * kSamplingCost *
            speeds.run(kUsualWindow);
     // The 16-bit states go through each block once, and those of an output also through its last matrix
-    // again.
+    // again. A second descent takes two thirds as long as a usual rounding.
     if (sequenced() > 0)
       sum += real(amounts_.sequence) * speeds.observed *
                  ((real(turns()) + 1.4 * real(sequenced())) * tally_.active_weights +
-                  real(sequenced()) * (tally_.hessian_products + tally_.cross_products)) +
-             real(turns()) * copying +
-             real(sequenced()) * (2 * tally_.factor_products + tally_.feedback_products / kRoundingProducts) *
+                  real(sequenced()) *
+                      (tally_.hessian_products + tally_.cross_products + tally_.routed_products)) +
+             real(turns()) * copying + real(sequenced()) * rounding * 2 / 3 +
+             real(sequenced()) *
+                 (2 * (tally_.factor_products + tally_.routed_factor_products) +
+                  tally_.feedback_products / kRoundingProducts) *
                  speeds.product;
     if (job_.searches == 0) return sum;
     const auto running = [&](double through_layers, double through_head, std::uint64_t excerpts) {
@@ -174,7 +186,8 @@ class Estimate {
       most += std::min(layers * widest, hessian_limit(*job_.calibration)) + 2 * tally_.largest_factor_bytes;
     }
     if (sequenced() > 0)
-      most = std::max(most, slice + 24 * tally_.largest_matrix + 6 * tally_.largest_factor_bytes);
+      most = std::max(most, slice + 24 * tally_.largest_matrix + 6 * tally_.largest_factor_bytes +
+                                std::min(tally_.routed_bytes, hessian_limit(job_.calibration.value())));
     if (amounts_.is_sampled) most = std::max(most, kBaseMemoryBytes + writer_bytes_ + kWritingCacheBytes);
     if (job_.searches > 0 || job_.scored_tokens > 0) {
       // A small model or quant is scored whole.

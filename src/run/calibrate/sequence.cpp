@@ -12,6 +12,7 @@
 #include "base/cache/store.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
+#include "run/calibrate/single_pass.h"
 #include "run/calibrate/site_rounding.h"
 #include "run/calibrate/site_sums.h"
 #include "run/runner/short_model.h"
@@ -58,7 +59,8 @@ class SequenceWalk {
  public:
   SequenceWalk(const Runnable& model, const Calibration& calibration, std::vector<Rounded*> outputs,
                int threads, const Monitor& monitor)
-      : outputs_(std::move(outputs)),
+      : calibration_(calibration),
+        outputs_(std::move(outputs)),
         windows_(calibration.sequence.size()),
         fitted_(windows_ - calibration.held_out),
         tokens_(calibration.tokens()),
@@ -133,10 +135,12 @@ class SequenceWalk {
     for (std::size_t stream = 0; stream < states.size(); ++stream) states[stream] = walk_.entering(stream);
     for (std::uint64_t block = 0; block < survey.blocks; ++block) {
       const auto advance = [&](std::size_t stream, const fs::path& saved) {
+        // It routes the others' tokens.
+        const fs::path clean = stream == kCleanStream ? "" : states[kCleanStream];
         fs::path next = block + 1 == survey.blocks ? walk_.leaving(stream)
                                                    : walk_.scratch(fmt::format("{}.{}", stream, block));
         engine_.pass({0, windows_, block, block + 1}, {},
-                     {.input = states[stream], .output = next, .saved = saved});
+                     {.input = states[stream], .output = next, .clean_input = clean, .saved = saved});
         return next;
       };
       const auto move_on = [&](std::size_t stream, fs::path next) {
@@ -169,10 +173,10 @@ class SequenceWalk {
       if (twins.empty()) continue;
       if (site.saved_bytes > 0 && site.saved_bytes * tokens_ <= spare_bytes_)
         files.saved = walk_.scratch("saved");
-      const engine::Tap tap{number, 1, 0};
+      const engine::Tap tap{number, site.hessians, site.hessians > 1 ? 1U : 0U};
       const auto sum_over = [&](std::uint64_t first, std::uint64_t end) {
         engine_.pass({first, end, block, block}, {&tap, 1}, files);
-        return SiteSums(engine_, site, 0);
+        return SiteSums(engine_, site, tap);
       };
       const SiteSums checks = sum_over(fitted_, windows_);
       std::vector<Moments> held_out;
@@ -180,16 +184,27 @@ class SequenceWalk {
       for (std::uint64_t matrix = 0; matrix < site.hessians; ++matrix)
         held_out.push_back(checks.moments(matrix, /*is_held_out=*/true));
       const SiteSums sums = sum_over(0, fitted_);
-      round_site(
-          place_of(output), site, twins,
-          [&](std::uint64_t matrix) {
-            return std::pair(sums.moments(matrix, /*is_held_out=*/false), std::move(held_out[matrix]));
-          },
-          block < survey.blocks ? &walk_ : nullptr);
+      const auto moments_of = [&](std::uint64_t matrix) {
+        return std::pair(sums.moments(matrix, /*is_held_out=*/false), std::move(held_out[matrix]));
+      };
+      std::optional<SiteSums> routed;
+      const auto hessian_of = [&](std::uint64_t expert) {
+        const std::uint64_t most =
+            std::max<std::uint64_t>(room_for_sums(engine_, calibration_) / Triangle::bytes(site.width), 1);
+        if (expert % most == 0) {
+          const engine::Tap some{number, std::min(most, site.experts - expert), 1, expert};
+          engine_.pass({0, windows_, block, block}, {&some, 1}, {.input = files.input});
+          routed.emplace(engine_, site, some);
+        }
+        return routed.value().hessian(expert);
+      };
+      round_site(place_of(output), site, twins, {moments_of, hessian_of},
+                 block < survey.blocks ? &walk_ : nullptr);
     }
     return files.saved;
   }
 
+  const Calibration& calibration_;
   std::vector<Rounded*> outputs_;
   std::size_t windows_;
   std::size_t fitted_;  // the windows before those that are held out

@@ -91,9 +91,7 @@ class SinglePass {
 
   // Hessians that the memory does not hold wait for another pass.
   std::vector<std::vector<engine::Tap>> plan_passes(std::span<const InputSite> sites) const {
-    // The rest of a GPU's memory is for the weights and the batch.
-    const std::uint64_t limit =
-        engine_.free_gpu_bytes() > 0 ? engine_.free_gpu_bytes() / 3 : hessian_limit(options_);
+    const std::uint64_t limit = room_for_sums(engine_, calibration_);
     std::vector<std::vector<engine::Tap>> passes(1);
     std::uint64_t used = 0;
     for (std::size_t i = 0; i < sites.size(); ++i) {
@@ -107,7 +105,7 @@ class SinglePass {
         used = 0;
       }
       used += bytes;
-      passes.back().push_back({i, is_wanted ? 1U : 0U, 1});
+      passes.back().push_back({i, is_wanted ? site.hessians : 0, site.hessians > 1 ? 1U : 0U, 0, 1});
     }
     return passes;
   }
@@ -124,13 +122,13 @@ class SinglePass {
                    {walk_.entering(0), number == 1 && !walk_.is_last() ? walk_.leaving(0) : ""});
       for (std::size_t i = 0; i < taps.size(); ++i) {
         const InputSite& site = survey.sites[taps[i].site];
-        const SiteSums sums(engine_, site, i);
+        const SiteSums sums(engine_, site, taps[i], i);
         for (const std::string& weight : site.weights) {
           statistics.sums[weight] = sums.squares(is_stack_.at(weight));
           statistics.peaks[weight] = sums.peak();
           if (has_factors(site)) statistics.owners[weight] = site.weights.front();
         }
-        if (taps[i].has_hessians != 0) store_factors(site, sums);
+        if (taps[i].hessians > 0) store_factors(site, sums);
       }
     }
     walk_.keep(0);
@@ -172,6 +170,11 @@ bool fills_hessians(const Architecture& architecture, std::uint64_t tokens, std:
 
 std::uint64_t hessian_limit(const CalibrationOptions& options) {
   return (options.memory_bytes > 0 ? options.memory_bytes : system_memory_bytes() / 4) / 2;
+}
+
+std::uint64_t room_for_sums(const Engine& engine, const Calibration& calibration) {
+  // The rest of a GPU's memory is for the weights and the batch.
+  return engine.free_gpu_bytes() > 0 ? engine.free_gpu_bytes() / 3 : calibration.hessian_limit;
 }
 
 InputStatistics run_single_pass(Engine& engine, const Runnable& model, const Layout& layout,

@@ -16,6 +16,8 @@ bool fills_hessians(const Architecture& architecture, std::uint64_t tokens, std:
 
 // For the Hessians of one pass on the CPU. Factoring takes as much again.
 std::uint64_t hessian_limit(const CalibrationOptions& options);
+// The bytes that the sums of one pass may take where the model runs.
+std::uint64_t room_for_sums(const Engine& engine, const Calibration& calibration);
 
 InputStatistics run_single_pass(Engine& engine, const Runnable& model, const Layout& layout,
                                 const Calibration& calibration, const CalibrationOptions& options,

@@ -51,9 +51,11 @@ class TensorRounding {
         height_(rows_per_matrix(view_.shape)),
         file_(quantized_path(place.folder, twin.tensor->name, twin.encoding)) {}
 
-  std::uint64_t matrices() const { return row_count(view_.shape) / height_; }
-
   // They must come in order.
+  void round_matrix(std::uint64_t matrix, std::shared_ptr<const Factor> factor,
+                    const Correction& correction) {
+    round_matrix(matrix, guide_by(std::move(factor), view_.column_scales), correction);
+  }
   void round_matrix(std::uint64_t matrix, Guide guide, const Correction& correction) {
     const std::vector<GlobalScales>& scales = twin_.tensor->global_scales;
     guide.effort = Guide::kThorough;
@@ -116,14 +118,21 @@ class TensorRounding {
 }  // namespace
 
 void round_site(const RoundingPlace& place, const InputSite& site, std::span<const Twin* const> twins,
-                const MomentsOf& moments_of, Walk* walk) {
+                const SiteInputs& inputs, Walk* walk) {
   std::deque<TensorRounding> tensors;
-  for (const Twin* twin : twins) tensors.emplace_back(place, *twin, walk);
+  std::deque<TensorRounding> experts;
+  for (const Twin* twin : twins) {
+    const Shape& shape = twin->tensor->view.shape;
+    const bool is_routed = site.experts > 0 && row_count(shape) > rows_per_matrix(shape);
+    (is_routed ? experts : tensors).emplace_back(place, *twin, walk);
+  }
   for (std::uint64_t number = 0; number < site.hessians; ++number) {
     Correction correction;
     std::shared_ptr<const Factor> factor;
+    std::optional<Hessian> of_all_rows;
     {
-      auto [fitted, held_out] = moments_of(number);
+      auto [fitted, held_out] = inputs.moments_of(number);
+      if (!experts.empty()) of_all_rows = fitted.hessian;
       factor = std::make_shared<Factor>(fitted.hessian.factor(fitted.hessian.sequence_damping()));
       std::vector<float> change = fit_correction(std::move(fitted), *factor, held_out);
       if (site.outputs > 0) {
@@ -132,14 +141,14 @@ void round_site(const RoundingPlace& place, const InputSite& site, std::span<con
         correction.of_inputs.emplace(change, site.width);
       }
     }
-    for (std::size_t i = 0; i < tensors.size(); ++i) {
-      const Guide guide = guide_by(factor, twins[i]->tensor->view.column_scales);
-      for (std::uint64_t matrix = number; matrix < (site.hessians > 1 ? number + 1 : tensors[i].matrices());
-           ++matrix)
-        tensors[i].round_matrix(matrix, guide, correction);
+    for (TensorRounding& tensor : tensors) tensor.round_matrix(number, factor, correction);
+    for (std::uint64_t expert = 0; of_all_rows && expert < site.experts; ++expert) {
+      factor = std::make_shared<Factor>(inputs.hessian_of(expert).factor_as_part_of(*of_all_rows));
+      for (TensorRounding& tensor : experts) tensor.round_matrix(expert, factor, correction);
     }
   }
   for (TensorRounding& tensor : tensors) tensor.commit();
+  for (TensorRounding& tensor : experts) tensor.commit();
 }
 
 void round_table(const RoundingPlace& place, const Twin& twin, const Importance& importance) {

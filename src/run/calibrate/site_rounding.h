@@ -20,11 +20,17 @@ struct RoundingPlace {
   const Monitor& monitor;
 };
 
-// `moments_of` gives the fitted and the held-out moments of each of the site's Hessians, and is asked in
-// order. Without a walk, no stream runs the result.
-using MomentsOf = std::function<std::pair<Moments, Moments>(std::uint64_t matrix)>;
+// Both are asked in order, and for the experts after the others.
+struct SiteInputs {
+  // The fitted and the held-out moments of each of the site's Hessians.
+  std::function<std::pair<Moments, Moments>(std::uint64_t matrix)> moments_of;
+  // Of the rows that each of the site's `experts` takes.
+  std::function<Hessian(std::uint64_t expert)> hessian_of;
+};
+
+// Without a walk, no stream runs the result.
 void round_site(const RoundingPlace& place, const InputSite& site, std::span<const Twin* const> twins,
-                const MomentsOf& moments_of, Walk* walk);
+                const SiteInputs& inputs, Walk* walk);
 
 // A table is looked up before anything runs, so it is rounded as the single pass says.
 void round_table(const RoundingPlace& place, const Twin& twin, const Importance& importance);

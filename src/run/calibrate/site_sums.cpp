@@ -9,8 +9,12 @@
 
 namespace weigh {
 
-SiteSums::SiteSums(Engine& engine, const InputSite& site, std::size_t tap)
-    : engine_(engine), site_(site), tap_(tap), counts_(take(engine::SumPart::kCounts, 0)) {}
+SiteSums::SiteSums(Engine& engine, const InputSite& site, const engine::Tap& tap, std::size_t number)
+    : engine_(engine),
+      site_(site),
+      is_split_(tap.is_split != 0),
+      tap_(number),
+      counts_(take(engine::SumPart::kCounts, 0)) {}
 
 std::vector<float> SiteSums::take(engine::SumPart part, std::uint64_t matrix) const {
   std::vector<float> values;
@@ -42,8 +46,7 @@ Hessian SiteSums::hessian(std::uint64_t matrix) const {
                      sums.set_rows(place.first, rows, place.length);
                    });
   for (std::size_t i = 0; i < site_.width; ++i) require_finite(sums.at(i, i));
-  return {site_.width, std::move(sums),
-          static_cast<std::uint64_t>(counts_[site_.hessians > 1 ? 1 + matrix : 0])};
+  return {site_.width, std::move(sums), static_cast<std::uint64_t>(counts_[is_split_ ? 1 + matrix : 0])};
 }
 
 Moments SiteSums::moments(std::uint64_t matrix, bool is_held_out) const {

@@ -13,13 +13,13 @@ namespace weigh {
 
 class SiteSums {
  public:
-  // `tap` is the site's place among those of the pass. The arguments must outlive it.
-  SiteSums(Engine& engine, const InputSite& site, std::size_t tap);
+  // `number` is the tap's place among those of the pass. The engine and the site must outlive it.
+  SiteSums(Engine& engine, const InputSite& site, const engine::Tap& tap, std::size_t number = 0);
 
   float peak() const { return counts_.back(); }
   // Of all rows, or of those of each matrix in a stack.
   InputSums squares(bool of_stack) const;
-  // These take a number below the site's `hessians`. They throw if the inputs were not finite.
+  // These take one of the tap's matrices. They throw if the inputs were not finite.
   Hessian hessian(std::uint64_t matrix) const;
   Moments moments(std::uint64_t matrix, bool is_held_out) const;
 
@@ -29,6 +29,7 @@ class SiteSums {
 
   Engine& engine_;
   const InputSite& site_;
+  bool is_split_;
   std::size_t tap_;
   std::vector<float> counts_;
 };

@@ -12,6 +12,16 @@ ggml_tensor* routing_of(const Graph::Site& site) {
   return stacked != nullptr && stacked->op == GGML_OP_MUL_MAT_ID ? stacked->src[2] : nullptr;
 }
 
+std::vector<ggml_tensor*> routings_in(const Graph& graph, std::size_t block) {
+  std::vector<ggml_tensor*> routings;
+  if (block + 1 >= graph.seams().size()) return routings;
+  for (std::size_t i = graph.index_of(graph.seams()[block]); i < graph.index_of(graph.seams()[block + 1]);
+       ++i) {
+    if (graph.nodes()[i]->op == GGML_OP_MUL_MAT_ID) routings.push_back(graph.nodes()[i]->src[2]);
+  }
+  return routings;
+}
+
 const Graph::Site& last_site_of(const Graph& graph, std::size_t block) {
   return *(std::ranges::upper_bound(graph.sites(), block, {}, &Graph::Site::block) - 1);
 }
@@ -40,10 +50,13 @@ Batch::Batch(const Graph& graph, const Replacements& replacements, const Pass& p
   const auto states = [&] { return ggml_dup_tensor(held_.context.get(), seams.front()); };
   if (!seams.empty()) input_ = states();
   if (files.output.is_named()) output_ = states();
-  if (files.clean_input.is_named()) {
+  std::vector<ggml_tensor*> routings;
+  if (files.clean_input.is_named()) routings = routings_in(graph_, pass.first_block);
+  if (files.clean_input.is_named() && !taps.empty()) {
     const Graph::Site& site = graph_.sites().at(taps.front().site);
     (site.aim != nullptr && site.aim == seams.at(site.block + 1) ? clean_output_ : clean_input_) = states();
   }
+  if (!routings.empty() && clean_input_ == nullptr) clean_input_ = states();
   const Graph::Site* last = files.saved.is_named() ? &last_site_of(graph_, pass.first_block) : nullptr;
   if (last != nullptr)
     saved_ = ggml_new_tensor_4d(
@@ -55,6 +68,8 @@ Batch::Batch(const Graph& graph, const Replacements& replacements, const Pass& p
   if (input_ != nullptr) own_.start_at(seams.at(pass.first_block), input_);
   if (last != nullptr && taps.empty()) own_.start_at(last->input, saved_);
   if (clean_input_ != nullptr) clean_.start_at(seams.at(pass.first_block), clean_input_);
+  // No change to a matrix makes up for a token that went to another expert, and trying to does harm.
+  for (ggml_tensor* routing : routings) own_.follow(clean_, routing);
   if (clean_output_ != nullptr) clean_.start_at(seams.at(pass.first_block + 1), clean_output_);
   for (const Tapped& tapped : tapped_) add_tap(tapped);
   if (last != nullptr && !taps.empty())
@@ -105,8 +120,6 @@ void Batch::add_tap(const Tapped& tapped) {
   keep(weighted(own_.run_to(site.input)), tapped.inputs);
   if (tapped.experts != nullptr) keep(own_.run_to(routing_of(site)), tapped.experts);
   if (tapped.misses == nullptr) return;
-  // Both streams send each token to the experts that the rounded model will choose.
-  if (tapped.experts != nullptr) clean_.follow(own_, routing_of(site));
   const auto rows_of = [&](Stream& stream) {
     ggml_tensor* node = stream.run_to(site.aim != nullptr ? site.aim : site.input);
     return ggml_is_contiguous(node) ? node : ggml_cont(context, node);
@@ -117,8 +130,7 @@ void Batch::add_tap(const Tapped& tapped) {
 }
 
 std::vector<std::int32_t> Batch::targets_of(const Tapped& tapped) {
-  const ggml_tensor* stacked = tapped.site.stacked();
-  if (stacked == nullptr) return {};
+  if (tapped.site.stacked() == nullptr) return {};
   std::vector<std::int32_t> targets(tapped.experts != nullptr ? ggml_nelements(tapped.experts)
                                                               : tapped.inputs->ne[1]);
   if (tapped.experts != nullptr) {
@@ -126,7 +138,7 @@ std::vector<std::int32_t> Batch::targets_of(const Tapped& tapped) {
     return targets;
   }
   for (std::int64_t row = 0; row < std::ssize(targets); ++row)
-    targets[row] = static_cast<std::int32_t>(row / tapped.site.input->ne[1] % stacked->src[0]->ne[2]);
+    targets[row] = static_cast<std::int32_t>(row / tapped.site.input->ne[1] % tapped.site.matrices());
   return targets;
 }
 

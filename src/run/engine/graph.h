@@ -31,6 +31,7 @@ class Graph {
 
     // The first product with a stack of matrices, or null.
     const ggml_tensor* stacked() const;
+    std::int64_t matrices() const { return stacked() != nullptr ? stacked()->src[0]->ne[2] : 0; }
     // One, unless each matrix of a stack has inputs of its own.
     std::int64_t hessians() const;
     std::int64_t miss_width() const { return (aim != nullptr ? aim : input)->ne[0]; }

@@ -64,6 +64,7 @@ std::string Observer::survey(std::string_view request) {
     answer += bytes_of(SiteHeader{
         site.block, static_cast<std::uint64_t>(site.input->ne[0]),
         static_cast<std::uint64_t>(site.hessians()),
+        static_cast<std::uint64_t>(site.hessians() == 1 && site.stacked() != nullptr ? site.matrices() : 0),
         static_cast<std::uint64_t>(site.aim == nullptr ? 0 : site.miss_width()),
         static_cast<std::uint64_t>(ggml_nbytes(site.input)),
         site.ends_block && !workspace_.has_gpu() ? saved_length(workspace_, site) * sizeof(float) : 0,
@@ -82,11 +83,9 @@ void Observer::pass(std::string_view request) {
   std::size_t nodes = 1;
   for (const Tap& tap : taps) {
     const Graph::Site& site = graph_.sites().at(tap.site);
-    sums_.emplace_back(
-        workspace_,
-        Sums::Sizes{site.input->ne[0], files.clean_input.is_named() ? site.miss_width() : 0,
-                    tap.has_hessians != 0 ? site.hessians() : 0,
-                    site.stacked() != nullptr ? site.stacked()->src[0]->ne[2] : 0, tap.has_squares != 0});
+    sums_.emplace_back(workspace_, tap,
+                       Sums::Sizes{site.input->ne[0], files.clean_input.is_named() ? site.miss_width() : 0,
+                                   site.matrices()});
     nodes = std::max(nodes, 2 * sums_.back().nodes());
   }
   const ggml_backend_sched_ptr scheduler = workspace_.scheduler(nodes);

@@ -14,7 +14,7 @@
 
 namespace weigh::engine {
 
-inline constexpr std::uint64_t kProtocolVersion = 7;
+inline constexpr std::uint64_t kProtocolVersion = 8;
 
 enum class Message : std::uint8_t {
   kHello,     // Hello, then text that tells this build and its devices from others
@@ -120,6 +120,7 @@ struct SiteHeader {
   std::uint64_t block;
   std::uint64_t width;
   std::uint64_t hessians;
+  std::uint64_t experts;      // that each take some rows of the one Hessian's inputs; else zero
   std::uint64_t outputs;      // the rows of its cross sum, or zero where the inputs are compared
   std::uint64_t batch_bytes;  // of its inputs
   std::uint64_t saved_bytes;  // of a token's inputs in a file; zero where saving them would not help
@@ -137,8 +138,11 @@ struct Pass {
 // What a pass sums at a site.
 struct Tap {
   std::uint64_t site;
-  std::uint64_t has_hessians;
-  std::uint64_t has_squares;
+  // With `is_split`, these are of the stack's matrices from `first_matrix` on, each with its own rows.
+  std::uint64_t hessians;
+  std::uint64_t is_split;
+  std::uint64_t first_matrix = 0;
+  std::uint64_t has_squares = 0;
 };
 
 // Squares and counts are of all rows, and then of those of each matrix of a stack. The counts end with the

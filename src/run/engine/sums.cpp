@@ -134,12 +134,13 @@ class Sums::Adder {
   ggml_context* context_;
 };
 
-Sums::Sums(const Workspace& workspace, const Sizes& sizes)
+Sums::Sums(const Workspace& workspace, const Tap& tap, const Sizes& sizes)
     : workspace_(workspace),
+      tap_(tap),
       sizes_(sizes),
       band_rows_(band_rows_for(sizes.width)),
-      tensors_(sizes.hessians * (sizes.width / band_rows_ + 2) + 1),
-      matrices_(sizes.hessians),
+      tensors_(tap.hessians * (sizes.width / band_rows_ + 2) + 1),
+      matrices_(tap.hessians),
       counts_(1 + sizes.matrices) {
   const auto make = [&](std::int64_t columns, std::int64_t rows) {
     return ggml_new_tensor_2d(tensors_.context.get(), GGML_TYPE_F32, columns, rows);
@@ -151,11 +152,11 @@ Sums::Sums(const Workspace& workspace, const Sizes& sizes)
     }
     if (sizes.outputs > 0) matrix.cross = make(sizes.width, sizes.outputs);
   }
-  if (sizes.has_squares) squares_ = make(sizes.width, std::ssize(counts_));
+  if (tap.has_squares != 0) squares_ = make(sizes.width, std::ssize(counts_));
   workspace.allocate(tensors_);
 }
 
-std::size_t Sums::nodes() const { return 64 + sizes_.hessians * (40 + 12 * (sizes_.width / band_rows_ + 1)); }
+std::size_t Sums::nodes() const { return 64 + tap_.hessians * (40 + 12 * (sizes_.width / band_rows_ + 1)); }
 
 void Sums::add(ggml_tensor* inputs, ggml_tensor* misses, std::span<const std::int32_t> targets,
                ggml_backend_sched* scheduler) {
@@ -171,13 +172,16 @@ void Sums::add(ggml_tensor* inputs, ggml_tensor* misses, std::span<const std::in
   for (std::size_t i = 0; i < routed.size(); ++i) counts_[1 + i] += static_cast<double>(routed[i].size());
 
   std::vector<ggml_tensor*> picks(routed.size());
-  if (matrices_.size() == 1) adder.add_products(matrices_.front(), inputs, misses);
-  for (std::size_t i = 0; i < matrices_.size() && matrices_.size() > 1; ++i) {
-    if (routed[i].empty()) continue;
-    picks[i] = ggml_new_tensor_1d(context, GGML_TYPE_I32, std::ssize(routed[i]));
-    ggml_set_input(picks[i]);
-    adder.add_products(matrices_[i], ggml_get_rows(context, inputs, picks[i]),
-                       misses == nullptr ? nullptr : ggml_get_rows(context, misses, picks[i]));
+  for (std::size_t i = 0; i < matrices_.size(); ++i) {
+    const std::size_t at = tap_.first_matrix + i;
+    if (tap_.is_split == 0) {
+      adder.add_products(matrices_[i], inputs, misses);
+    } else if (!routed.at(at).empty()) {
+      picks[at] = ggml_new_tensor_1d(context, GGML_TYPE_I32, std::ssize(routed[at]));
+      ggml_set_input(picks[at]);
+      adder.add_products(matrices_[i], ggml_get_rows(context, inputs, picks[at]),
+                         misses == nullptr ? nullptr : ggml_get_rows(context, misses, picks[at]));
+    }
   }
   ggml_tensor* routes = nullptr;
   ggml_tensor* peaks = nullptr;
@@ -210,13 +214,14 @@ void Sums::add(ggml_tensor* inputs, ggml_tensor* misses, std::span<const std::in
 
 void Sums::send(SumPart part, std::uint64_t matrix, const Channel& channel) const {
   if (part == SumPart::kHessian) {
-    for (const ggml_tensor* band : matrices_.at(matrix).bands)
+    for (const ggml_tensor* band : matrices_.at(matrix - tap_.first_matrix).bands)
       send_rows(*band, band->ne[0] - band->ne[1], channel);
   } else if (part == SumPart::kCounts) {
     std::vector<float> values(counts_.begin(), counts_.end());
     values.push_back(peak_);
     channel.send(Message::kRows, {bytes_of(SumRows{0, values.size()}), bytes_of_all(std::span(values))});
-  } else if (const ggml_tensor* sum = part == SumPart::kCross ? matrices_.at(matrix).cross : squares_) {
+  } else if (const ggml_tensor* sum =
+                 part == SumPart::kCross ? matrices_.at(matrix - tap_.first_matrix).cross : squares_) {
     send_rows(*sum, 0, channel);
   }
 }

@@ -16,12 +16,10 @@ class Sums {
   struct Sizes {
     std::int64_t width = 0;
     std::int64_t outputs = 0;   // the width of the misses; zero for no cross sum
-    std::int64_t hessians = 0;  // several for matrices that each have their own inputs
     std::int64_t matrices = 0;  // of a stack; zero if the site has none
-    bool has_squares = false;
   };
 
-  Sums(const Workspace& workspace, const Sizes& sizes);
+  Sums(const Workspace& workspace, const Tap& tap, const Sizes& sizes);
 
   // How many nodes the scheduler of add() must hold.
   std::size_t nodes() const;
@@ -38,6 +36,7 @@ class Sums {
   class Adder;
 
   const Workspace& workspace_;
+  Tap tap_;
   Sizes sizes_;
   std::int64_t band_rows_;
   Tensors tensors_;

@@ -90,7 +90,7 @@ void descend_stretches(const codecs::Codebook& book, std::span<const float> valu
 
 }  // namespace
 
-bool encode_with_feedback(DType type, std::span<const float> values, const Factor& any_order, bool descends,
+bool encode_with_feedback(DType type, std::span<const float> values, const Factor& any_order, int descents,
                           std::span<std::byte> out) {
   const codecs::Codebook& book = *codecs::find_codebook(type);
   const Factor& factor = any_order.by_panels();
@@ -123,7 +123,7 @@ bool encode_with_feedback(DType type, std::span<const float> values, const Facto
     }
     for (std::size_t j = 0; j < kPanelColumns; ++j) past.keep(start + j, &errors[j * rows]);
   }
-  if (descends) descend_stretches(book, values, any_order, blocks);
+  for (int pass = 0; pass < descents; ++pass) descend_stretches(book, values, any_order, blocks);
   for (std::size_t i = 0; i < blocks.size(); ++i)
     codecs::pack_block(type, blocks[i], &out[i * book.block_bytes]);
   return true;

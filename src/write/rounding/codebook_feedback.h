@@ -11,6 +11,6 @@ namespace weigh {
 
 // Encodes whole rows. False if a value is NaN, infinite or too large.
 [[nodiscard]] bool encode_with_feedback(DType type, std::span<const float> values, const Factor& factor,
-                                        bool descends, std::span<std::byte> out);
+                                        int descents, std::span<std::byte> out);
 
 }  // namespace weigh

@@ -121,11 +121,13 @@ class Descent {
 
 }  // namespace
 
-void descend(std::span<const float> values, const Factor& factor, const Leeway& leeway, Lattice& lattice) {
+void descend(std::span<const float> values, const Factor& factor, const Leeway& leeway, int passes,
+             Lattice& lattice) {
   if (kWidestSearchedGroup % lattice.group != 0 || factor.order.size() % kTileSide != 0) return;
   std::vector<float> rounded(values.size());
   lattice.decode(rounded);
-  Descent(values, rounded, factor, leeway, lattice).run();
+  Descent descent(values, rounded, factor, leeway, lattice);
+  for (int pass = 0; pass < passes; ++pass) descent.run();
 }
 
 }  // namespace weigh

@@ -15,6 +15,7 @@ namespace weigh {
 
 // The lattice has codes for whole rows of `values`. Does nothing for groups of more than 128 columns, or a
 // width that does not divide by 32.
-void descend(std::span<const float> values, const Factor& factor, const Leeway& leeway, Lattice& lattice);
+void descend(std::span<const float> values, const Factor& factor, const Leeway& leeway, int passes,
+             Lattice& lattice);
 
 }  // namespace weigh

@@ -133,11 +133,11 @@ std::optional<Lattice> fit_rows(const Encoding& encoding, std::span<const float>
     round_to_nearest(values, lattice);
   }
   // Eight bits have nothing to gain, and nested scales depend on each other.
-  if (guide.descends() && encoding.bits < 8 && encoding.method != Method::kNestedNf4)
+  if (guide.descents() > 0 && encoding.bits < 8 && encoding.method != Method::kNestedNf4)
     descend(values, *guide.factor(),
             is_nvfp4 ? nvfp4_leeway(lattice, guide.global_scale)
                      : float_leeway(lattice, rule == OffsetRule::kFree),
-            lattice);
+            guide.descents(), lattice);
   return lattice;
 }
 

@@ -196,4 +196,11 @@ Factor Hessian::factor(float damping, bool is_looked_up) const {
   return result;
 }
 
+Factor Hessian::factor_as_part_of(const Hessian& all) && {
+  const std::uint64_t borrowed = std::min<std::uint64_t>(2 * width_, all.count_);
+  sums_.add(all.sums_, static_cast<float>(borrowed) / static_cast<float>(all.count_));
+  count_ += borrowed;
+  return factor(all.sequence_damping() + columns_per_token());
+}
+
 }  // namespace weigh

@@ -69,6 +69,8 @@ class Hessian {
   // Never fails: a singular or empty Hessian gives less feedback, or none. A table that is also looked up
   // must stay close to its values, whatever it is multiplied by.
   Factor factor(float damping, bool is_looked_up = false) const;
+  // For an expert that got these of all the tokens. A little of them all stands in where it got few.
+  Factor factor_as_part_of(const Hessian& all) &&;
 
  private:
   float columns_per_token() const { return static_cast<float>(width_) / static_cast<float>(count_ + 1); }

@@ -39,13 +39,14 @@ Guide guide_by(std::shared_ptr<const Factor> factor, std::span<const float> scal
 bool encode_rows(DType type, std::span<const float> values, Guide& guide, std::span<std::byte> out) {
   if (!is_block_quantized(type) || is_ternary(type)) return encode(type, values, out);
   if (has_codebook(type) && guide.factor() != nullptr)
-    return encode_with_feedback(type, values, *guide.factor(), guide.effort == Guide::kThorough, out);
+    return encode_with_feedback(type, values, *guide.factor(),
+                                guide.effort == Guide::kThorough ? guide.descents() : 0, out);
   if (!encode(type, values, out, guide.costs(values.size()))) return false;
   if (guide.factor() == nullptr) return true;
   Lattice lattice = lattice_of(type, out);
   round_with_feedback(values, *guide.factor(), lattice);
-  if (guide.descends() && has_leeway(type)) {
-    descend(values, *guide.factor(), leeway_of(type, lattice, out), lattice);
+  if (guide.descents() > 0 && has_leeway(type)) {
+    descend(values, *guide.factor(), leeway_of(type, lattice, out), guide.descents(), lattice);
     set_lines(type, lattice, out);
   }
   set_codes(type, lattice.codes, out);

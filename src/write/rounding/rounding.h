@@ -23,11 +23,11 @@ class Guide {
   std::span<const float> costs(std::size_t values);
   const Factor* factor() const { return factor_.get(); }
   const std::shared_ptr<const Factor>& shared_factor() const { return factor_; }
-  bool descends() const { return factor_ && effort != kHurried; }
+  int descents() const { return factor_ ? effort : 0; }
 
-  // Without descent, feedback takes a third of the time. That of the codebook types is slow, and is left to
-  // thorough rounding.
-  enum : std::uint8_t { kHurried, kUsual, kThorough } effort = kUsual;
+  // In passes of descent, each of which takes twice as long as feedback. A second lowers the error by about
+  // 2%, and a third by a quarter of that. The codebook types gain less, and descend only when thorough.
+  enum : std::uint8_t { kHurried = 0, kUsual = 1, kThorough = 2 } effort = kUsual;
   float global_scale = 1;  // NVFP4's
 
  private:

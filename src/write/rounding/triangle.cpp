@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/codecs/arithmetic.h"
+
 namespace weigh {
 namespace {
 
@@ -31,6 +33,13 @@ void Triangle::set_column(std::size_t column, std::span<const float> values) {
   for (std::size_t row = column, end = 0; row < width_; row = end) {
     end = std::min<std::size_t>(width_, round_up(row + 1, kTileSide));
     std::copy_n(&values[row - column], end - row, &at(row, column));
+  }
+}
+
+void Triangle::add(const Triangle& other, float multiple) {
+  for (std::size_t i = 0; i < tiles_.size(); ++i) {
+    for (std::size_t row = 0; row < kTileSide; ++row)
+      add_scaled(other.tiles_[i][row], multiple, tiles_[i][row]);
   }
 }
 

@@ -46,6 +46,8 @@ class Triangle {
   // Takes the entries up to the diagonal from rows of that length, the first of which is row `first`.
   void set_rows(std::size_t first, std::span<const float> rows, std::size_t length);
 
+  // Adds a multiple of one as wide.
+  void add(const Triangle& other, float multiple);
   // Adds X'X, for whole rows X.
   void add_square_of(std::span<const float> rows);
   // Becomes its Cholesky factor. False, and of no further use, unless it is positive definite.

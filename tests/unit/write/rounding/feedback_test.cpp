@@ -87,6 +87,31 @@ TEST(Feedback, HalvesTheErrorOfCodebooksOnInputsThatShareFewCauses) {
   }
 }
 
+TEST(Feedback, AnExpertGainsByItsOwnTokensAndLosesNothingWithFew) {
+  std::mt19937 random(8);
+  const std::vector<float> weights = noise(32 * kWidth, random);
+  // The inputs of all tokens follow their neighbours, and those of this expert's also follow others.
+  const auto tokens = [&](std::size_t count, float own) {
+    std::vector<float> inputs = noise(count * kWidth, random);
+    for (std::size_t i = 7; i < inputs.size(); ++i) inputs[i] += own * inputs[i - 7];
+    for (std::size_t i = 1; i < inputs.size(); ++i) inputs[i] += 0.7F * inputs[i - 1];
+    return inputs;
+  };
+  Hessian all(kWidth);
+  all.add(tokens(8000, 0));
+  const std::vector<float> unseen = tokens(200, 0.8F);
+  const auto error_with = [&](Factor factor) {
+    return output_error({DType::kQ4_K}, guide_by(std::make_shared<Factor>(std::move(factor)), {}), weights,
+                        unseen);
+  };
+  const double shared = error_with(all.factor(all.sequence_damping()));
+  for (const auto& [count, bound] : {std::pair(0, 1.15), {3, 1.15}, {3000, 0.7}}) {
+    Hessian own(kWidth);
+    own.add(tokens(count, 0.8F));
+    EXPECT_LT(error_with(std::move(own).factor_as_part_of(all)), bound * shared) << count;
+  }
+}
+
 // An error's cost is the sum over positions j of D[j] (e M)[j]^2.
 double cost_under(const Factor& factor, std::span<const float> error) {
   double sum = 0;
@@ -164,6 +189,23 @@ TEST(Descent, LowersTheCostOfEveryRow) {
     for (std::size_t row = 0; row < before.size(); ++row)
       ASSERT_LT(after[row], 1.0001 * before[row]) << encoding_name(encoding);
     EXPECT_LT(std::reduce(after.begin(), after.end()), 0.98 * std::reduce(before.begin(), before.end()))
+        << encoding_name(encoding);
+  }
+}
+
+TEST(Descent, GoesFurtherWhenThorough) {
+  std::mt19937 random(7);
+  const std::vector<float> weights = noise(32 * kWidth, random);
+  const Guide usual = guide_from(mildly_correlated(random));
+  Guide thorough = usual;
+  thorough.effort = Guide::kThorough;
+  for (const Encoding& encoding :
+       {Encoding{DType::kBF16, Method::kMlx, 4, 64}, {DType::kQ4_K}, {DType::kIQ3_XXS}}) {
+    const std::vector<double> before = row_costs(encoding, usual, *usual.factor(), weights);
+    const std::vector<double> after = row_costs(encoding, thorough, *usual.factor(), weights);
+    for (std::size_t row = 0; row < before.size(); ++row)
+      ASSERT_LT(after[row], 1.0001 * before[row]) << encoding_name(encoding);
+    EXPECT_LT(std::reduce(after.begin(), after.end()), 0.997 * std::reduce(before.begin(), before.end()))
         << encoding_name(encoding);
   }
 }
