@@ -105,7 +105,8 @@ class Bench:
         folder.mkdir()
         run = self.quantize(WEIGH, *types, "--effort", self.options.effort, *amount, "-o", folder)
         for target, (_, seconds, theirs) in zip(targets, sides, strict=True):
-            (output,) = folder.glob(f"*{target}*" if len(targets) > 1 else "*")
+            is_the_model = (folder / "config.json").exists()
+            (output,) = [folder] if is_the_model else folder.glob(f"*{target}*" if len(targets) > 1 else "*")
             ours = self.divergences(output)
             ratios = [mine / other for mine, other in zip(ours, theirs, strict=True)]
             yield [

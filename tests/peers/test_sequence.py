@@ -5,10 +5,12 @@ import os
 import re
 
 import gguf
+import numpy as np
 import pytest
 from tiny_models import save, tiny_model
-from walking import DEPTHS, LISTED_LAYERS, as_gguf, cache_of, divergence, kill_after_slices, text_file
+from walking import DEPTHS, LISTED_LAYERS, TEXT, as_gguf, cache_of, divergence, kill_after_slices, text_file
 
+import llama_cpp
 from checkpoints import contents
 
 LONG = {"max_position_embeddings": 256}
@@ -60,6 +62,27 @@ def test_a_folder_is_rounded_in_sequence_too(weigh, tmp_path, target):
         weigh.run("quantize", tmp_path / effort, "--to", "F32", "-o", tmp_path / f"{effort}.gguf")
         losses.append(divergence(tmp_path / "original.gguf", tmp_path / f"{effort}.gguf"))
     assert losses[1] < 0.95 * losses[0]
+
+
+def test_the_last_layer_makes_up_for_a_tied_head(weigh, tmp_path):
+    """Only the text's own tokens are judged, which a trained model would predict."""
+    sizes = {"hidden_size": 128, "intermediate_size": 1024, "num_hidden_layers": 2}
+    model = as_gguf(weigh, tmp_path, "llama", tie_word_embeddings=True, **sizes, **LONG)
+    types = ["--to", "Q8_0", "--tensor-type", "token_embd=Q4_0", "--calibration-tokens", "11k"]
+    weigh.run(*calibrating(model, tmp_path, "normal"), *types, "-o", tmp_path / "quant.gguf")
+    ids = llama_cpp.token_ids(model, TEXT[-1500:])[:250]
+    exact, rounded = (llama_cpp.logits(path, ids) for path in (model, tmp_path / "quant.gguf"))
+    tables = [
+        next(
+            gguf.dequantize(tensor.data, tensor.tensor_type)
+            for tensor in gguf.GGUFReader(path).tensors
+            if tensor.name == "token_embd.weight"
+        )
+        for path in (model, tmp_path / "quant.gguf")
+    ]
+    by_head_alone = np.linalg.lstsq(tables[0], exact.T)[0].T @ tables[1].T
+    errors = [np.square(logits - exact)[:, ids].mean() for logits in (by_head_alone, rounded)]
+    assert errors[1] < 0.8 * errors[0]
 
 
 def test_a_ladder_shares_one_walk_and_each_output_is_its_own(weigh, tmp_path, requests):

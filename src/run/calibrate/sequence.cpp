@@ -12,6 +12,7 @@
 #include "base/cache/store.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
+#include "run/calibrate/head_shift.h"
 #include "run/calibrate/single_pass.h"
 #include "run/calibrate/site_rounding.h"
 #include "run/calibrate/site_sums.h"
@@ -59,7 +60,8 @@ class SequenceWalk {
  public:
   SequenceWalk(const Runnable& model, const Calibration& calibration, std::vector<Rounded*> outputs,
                int threads, const Monitor& monitor)
-      : calibration_(calibration),
+      : width_(model.architecture.hidden),
+        calibration_(calibration),
         outputs_(std::move(outputs)),
         windows_(calibration.sequence.size()),
         fitted_(windows_ - calibration.held_out),
@@ -79,7 +81,8 @@ class SequenceWalk {
 
   void run() {
     for (std::size_t i = 0; i < outputs_.size() && walk_.step() > 0; ++i) {
-      if (!outputs_[i]->read_list(list_path(i, walk_.step()))) walk_.start_over();
+      if (!outputs_[i]->read_list(list_path(i, walk_.step())) || !open_entry(shift_path(i)))
+        walk_.start_over();
     }
     if (walk_.step() == 0) begin();
     while (!walk_.is_done()) {
@@ -103,6 +106,8 @@ class SequenceWalk {
     return walk_.folder() / fmt::format("tensors-{}-{}", output, step);
   }
 
+  fs::path shift_path(std::size_t output) const { return walk_.folder() / fmt::format("shift-{}", output); }
+
   RoundingPlace place_of(const Rounded& output) const {
     return {output.output.model, output.folder, monitor_};
   }
@@ -115,6 +120,7 @@ class SequenceWalk {
       const auto table = output.twins.find(std::string(kEmbeddingName));
       if (table == output.twins.end()) {
         walk_.begin(i + 1);
+        write_entry(shift_path(i), "");
         continue;
       }
       const Twin& twin = table->second;
@@ -122,11 +128,24 @@ class SequenceWalk {
       output.done.insert(table->first);
       const SourcePtr file = require_entry(output.path_of(twin));
       std::vector<std::byte> bytes(quantized_row_bytes(twin.encoding, row_length(twin.tensor->view.shape)));
-      walk_.begin(i + 1, [&](std::uint64_t token, std::span<float> row) {
+      const Walk::LookUp look_up = [&](std::uint64_t token, std::span<float> row) {
         file->read(token * bytes.size(), bytes);
         dequantize_rows(twin.encoding, bytes, row.size(), row);
-      });
+      };
+      walk_.begin(i + 1, look_up);
+      const std::vector<float> shift = fit_head_shift(calibration_, walk_, look_up);
+      write_entry(shift_path(i), engine::bytes_of_all(std::span(shift)));
     }
+  }
+
+  // The states that an output's last block is to make, for those of the 16-bit model.
+  fs::path last_aim(std::size_t output, const fs::path& clean) const {
+    const SourcePtr file = require_entry(shift_path(output));
+    if (file->size() == 0) return clean;
+    std::vector<float> shift(file->size() / sizeof(float));
+    file->read(0, std::as_writable_bytes(std::span(shift)));
+    shift_states(shift, width_, clean, walk_.scratch("aim"), monitor_);
+    return walk_.scratch("aim");
   }
 
   // Block by block, so that each stream has only the states before and after one on disk.
@@ -149,8 +168,9 @@ class SequenceWalk {
       };
       const fs::path clean = advance(kCleanStream, "");
       for (std::size_t i = 0; i < outputs_.size(); ++i) {
+        const fs::path aim = walk_.is_last() && block + 1 == survey.blocks ? last_aim(i, clean) : clean;
         const fs::path saved =
-            round_block(*outputs_[i], survey, block, {states[i + 1], "", states[kCleanStream], clean});
+            round_block(*outputs_[i], survey, block, {states[i + 1], "", states[kCleanStream], aim});
         move_on(i + 1, advance(i + 1, saved));
         engine_.restore();
       }
@@ -204,6 +224,7 @@ class SequenceWalk {
     return files.saved;
   }
 
+  std::size_t width_;  // of the states
   const Calibration& calibration_;
   std::vector<Rounded*> outputs_;
   std::size_t windows_;

@@ -203,6 +203,15 @@ void Walk::begin(std::size_t stream, const LookUp& look_up) {
   file.commit();
 }
 
+std::vector<float> Walk::tied_head_gains() const {
+  if (!source_ || find_tensor(source_->model, kHeadName) != nullptr) return {};
+  const StoredTensor* norm = find_tensor(source_->model, "output_norm.weight");
+  if (norm == nullptr || element_count(norm->shape) != model_.architecture.hidden) return {};
+  std::vector<float> gains(model_.architecture.hidden);
+  read_values(source_->model.checkpoint, *norm, 0, gains);
+  return gains;
+}
+
 fs::path Walk::entering(std::size_t stream) const {
   return source_ ? require_entry(folder_of(step_) / std::to_string(stream))->name() : "";
 }

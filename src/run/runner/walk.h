@@ -81,6 +81,8 @@ class Walk {
   // Gives the first step a stream, with the model's own embedding or that of `look_up`.
   using LookUp = std::function<void(std::uint64_t token, std::span<float> row)>;
   void begin(std::size_t stream, const LookUp& look_up = {});
+  // The weights of the norm before the head. Empty unless the head is the embedding.
+  std::vector<float> tied_head_gains() const;
   // The files of what enters and what leaves the step. Both are empty for a whole model.
   std::filesystem::path entering(std::size_t stream) const;
   std::filesystem::path leaving(std::size_t stream) const;
