@@ -67,10 +67,9 @@ std::vector<float> fit_head_shift(const Calibration& calibration, const Walk& wa
     const auto windows = std::span(calibration.sequence).subspan(first, count);
     return moments_in(sum_rows(walk, rounded, gains, windows, first), width, tokens_in(windows));
   };
-  const std::size_t fitted_windows = calibration.sequence.size() - calibration.held_out;
-  Moments held_out = moments_of(fitted_windows, calibration.held_out);
+  Moments held_out = moments_of(calibration.fitted(), calibration.held_out);
   held_out.cross = checked_rows(held_out.cross, width);
-  Moments fitted = moments_of(0, fitted_windows);
+  Moments fitted = moments_of(0, calibration.fitted());
   const Factor factor = fitted.hessian.factor(fitted.hessian.sequence_damping());
   return fit_correction(std::move(fitted), factor, held_out);
 }

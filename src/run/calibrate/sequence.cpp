@@ -64,8 +64,6 @@ class SequenceWalk {
         calibration_(calibration),
         outputs_(std::move(outputs)),
         windows_(calibration.sequence.size()),
-        fitted_(windows_ - calibration.held_out),
-        tokens_(calibration.tokens()),
         spare_bytes_(free_cache_bytes() / 4),
         monitor_(monitor),
         engine_(monitor, threads, /*yields=*/true),
@@ -191,19 +189,19 @@ class SequenceWalk {
           twins.push_back(&output.twins.at(weight));
       }
       if (twins.empty()) continue;
-      if (site.saved_bytes > 0 && site.saved_bytes * tokens_ <= spare_bytes_)
+      if (site.saved_bytes > 0 && site.saved_bytes * calibration_.tokens() <= spare_bytes_)
         files.saved = walk_.scratch("saved");
       const engine::Tap tap{number, site.hessians, site.hessians > 1 ? 1U : 0U};
       const auto sum_over = [&](std::uint64_t first, std::uint64_t end) {
         engine_.pass({first, end, block, block}, {&tap, 1}, files);
         return SiteSums(engine_, site, tap);
       };
-      const SiteSums checks = sum_over(fitted_, windows_);
+      const SiteSums checks = sum_over(calibration_.fitted(), windows_);
       std::vector<Moments> held_out;
       held_out.reserve(site.hessians);
       for (std::uint64_t matrix = 0; matrix < site.hessians; ++matrix)
         held_out.push_back(checks.moments(matrix, /*is_held_out=*/true));
-      const SiteSums sums = sum_over(0, fitted_);
+      const SiteSums sums = sum_over(0, calibration_.fitted());
       const auto moments_of = [&](std::uint64_t matrix) {
         return std::pair(sums.moments(matrix, /*is_held_out=*/false), std::move(held_out[matrix]));
       };
@@ -228,8 +226,6 @@ class SequenceWalk {
   const Calibration& calibration_;
   std::vector<Rounded*> outputs_;
   std::size_t windows_;
-  std::size_t fitted_;  // the windows before those that are held out
-  std::uint64_t tokens_;
   std::uint64_t spare_bytes_;  // on disk, for what only saves time
   const Monitor& monitor_;
   Engine engine_;

@@ -68,7 +68,7 @@ Batch::Batch(const Graph& graph, const Replacements& replacements, const Pass& p
   if (input_ != nullptr) own_.start_at(seams.at(pass.first_block), input_);
   if (last != nullptr && taps.empty()) own_.start_at(last->input, saved_);
   if (clean_input_ != nullptr) clean_.start_at(seams.at(pass.first_block), clean_input_);
-  // No change to a matrix makes up for a token that went to another expert, and trying to does harm.
+  // No change to a matrix makes up for a token that went to another expert.
   for (ggml_tensor* routing : routings) own_.follow(clean_, routing);
   if (clean_output_ != nullptr) clean_.start_at(seams.at(pass.first_block + 1), clean_output_);
   for (const Tapped& tapped : tapped_) add_tap(tapped);

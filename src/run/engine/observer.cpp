@@ -64,7 +64,7 @@ std::string Observer::survey(std::string_view request) {
     answer += bytes_of(SiteHeader{
         site.block, static_cast<std::uint64_t>(site.input->ne[0]),
         static_cast<std::uint64_t>(site.hessians()),
-        static_cast<std::uint64_t>(site.hessians() == 1 && site.stacked() != nullptr ? site.matrices() : 0),
+        static_cast<std::uint64_t>(site.hessians() == 1 ? site.matrices() : 0),
         static_cast<std::uint64_t>(site.aim == nullptr ? 0 : site.miss_width()),
         static_cast<std::uint64_t>(ggml_nbytes(site.input)),
         site.ends_block && !workspace_.has_gpu() ? saved_length(workspace_, site) * sizeof(float) : 0,

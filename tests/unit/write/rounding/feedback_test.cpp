@@ -87,7 +87,7 @@ TEST(Feedback, HalvesTheErrorOfCodebooksOnInputsThatShareFewCauses) {
   }
 }
 
-TEST(Feedback, AnExpertGainsByItsOwnTokensAndLosesNothingWithFew) {
+TEST(Feedback, AnExpertGainsByItsOwnTokensAndLosesLittleWithFew) {
   std::mt19937 random(8);
   const std::vector<float> weights = noise(32 * kWidth, random);
   // The inputs of all tokens follow their neighbours, and those of this expert's also follow others.
