@@ -50,10 +50,6 @@ struct Calibration {
   std::filesystem::path peaks() const { return folder / "peaks"; }
   std::uint64_t tokens() const { return tokens_in(sequence.empty() ? windows : sequence); }
   std::size_t fitted() const { return sequence.size() - held_out; }
-  // Those that are held out, if there are `count`.
-  std::span<const Window> windows_to_judge(std::size_t count) const {
-    return held_out >= count ? std::span(sequence).last(held_out) : std::span(windows);
-  }
 };
 
 // About how many tokens the texts have, from their length.

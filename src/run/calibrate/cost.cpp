@@ -159,19 +159,18 @@ class Estimate {
                   tally_.feedback_products / kRoundingProducts) *
                  speeds.product;
     if (job_.searches == 0) return sum;
-    const auto running = [&](double through_layers, double through_head, std::uint64_t excerpts) {
-      const std::uint64_t tokens = std::min(excerpts, windows()) * kProbeTokens;
+    const auto running = [&](double through_layers, double through_head, std::uint64_t tokens) {
       return real(tokens) * speeds.run(tokens) *
              (through_layers * tally_.active_weights + through_head * real(head_));
     };
     // A band's probe starts at the band, and is rounded without descent.
     sum += copying + rounding / 3 +
            running(real(kKindsOfMatrix * (bands() + 1)) / 2 + 2, real(kKindsOfMatrix * bands() + 2),
-                   effort().probe_windows) +
-           running(kKindsOfMatrix + 1, kKindsOfMatrix + 1, effort().local_tokens() / kProbeTokens);
+                   probed_tokens(effort().probe_windows)) +
+           running(kKindsOfMatrix + 1, kKindsOfMatrix + 1, effort().local_tokens());
     // The two mixes of a contest share about half of their tensors, and the output takes the winner's.
     return sum + real(job_.searches) * (copying + (job_.outputs > 0 ? 0.5 : 1.5) * rounding +
-                                        running(3, 3, effort().contest_windows()));
+                                        running(3, 3, probed_tokens(effort().contest_windows())));
   }
 
   std::uint64_t memory_bytes() const {
@@ -201,7 +200,7 @@ class Estimate {
 
   std::uint64_t cache_bytes() const {
     const std::uint64_t probed =
-        job_.searches > 0 ? (kKindsOfMatrix * bands() + 2) * probe_windows() * kProbeTokens : 0;
+        job_.searches > 0 ? (kKindsOfMatrix * bands() + 2) * probed_tokens(effort().probe_windows) : 0;
     // A walk holds the states that enter a slice and those that leave it.
     const std::uint64_t states = 8 * architecture_.hidden *
                                  std::max({tokens_, (1 + sequenced() / turns()) * amounts_.sequence * 3 / 2,
@@ -241,7 +240,9 @@ class Estimate {
   std::uint64_t windows() const {
     return std::max<std::uint64_t>(tokens_ / std::max<std::uint64_t>(effort().window, 1), 1);
   }
-  std::uint64_t probe_windows() const { return std::min(effort().probe_windows, windows()); }
+  std::uint64_t probed_tokens(std::uint64_t wanted) const {
+    return std::min(wanted, windows()) * effort().probe_tokens;
+  }
 
   const RunningJob& job_;
   const Model& model_;

@@ -14,9 +14,9 @@
 namespace weigh {
 namespace {
 
-constexpr auto kEfforts = std::to_array<Effort>({{"fast", 6144, 256, 2, 3},
-                                                 {"normal", 32768, 512, 8, 8, 4, 131072},
-                                                 {"best", 65536, 512, 32, 12, 8, 524288}});
+constexpr auto kEfforts = std::to_array<Effort>({{"fast", 6144, 256, 2, 3, kShortProbeTokens},
+                                                 {"normal", 32768, 512, 8, 8, 512, 4, 131072},
+                                                 {"best", 65536, 512, 32, 12, 512, 8, 524288}});
 
 }  // namespace
 
@@ -49,7 +49,7 @@ double seconds_to_run(std::uint64_t active_parameters, std::uint64_t tokens, int
 std::uint64_t probing_cost(const Effort& effort, const Architecture& architecture) {
   constexpr std::uint64_t kKindsOfMatrix = 7;
   return (kKindsOfMatrix * std::min<std::uint64_t>(effort.bands, architecture.layers.size()) + 3) *
-         effort.probe_windows * kProbeTokens;
+         effort.probe_windows * effort.probe_tokens;
 }
 
 }  // namespace weigh

@@ -9,7 +9,7 @@
 
 namespace weigh {
 
-inline constexpr std::uint64_t kProbeTokens = 128;
+inline constexpr std::uint64_t kShortProbeTokens = 128;
 
 // The widest input of a matrix that every token passes.
 std::uint64_t widest_input(const Architecture& architecture);
@@ -19,16 +19,17 @@ struct Effort {
   // Of the single pass, at most, unless the model is wide.
   std::uint64_t tokens;
   std::uint64_t window;
-  std::uint64_t bands;                  // of layers, in each of which every kind of matrix is probed
-  std::uint64_t probe_windows;          // excerpts of kProbeTokens
+  std::uint64_t bands;  // of layers, in each of which every kind of matrix is probed
+  std::uint64_t probe_windows;
+  std::uint64_t probe_tokens;           // of each: kShortProbeTokens, or the whole window
   std::uint64_t tokens_per_column = 0;  // of the widest Hessian, where that is more than `tokens`
   std::uint64_t sequence_tokens = 0;    // zero for an effort that rounds as the single pass says
 
   // At most, for that model.
   std::uint64_t tokens_for(const Architecture& architecture) const;
   // So many of a probe's tokens also show what each slice's errors do to its own output.
-  std::uint64_t local_tokens() const { return probe_windows / 3 * kProbeTokens; }
-  // The excerpts on which a searched mix is measured against a standard one.
+  std::uint64_t local_tokens() const { return probe_windows / 3 * kShortProbeTokens; }
+  // The windows on which a searched mix is measured against a standard one.
   std::uint64_t contest_windows() const { return probe_windows + 1; }
 };
 

@@ -51,20 +51,19 @@ constexpr Encoding kProbeEncoding{DType::kQ4_0};
 float gain_for(const OutputTensor& tensor) { return tensor.layer == kNoLayer ? 1 : 2; }
 
 // A group's divergence, and then its local effect in each slice, if the model is run in slices.
-fs::path probe_path(const Calibration& calibration, const std::string& group, const Effort& effort) {
-  return calibration.folder /
-         (make_key({group, effort.name, key_of(calibration.windows_to_judge(effort.probe_windows))}) +
-          ".probe");
+fs::path probe_path(const Calibration& calibration, const std::string& group, const Effort& effort,
+                    const ProbeText& text) {
+  return calibration.folder / (make_key({group, effort.name, key_of(text.windows)}) + ".probe");
 }
 
 void run_missing_probes(const ProbedModel& subject, const std::map<std::string, Members>& groups,
-                        const Calibration& calibration, const CalibrationOptions& options,
-                        const Monitor& monitor) {
+                        const Calibration& calibration, const ProbeText& text,
+                        const CalibrationOptions& options, const Monitor& monitor) {
   const FileLock lock = lock_entry(calibration.folder, monitor);
   std::vector<fs::path> missing;
   std::vector<Variant> variants;
   for (const auto& [name, members] : groups) {
-    const fs::path path = probe_path(calibration, name, options.effort);
+    const fs::path path = probe_path(calibration, name, options.effort, text);
     if (open_entry(path)) continue;
     missing.push_back(path);
     Variant& variant = variants.emplace_back();
@@ -73,11 +72,8 @@ void run_missing_probes(const ProbedModel& subject, const std::map<std::string, 
   if (missing.empty()) return;
   monitor.announce(Stage::kProbing,
                    fmt::format("measuring the sensitivity of {} groups of tensors", groups.size()));
-  const std::vector<Window> windows =
-      excerpts_of(calibration.windows_to_judge(options.effort.probe_windows), options.effort.probe_windows,
-                  /*takes_ends=*/false, subject.runnable.architecture);
   const std::vector<VariantOutcome> outcomes =
-      measure_variants(subject, {variants, windows, options.effort.local_tokens(), options.threads}, monitor);
+      measure_variants(subject, {variants, text, options.effort.local_tokens(), options.threads}, monitor);
   for (std::size_t i = 0; i < missing.size(); ++i) {
     EntryWriter entry(missing[i]);
     entry.append(engine::bytes_of(outcomes[i].divergence));
@@ -96,11 +92,13 @@ std::size_t slice_of(const OutputTensor& tensor, std::span<const LayerRange> sli
 Sensitivities measure_sensitivities(const ProbedModel& subject, const Calibration& calibration,
                                     const CalibrationOptions& options, const Monitor& monitor) {
   const std::map<std::string, Members> groups = group_tensors(subject, options.effort.bands);
-  run_missing_probes(subject, groups, calibration, options, monitor);
+  const ProbeText text =
+      probe_text(calibration, options.effort, ProbeUse::kSensitivity, subject.runnable.architecture);
+  run_missing_probes(subject, groups, calibration, text, options, monitor);
   const std::vector<LayerRange> slices = plan_slices(subject.runnable.architecture);
   Sensitivities sensitivities;
   for (const auto& [name, members] : groups) {
-    EntryReader probe(probe_path(calibration, name, options.effort));
+    EntryReader probe(probe_path(calibration, name, options.effort, text));
     double divergence = 0;
     probe.read(std::span(&divergence, 1));
     // One more for the layers that are never run.

@@ -71,8 +71,9 @@ void time_engine(const Architecture& architecture, DType type, bool with_sums, i
   };
   // The first run also pays for the pages and the kernels that it touches.
   time(kShortestWindow);
-  speeds.short_run = time(kProbeTokens);
-  const bool is_slow = speeds.short_run * static_cast<double>(kProbeTokens * layer.active_weights()) > 1.5;
+  speeds.short_run = time(kShortProbeTokens);
+  const bool is_slow =
+      speeds.short_run * static_cast<double>(kShortProbeTokens * layer.active_weights()) > 1.5;
   speeds.long_run = is_slow ? speeds.short_run : time(kUsualWindow);
   speeds.observed = speeds.long_run;
   if (with_sums && !is_slow) speeds.observed = time_sums(engine, model.runnable(), layer, kUsualWindow);
@@ -108,9 +109,9 @@ void time_algebra(Speeds& speeds) {
 }  // namespace
 
 double Speeds::run(std::uint64_t tokens) const {
-  const double batches =
-      static_cast<double>(kUsualWindow) / static_cast<double>(std::clamp(tokens, kProbeTokens, kUsualWindow));
-  constexpr double kShortBatches = static_cast<double>(kUsualWindow) / kProbeTokens;
+  const double batches = static_cast<double>(kUsualWindow) /
+                         static_cast<double>(std::clamp(tokens, kShortProbeTokens, kUsualWindow));
+  constexpr double kShortBatches = static_cast<double>(kUsualWindow) / kShortProbeTokens;
   return long_run + (short_run - long_run) * (batches - 1) / (kShortBatches - 1);
 }
 

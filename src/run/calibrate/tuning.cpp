@@ -131,15 +131,12 @@ std::vector<double> Tuning::divergences(std::span<const NamedEncodings> mixes) c
   const Layout layout = gguf_layout(model);
   std::vector<Variant> variants;
   for (const NamedEncodings& mix : mixes) variants.push_back(variant_of(mix, model, layout));
-  // The probes take the start of a window.
-  const std::vector<Window> windows = excerpts_of(
-      calibration_->windows_to_judge(options_.effort.contest_windows()), options_.effort.contest_windows(),
-      /*takes_ends=*/true, model.architecture);
+  const ProbeText text = probe_text(*calibration_, options_.effort, ProbeUse::kContest, model.architecture);
   const Importance measured =
       Importance(model, layout, imatrix_, calibration_->folder).with_roundings(roundings_);
   const std::filesystem::path path =
       cache_path(kResultCache) / make_key({calibration_->folder.filename().string(), measured.rounding_key(),
-                                           key_of(windows), key_of(variants)});
+                                           key_of(text.windows), key_of(variants)});
   std::vector<double> divergences(mixes.size());
   if (open_entry(path)) {
     EntryReader(path).read(std::span(divergences));
@@ -147,7 +144,7 @@ std::vector<double> Tuning::divergences(std::span<const NamedEncodings> mixes) c
   }
   monitor_.announce(Stage::kProbing, "measuring the chosen types against a standard mix");
   std::ranges::transform(measure_variants({reference_->runnable, model, layout, measured},
-                                          {variants, windows, 0, options_.threads}, monitor_),
+                                          {variants, text, 0, options_.threads}, monitor_),
                          divergences.begin(), &VariantOutcome::divergence);
   write_entry(path, engine::bytes_of_all(std::span(divergences)));
   return divergences;

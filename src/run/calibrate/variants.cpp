@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "base/cache/store.h"
-#include "run/calibrate/effort.h"
 #include "run/runner/short_model.h"
 #include "run/runner/sketch.h"
 #include "run/runner/walk.h"
@@ -18,8 +17,6 @@
 namespace weigh {
 namespace {
 
-// Tokens with hardly any context behave unlike the rest.
-constexpr std::size_t kFirstProbed = 8;
 // The variants' streams follow it.
 constexpr std::size_t kUnchanged = 0;
 
@@ -39,11 +36,11 @@ class VariantWalk {
         request_(request),
         monitor_(monitor),
         engine_(monitor, request.threads, /*yields=*/true),
-        walk_(engine_, subject.runnable, inputs_of(request.windows),
-              {fmt::format("{} {} {}", key_of(request.variants), subject.importance.fingerprint(),
-                           request.local_tokens),
+        walk_(engine_, subject.runnable, inputs_of(request.text.windows),
+              {fmt::format("{} {} {} {}", key_of(request.variants), subject.importance.fingerprint(),
+                           request.text.is_whole, request.local_tokens),
                engine::Purpose::kReplace, Stage::kProbing,
-               std::ranges::max(request.windows, {}, &Window::size).size()},
+               std::ranges::max(request.text.windows, {}, &Window::size).size()},
               monitor),
         outcomes_(request.variants.size()) {
     for (const Variant& variant : request.variants) first_steps_.push_back(first_step_of(variant));
@@ -103,14 +100,14 @@ class VariantWalk {
     local_input_ = walk_.read(kUnchanged, 0);
     local_input_.resize(std::min(local_input_.size(), local_values));
     if (!local_input_.empty()) local_output_ = walk_.advance(local_input_);
-    for (std::size_t w = 0; w < request_.windows.size(); ++w) {
+    for (std::size_t w = 0; w < request_.text.windows.size(); ++w) {
       const Walk::States states = walk_.read(kUnchanged, w);
       if (!walk_.is_last()) {
         walk_.save(kUnchanged, w, walk_.advance(states));
         continue;
       }
-      walk_.predict(w, states, kFirstProbed,
-                    sketcher(engine_, subject_.runnable, request_.windows[w], /*is_exact=*/false,
+      walk_.predict(w, states, request_.text.first_scored(w),
+                    sketcher(engine_, subject_.runnable, request_.text.windows[w], /*is_exact=*/false,
                              [&](Sketch&& sketch) { sketches_.push_back(std::move(sketch)); }));
     }
   }
@@ -125,12 +122,12 @@ class VariantWalk {
     weights.become(request_.variants[index]);
     std::vector<TokenScore> scores;
     std::size_t next = 0;
-    for (std::size_t w = 0; w < request_.windows.size(); ++w) {
+    for (std::size_t w = 0; w < request_.text.windows.size(); ++w) {
       if (walk_.is_last()) {
-        walk_.predict(
-            w, input_of(index, w), kFirstProbed,
-            scorer_of(
-                engine_, subject_.runnable, request_.windows[w], [&] { return sketches_[next++]; }, scores));
+        walk_.predict(w, input_of(index, w), request_.text.first_scored(w),
+                      scorer_of(
+                          engine_, subject_.runnable, request_.text.windows[w],
+                          [&] { return sketches_[next++]; }, scores));
       } else {
         walk_.save(index + 1, w, walk_.advance(input_of(index, w)));
       }
@@ -158,20 +155,6 @@ class VariantWalk {
 };
 
 }  // namespace
-
-std::vector<Window> excerpts_of(std::span<const Window> windows, std::uint64_t count, bool takes_ends,
-                                const Architecture& architecture) {
-  std::vector<Window> joined;
-  for (const Window& window : spread_over(windows, count)) {
-    const std::size_t length = std::min<std::size_t>(window.size(), kProbeTokens) - 1;
-    // Only the first token of a window may be one that starts a text.
-    if (joined.empty() || joined.back().size() + length > window_length(architecture, std::nullopt))
-      joined.push_back({window.front()});
-    std::ranges::copy(std::span(window).subspan(takes_ends ? window.size() - length : 1, length),
-                      std::back_inserter(joined.back()));
-  }
-  return joined;
-}
 
 std::vector<VariantOutcome> measure_variants(const ProbedModel& subject, const VariantsRequest& request,
                                              const Monitor& monitor) {

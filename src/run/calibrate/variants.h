@@ -7,19 +7,14 @@
 #include <vector>
 
 #include "base/core/monitor.h"
+#include "run/calibrate/probe_text.h"
 #include "run/calibrate/slice_weights.h"
-#include "run/runner/texts.h"
 
 namespace weigh {
 
-// Up to `count` excerpts of kProbeTokens, from the starts or the ends of windows all over the text. They are
-// joined into windows of the usual length, which the engine runs faster than short ones.
-std::vector<Window> excerpts_of(std::span<const Window> windows, std::uint64_t count, bool takes_ends,
-                                const Architecture& architecture);
-
 struct VariantsRequest {
   std::span<const Variant> variants;
-  std::span<const Window> windows;
+  const ProbeText& text;
   std::uint64_t local_tokens = 0;  // the first so many of the first window give the local effects
   int threads = 0;
 };
